@@ -1,0 +1,181 @@
+//! Turning an answer into the next frame, and the checks that every frame must pass.
+
+use crate::cache::plan;
+use crate::cursor::{UNKNOWN, stack_top};
+use crate::{
+    Answer, Arch, Architecture, Caller, Cause, CodeKind, FrameKind, Location, Register, ReturnSite, Rule, Step,
+};
+
+/// How many steps in a row may leave SP where it is, as a leaf's and vfork's do.
+const MAX_STALLS: u8 = 2;
+/// How many signal frames and other changes of stack one walk may cross.
+const MAX_SWITCHES: u8 = 128;
+
+impl<A: Arch> Step<'_, A> {
+    /// The caller's SP under a rule, from which an unwinder finds its other saved registers.
+    #[inline]
+    pub fn caller_sp(&self, rule: &Rule) -> Result<u64, Cause> {
+        let (base, offset) = rule.caller_sp();
+        match self.register(base) {
+            Ok(base) => Ok(base.wrapping_add_signed(offset.into())),
+            Err(_) if base == A::SP => self.caller_sp_by_record(rule),
+            Err(cause) => Err(cause),
+        }
+    }
+
+    /// After an AArch64 frame record, SP is only a bound. But a function that stores a record
+    /// points x29 at it, and its rule says where in the frame that is.
+    #[cold]
+    fn caller_sp_by_record(&self, rule: &Rule) -> Result<u64, Cause> {
+        match (A::ID, rule.frame_pointer(), rule.return_address()) {
+            (Architecture::Aarch64, Location::Saved(fp), Location::Saved(ra)) if ra.wrapping_sub(fp) == 8 => {
+                Ok(self.register(A::FP)?.wrapping_add_signed(-i64::from(fp)))
+            }
+            _ => Err(Cause::UnknownRegister),
+        }
+    }
+
+    /// The caller that a rule gives in this sample, unchecked. It restores the frame pointers too.
+    #[inline]
+    pub fn apply(&mut self, rule: &Rule) -> Result<Caller, Cause> {
+        let sp = self.caller_sp(rule)?;
+        let return_address = match (rule.return_address(), A::LR) {
+            (Location::Saved(offset), lr) => {
+                let slot = sp.wrapping_add_signed(offset.into());
+                match lr {
+                    _ if slot >= self.at.sp => self.read_word(slot)?,
+                    Some(lr) if self.kind() == FrameKind::Instruction => self.register(lr)?,
+                    _ => return Err(Cause::ImplausibleCaller),
+                }
+            }
+            (Location::Register(register), _) | (Location::Unchanged, Some(register)) => self.register(register)?,
+            _ => return Err(Cause::UnknownRegister),
+        };
+        self.recover(A::FP, rule.frame_pointer(), sp);
+        if let Some(r7) = A::THUMB_FP {
+            self.recover(r7, rule.thumb_frame_pointer(), sp);
+        }
+        let caller = Caller::new(rule.method(), return_address, sp);
+        Ok(if rule.is_sp_exact() { caller } else { caller.with_inexact_sp() })
+    }
+
+    #[inline(always)]
+    fn recover(&mut self, register: Register, location: Location, caller_sp: u64) {
+        let value = match location {
+            Location::Saved(offset) => self.read_saved(register, caller_sp.wrapping_add_signed(offset.into())).ok(),
+            Location::Register(holder) => self.register(holder).ok(),
+            Location::Unchanged => self.registers.get(register),
+            Location::Unknown => None,
+        };
+        self.caller.assign(register, value);
+    }
+
+    /// Whether the walk would accept this caller, for an unwinder that has to choose among several.
+    pub fn is_plausible(&mut self, caller: &Caller) -> bool {
+        self.read_sample.set(true);
+        self.accepted = None;
+        self.check_caller(caller).is_ok()
+    }
+
+    /// Checks an answer, and leaves the frame that it leads to in `self.next`.
+    #[inline]
+    pub(crate) fn check(&mut self, answer: &Answer) -> Result<(), Cause> {
+        match answer {
+            Answer::Rule(rule) => {
+                if self.is_observed() {
+                    self.note(format_args!("rule ({}): {}", rule.method(), rule.display::<A>()));
+                }
+                let caller = self.apply(rule)?;
+                self.check_caller(&caller)
+            }
+            Answer::Caller(caller) => self.check_caller(caller),
+            Answer::Root if self.at.next_resume_point(self.scene.options.resume_points).is_some() => {
+                Err(Cause::SkippedResumePoint)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn check_caller(&mut self, caller: &Caller) -> Result<(), Cause> {
+        let next = &mut self.next;
+        *next = *self.at;
+        next.return_to::<A>(self.scene.strip::<A>(caller.address));
+        if A::THUMB_FP.is_some() && (caller.thumb.is_some() || caller.kind == FrameKind::Instruction) {
+            next.thumb = caller.thumb;
+        }
+        next.kind = caller.kind;
+        next.method = caller.method;
+        next.sp = caller.sp;
+        next.is_sp_exact = caller.is_sp_exact;
+        next.fp = self.caller.get(A::FP).unwrap_or(UNKNOWN);
+        next.thumb_fp = A::THUMB_FP.and_then(|r7| self.caller.get(r7)).unwrap_or(UNKNOWN);
+        next.depth += 1;
+        if caller.switches_stack { self.check_switch() } else { self.check_progress() }?;
+        self.check_address()?;
+        if caller.switches_stack { Ok(()) } else { self.check_resume_points() }
+    }
+
+    #[inline]
+    fn check_progress(&mut self) -> Result<(), Cause> {
+        let (at, next) = (self.at, &mut self.next);
+        if next.sp < at.sp || next.sp > at.top {
+            return Err(Cause::ImplausibleCaller);
+        }
+        next.stalls = if next.sp == at.sp { at.stalls + 1 } else { 0 };
+        let repeats = next.sp == at.sp && next.pc == at.pc && next.kind == at.kind;
+        if repeats || next.stalls > MAX_STALLS { Err(Cause::NoProgress) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_switch(&mut self) -> Result<(), Cause> {
+        let (at, next) = (self.at, &mut self.next);
+        if at.switches == MAX_SWITCHES || (next.pc, next.sp) == (at.pc, at.sp) {
+            return Err(Cause::NoProgress);
+        }
+        next.switches += 1;
+        next.stalls = 0;
+        next.met = 0;
+        next.top = stack_top(self.memory, next.sp);
+        Ok(())
+    }
+
+    #[inline]
+    fn check_address(&mut self) -> Result<(), Cause> {
+        let next = &mut self.next;
+        let needs_call = next.method.needs_call() && next.kind == FrameKind::Return;
+        if let Some(entry) = self.scene.cache.get::<A>(next) {
+            next.follows_call = entry.rule.plan & plan::FOLLOWS_CALL != 0;
+            if next.follows_call || !needs_call {
+                return Ok(());
+            }
+        }
+        let code = self.scene.code_of(next).ok_or(Cause::ImplausibleCaller)?;
+        next.follows_call = needs_call;
+        if needs_call && code.return_site::<A>(next.pc, next.thumb == Some(true)) == ReturnSite::Implausible {
+            return Err(Cause::ImplausibleCaller);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_resume_points(&mut self) -> Result<(), Cause> {
+        let Some(point) = self.at.next_resume_point(self.scene.options.resume_points) else {
+            return Ok(());
+        };
+        let next = &mut self.next;
+        if next.sp > point.sp {
+            return Err(Cause::SkippedResumePoint);
+        }
+        // With only a bound for SP, the frame pointer identifies the frame. JIT code without a
+        // record of its own has that frame pointer too, but lies in no module.
+        if !next.is_sp_exact
+            && (next.fp == point.fp || point.fp == UNKNOWN)
+            && (self.scene.strip::<A>(point.return_address) & !1 == next.pc
+                || (point.fp != UNKNOWN && self.scene.code_of(next).is_some_and(|code| code.kind() == CodeKind::Module)))
+        {
+            next.met = point.sp;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! What is code, and what its bytes are.
+
+use core::ops::Range;
+
+use crate::Version;
+
+/// Where executable memory came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CodeKind {
+    /// An executable or a library.
+    Module,
+    /// No file: a JIT's output, or a page of trampolines.
+    Anonymous,
+}
+
+/// One stretch of executable memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Code<'a> {
+    kind: CodeKind,
+    start: u64,
+    end: u64,
+    bytes: &'a [u8],
+}
+
+impl<'a> Code<'a> {
+    /// A module's code at these addresses of the process, whose bytes are not known.
+    #[inline]
+    pub const fn module(range: Range<u64>) -> Self {
+        Self { kind: CodeKind::Module, start: range.start, end: range.end, bytes: &[] }
+    }
+
+    /// Anonymous code at these addresses of the process, whose bytes are not known.
+    #[inline]
+    pub const fn anonymous(range: Range<u64>) -> Self {
+        Self { kind: CodeKind::Anonymous, ..Self::module(range) }
+    }
+
+    /// This code, with the bytes that lie at its start. They may end before or after it does.
+    #[inline]
+    #[must_use]
+    pub fn with_bytes(mut self, bytes: &'a [u8]) -> Self {
+        let length = usize::try_from(self.end.saturating_sub(self.start)).unwrap_or(usize::MAX);
+        self.bytes = bytes.get(..length).unwrap_or(bytes);
+        self
+    }
+
+    /// Where it came from.
+    #[inline]
+    pub const fn kind(&self) -> CodeKind {
+        self.kind
+    }
+
+    /// Its addresses in the process.
+    #[inline]
+    pub const fn range(&self) -> Range<u64> {
+        self.start..self.end
+    }
+
+    /// The known bytes from `address` on; empty if there are none.
+    #[inline]
+    pub fn bytes_from(&self, address: u64) -> &'a [u8] {
+        self.split_at(address).map_or(&[], |(_, after)| after)
+    }
+
+    /// The known bytes before and after `address`, if it lies among them or at their end.
+    #[inline]
+    pub(crate) fn split_at(&self, address: u64) -> Option<(&'a [u8], &'a [u8])> {
+        let offset = usize::try_from(address.checked_sub(self.start)?).ok()?;
+        self.bytes.split_at_checked(offset).filter(|_| !self.bytes.is_empty())
+    }
+}
+
+/// The code of one address space.
+///
+/// Walks call these methods, so they must not allocate, lock or panic if the walks run in a signal
+/// handler. All addresses are those of the process. The methods with a default are hints, which
+/// make code analysis more certain; it works without them.
+pub trait CodeMap {
+    /// The stretch of executable memory that holds `address`, or `None` if that is not code.
+    fn code_at(&self, address: u64) -> Option<Code<'_>>;
+
+    /// Which address space this is. It must change whenever an answer of this map, or of an
+    /// unwinder used with it, would: rules are cached under it.
+    fn version(&self) -> Version;
+
+    /// The addresses touched by the change that took [`Version::changes`] from `index` to
+    /// `index + 1`. On `None`, a cache drops all its rules for this address space.
+    fn changed_range(&self, index: u64) -> Option<Range<u64>> {
+        let _ = index;
+        None
+    }
+
+    /// A module's bytes from `address` on as its file has them, code or not. Jump tables are here.
+    fn data_at(&self, address: u64) -> Option<&[u8]> {
+        Some(self.code_at(address)?.bytes_from(address))
+    }
+
+    /// The bounds of the function that holds `address`, with no Thumb bit, if a symbol gives them.
+    fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let _ = address;
+        None
+    }
+
+    /// Whether the ARM code at `address` is Thumb code, if a symbol says.
+    fn is_thumb(&self, address: u64) -> Option<bool> {
+        let _ = address;
+        None
+    }
+
+    /// The entry point of the module that holds `address`, with its Thumb bit, if it has one.
+    fn entry_point(&self, address: u64) -> Option<u64> {
+        let _ = address;
+        None
+    }
+}

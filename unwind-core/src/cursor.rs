@@ -1,0 +1,96 @@
+//! The little that a walk carries from one frame to the next.
+
+use crate::frame::Traits;
+use crate::memory::ASSUMED_STACK_BYTES;
+use crate::{Arch, Frame, FrameKind, Memory, Method, Registers, ResumePoint};
+
+/// Stands for a frame pointer that is not known. No frame can be found from it.
+pub(crate) const UNKNOWN: u64 = u64::MAX;
+
+pub(crate) const fn known(value: u64) -> Option<u64> {
+    if value == UNKNOWN { None } else { Some(value) }
+}
+
+/// A frame's place in a walk.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cursor {
+    pub(crate) pc: u64,
+    pub(crate) sp: u64,
+    pub(crate) fp: u64,
+    pub(crate) thumb_fp: u64,
+    /// The top of the stack that `sp` is in.
+    pub(crate) top: u64,
+    /// The SP of the last resume point that was met on this stack.
+    pub(crate) met: u64,
+    pub(crate) depth: u32,
+    pub(crate) kind: FrameKind,
+    pub(crate) method: Method,
+    pub(crate) thumb: Option<bool>,
+    pub(crate) is_sp_exact: bool,
+    /// Whether `pc` has passed the test for a preceding call.
+    pub(crate) follows_call: bool,
+    /// How many steps in a row have left SP where it was.
+    pub(crate) stalls: u8,
+    pub(crate) switches: u8,
+}
+
+impl Cursor {
+    #[inline]
+    pub(crate) fn start<A: Arch>(registers: &Registers<A>, memory: &impl Memory) -> Self {
+        Self {
+            pc: registers.pc(),
+            sp: registers.sp(),
+            fp: registers.get(A::FP).unwrap_or(UNKNOWN),
+            thumb_fp: A::THUMB_FP.and_then(|r7| registers.get(r7)).unwrap_or(UNKNOWN),
+            top: stack_top(memory, registers.sp()),
+            met: 0,
+            depth: 0,
+            kind: registers.kind(),
+            method: Method::Registers,
+            thumb: registers.thumb(),
+            is_sp_exact: true,
+            follows_call: false,
+            stalls: 0,
+            switches: 0,
+        }
+    }
+
+    /// Sets the address and Thumb state from a return address without its signature.
+    #[inline]
+    pub(crate) fn return_to<A: Arch>(&mut self, address: u64) {
+        self.thumb = A::THUMB_FP.map(|_| address & 1 == 1);
+        self.pc = address & !u64::from(A::THUMB_FP.is_some());
+        self.kind = FrameKind::Return;
+    }
+
+    #[inline]
+    pub(crate) fn frame(&self) -> Frame {
+        let traits = Traits::new(self.kind, self.method)
+            .with(Traits::SP_AT_LEAST, !self.is_sp_exact)
+            .with(Traits::THUMB, self.thumb == Some(true));
+        Frame { address: self.pc, sp: self.sp, traits, gap: None }
+    }
+
+    /// Writes the registers that the cursor carries, and leaves the others as they are.
+    #[inline]
+    pub(crate) fn store<A: Arch>(&self, registers: &mut Registers<A>) {
+        registers.place(self.pc, self.kind, self.thumb);
+        registers.assign(A::SP, self.is_sp_exact.then_some(self.sp));
+        registers.assign(A::FP, known(self.fp));
+        if let Some(r7) = A::THUMB_FP {
+            registers.assign(r7, known(self.thumb_fp));
+        }
+    }
+
+    /// The youngest resume point on this stack that is older than the frame.
+    #[inline]
+    pub(crate) fn next_resume_point<'a>(&self, points: &'a [ResumePoint]) -> Option<&'a ResumePoint> {
+        let passed = self.sp.max(self.met);
+        points.iter().filter(|point| passed < point.sp && point.sp <= self.top).min_by_key(|point| point.sp)
+    }
+}
+
+#[inline]
+pub(crate) fn stack_top(memory: &(impl Memory + ?Sized), sp: u64) -> u64 {
+    memory.stack_at(sp).map_or(sp.saturating_add(ASSUMED_STACK_BYTES), |stack| stack.end)
+}

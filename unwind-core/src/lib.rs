@@ -1,0 +1,87 @@
+//! The vocabulary of stack unwinding, and the one walk that every unwinder runs under.
+//!
+//! An [`Unwinder`] answers a question about one frame. A [`Walk`] asks it frame after frame, checks
+//! each answer, caches the [`Rule`]s in a [`Workspace`] and says why it ended. A walk does not
+//! allocate, lock or panic, so it may run in a signal handler.
+//!
+//! ```
+//! use unwind_core::*;
+//!
+//! /// Every function of this program has a 16-byte frame; the one at 0x1000 is the root.
+//! struct Fixed;
+//!
+//! impl Unwinder<X86_64> for Fixed {
+//!     type Scratch = ();
+//!
+//!     fn step(&self, step: &mut Step<'_, X86_64>, _: &mut ()) -> Answer {
+//!         match step.lookup_address() {
+//!             0x1000..0x1100 => Answer::Root,
+//!             _ => Answer::Rule(Rule::new(Method::Custom, X86_64::SP, 16, Location::Saved(-8))),
+//!         }
+//!     }
+//! }
+//!
+//! let regions = [Code::module(0x1000..0x2000)];
+//! let code = CodeSlices::new(&regions);
+//! let bytes = [0, 0x1042_u64].map(u64::to_le_bytes).concat();
+//! let stack = StackSlice::new(0x7000, &bytes);
+//! let registers = Registers::<X86_64>::new(0x1800, 0x7000);
+//!
+//! let mut workspace = Workspace::new();
+//! let mut buffer = [Frame::default(); 64];
+//! let (frames, stop) = Walk::new(&Fixed, &code, &stack, &registers, &mut workspace).fill(&mut buffer);
+//!
+//! assert_eq!(frames[1].address(), 0x1042);
+//! assert_eq!(stop, Stop::Complete);
+//! ```
+//!
+//! Addresses in a process are plain `u64` on every host; an address in a file is a [`FileAddress`].
+//! Targets are little-endian.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(missing_docs)]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+mod address;
+mod answer;
+mod arch;
+mod cache;
+mod chain;
+mod changes;
+mod check;
+mod code_map;
+mod code_slices;
+mod cursor;
+mod frame;
+mod memory;
+mod options;
+mod registers;
+mod return_site;
+mod rule;
+mod step;
+mod stop;
+mod unwinder;
+mod walk;
+mod workspace;
+
+pub use address::{FileAddress, LoadBias};
+pub use answer::{Answer, Caller};
+pub use arch::{Aarch64, Arch, Architecture, Arm, Register, X86_64};
+pub use chain::Chain;
+pub use changes::{ChangeLog, Version};
+pub use code_map::{Code, CodeKind, CodeMap};
+pub use code_slices::CodeSlices;
+pub use frame::{Frame, FrameKind, Method, StackPointer};
+pub use memory::{Memory, StackSlice};
+pub use options::{Note, ResumePoint, WalkOptions};
+pub use registers::Registers;
+pub use return_site::ReturnSite;
+pub use rule::{Location, Rule};
+pub use step::Step;
+pub use stop::{Cause, Stop};
+pub use unwinder::{CacheKey, Unwinder};
+pub use walk::Walk;
+pub use workspace::Workspace;

@@ -1,0 +1,107 @@
+//! Why a walk ended.
+
+use core::fmt;
+
+/// Why a step failed, a stack is short, or a gap is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The stack goes on, but the copy of it does not.
+    #[error("the copy of the stack ran out")]
+    StackCopyEnded,
+    /// No unwinder knows the frame's address.
+    #[error("no unwind information")]
+    NoUnwindInfo,
+    /// The tables for the frame's address are corrupt, or past a limit.
+    #[error("bad unwind tables")]
+    BadTables,
+    /// The caller that was found is not in code, follows no call, or lies outside the stack.
+    #[error("an implausible caller")]
+    ImplausibleCaller,
+    /// The steps stay in one place, or go round in a circle.
+    #[error("no progress")]
+    NoProgress,
+    /// There are more frames than the buffer, or the limit on frames, allows.
+    #[error("the frame buffer is full")]
+    BufferFull,
+    /// The step needs a register whose value is not known.
+    #[error("a needed register is unknown")]
+    UnknownRegister,
+    /// The step needs memory that is not part of the stack.
+    #[error("a read outside the stack")]
+    UnreadableMemory,
+    /// The step passed over a [`ResumePoint`](crate::ResumePoint) without meeting it.
+    #[error("a step jumped over a resume point")]
+    SkippedResumePoint,
+    /// The code allows more than one caller, and nothing decides between them.
+    #[error("the code allows more than one caller")]
+    Ambiguous,
+    /// The frame's module was loaded or unloaded while the sample was taken.
+    #[error("the module changed")]
+    ModuleChanged,
+}
+
+impl Cause {
+    /// A stable name in snake case, such as `stack_copy_ended`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::StackCopyEnded => "stack_copy_ended",
+            Self::NoUnwindInfo => "no_unwind_info",
+            Self::BadTables => "bad_tables",
+            Self::ImplausibleCaller => "implausible_caller",
+            Self::NoProgress => "no_progress",
+            Self::BufferFull => "buffer_full",
+            Self::UnknownRegister => "unknown_register",
+            Self::UnreadableMemory => "unreadable_memory",
+            Self::SkippedResumePoint => "skipped_resume_point",
+            Self::Ambiguous => "ambiguous",
+            Self::ModuleChanged => "module_changed",
+        }
+    }
+}
+
+/// Why a walk ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Stop {
+    /// There is evidence that the last frame is a root, and no frame is missing.
+    Complete,
+    /// The last frame is a root, but the stack has a [gap](crate::Frame::gap).
+    RootAfterGap,
+    /// The last frame has callers that were not found.
+    Short(Cause),
+}
+
+impl Stop {
+    /// Whether every frame was found.
+    pub const fn is_complete(self) -> bool {
+        matches!(self, Self::Complete)
+    }
+
+    /// Why the root was not reached, if it was not.
+    pub const fn cause(self) -> Option<Cause> {
+        match self {
+            Self::Short(cause) => Some(cause),
+            _ => None,
+        }
+    }
+
+    /// A stable name in snake case: `complete`, `root_after_gap` or the [cause's](Cause::name).
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::RootAfterGap => "root_after_gap",
+            Self::Short(cause) => cause.name(),
+        }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Complete => f.write_str("complete"),
+            Self::RootAfterGap => f.write_str("reached the root after a gap"),
+            Self::Short(cause) => cause.fmt(f),
+        }
+    }
+}

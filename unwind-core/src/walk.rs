@@ -1,0 +1,264 @@
+//! The one walk.
+
+mod warm;
+
+use core::fmt;
+
+use crate::cache::plan;
+use crate::cursor::Cursor;
+use crate::step::Scene;
+use crate::workspace::RegisterFile;
+use crate::{
+    Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Registers, Step, Stop, Unwinder, WalkOptions, Workspace,
+};
+
+/// No walk yields more frames than this.
+const MAX_FRAMES: u32 = 1 << 20;
+
+/// One walk up one stack: an iterator over its frames, youngest first.
+///
+/// The first frame is the one that the registers describe, whatever its address. Every later one
+/// has been checked: its address is code, and its SP is no lower than its callee's and within the
+/// stack, unless a signal frame or a declared switch lies between them.
+///
+/// A walk yields at most 2²⁰ frames, and crosses at most 128 signal frames and stack switches.
+pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
+    unwinder: &'a U,
+    scratch: &'a mut U::Scratch,
+    memory: &'a M,
+    scene: Scene<'a>,
+    registers: &'a mut RegisterFile<A>,
+    /// The checkpoint's registers while it is the first frame, which spares copying them.
+    initial: Option<&'a Registers<A>>,
+    /// The last frame for which all registers were recovered.
+    checkpoint: Cursor,
+    /// The last frame found.
+    at: Cursor,
+    has_started: bool,
+    has_gap: bool,
+    stop: Option<Stop>,
+}
+
+/// Why a frame has no caller to go on to.
+enum End {
+    Root,
+    Lost(Cause),
+    /// The step must be made again, with all registers.
+    LacksRegister,
+}
+
+impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
+    /// A walk from `registers` up the stack in `memory`.
+    #[inline]
+    pub fn new(
+        unwinder: &'a U,
+        code: &'a dyn CodeMap,
+        memory: &'a M,
+        registers: &'a Registers<A>,
+        workspace: &'a mut Workspace<A, U::Scratch>,
+    ) -> Self {
+        let cache = workspace.owners.open::<A>(workspace.sets.get_mut(), code, unwinder.cache_key());
+        let at = Cursor::start(registers, memory);
+        Self {
+            unwinder,
+            scratch: &mut workspace.scratch,
+            memory,
+            scene: Scene { code, cache, options: WalkOptions::new() },
+            registers: &mut workspace.registers,
+            initial: Some(registers),
+            checkpoint: at,
+            at,
+            has_started: false,
+            has_gap: false,
+            stop: None,
+        }
+    }
+
+    /// This walk, with other options than the defaults.
+    #[inline]
+    #[must_use]
+    pub fn with_options(mut self, options: WalkOptions<'a>) -> Self {
+        self.scene.options = options;
+        self
+    }
+
+    /// Puts the remaining frames in `buffer`, and returns them with the reason for the end.
+    ///
+    /// This is the fast way to walk. If there are more frames than fit, the youngest are kept and
+    /// the stop is [`Cause::BufferFull`].
+    #[inline]
+    pub fn fill<'b>(&mut self, buffer: &'b mut [Frame]) -> (&'b mut [Frame], Stop) {
+        let mut count = 0;
+        while let Some(frame) = self.next() {
+            let Some((slot, rest)) = buffer.get_mut(count..).and_then(<[Frame]>::split_first_mut) else {
+                self.stop = Some(Stop::Short(Cause::BufferFull));
+                break;
+            };
+            *slot = frame;
+            count += 1 + self.follow_cached_rules(rest);
+        }
+        let stop = self.stop.unwrap_or(Stop::Short(Cause::BufferFull));
+        (buffer.get_mut(..count).unwrap_or_default(), stop)
+    }
+
+    /// Why the walk ended, once it has.
+    #[inline]
+    pub fn stop(&self) -> Option<Stop> {
+        self.stop
+    }
+
+    /// All that can be recovered of the registers of the frame that was yielded last.
+    ///
+    /// This asks the unwinders again about each frame since the last call, without the cache.
+    pub fn registers(&mut self) -> &Registers<A> {
+        self.recover_registers();
+        self.initial.unwrap_or(&self.registers.full)
+    }
+
+    /// Moves to the next frame, over a gap if need be.
+    fn advance(&mut self) -> Result<Frame, Stop> {
+        if self.at.depth >= MAX_FRAMES - 1 {
+            return Err(Stop::Short(Cause::BufferFull));
+        }
+        let mut result = self.step();
+        if let Err(End::LacksRegister) = result {
+            self.recover_registers();
+            result = self.step();
+        }
+        match result {
+            Ok(()) => Ok(self.at.frame()),
+            Err(End::Root) if self.has_gap => Err(Stop::RootAfterGap),
+            Err(End::Root) => Err(Stop::Complete),
+            Err(End::Lost(cause)) => self.resume(cause),
+            Err(End::LacksRegister) => self.resume(Cause::UnknownRegister),
+        }
+    }
+
+    /// Moves to the caller: by the cached rule if it holds in this sample, else as the chain says.
+    #[inline]
+    fn step(&mut self) -> Result<(), End> {
+        let at = self.at;
+        let file = &mut *self.registers;
+        let has_all_registers = at.depth == self.checkpoint.depth;
+        let registers = if has_all_registers {
+            self.initial.unwrap_or(&file.full)
+        } else {
+            at.store(&mut file.lean);
+            &file.lean
+        };
+        let mut step = Step::new(&self.scene, self.memory, &at, registers, &mut file.caller);
+        step.has_all_registers = has_all_registers;
+
+        let entry = self.scene.cache.get::<A>(&at).filter(|_| !step.is_observed());
+        let cached = entry.map(|entry| (entry.answer(), entry.rule.plan & plan::FOLLOWS_CALL != 0));
+        let mut to_cache = cached.filter(|&(_, knew)| at.follows_call && !knew).map(|(answer, _)| answer);
+        let answer = match cached.map(|(answer, _)| (answer, step.check(&answer))) {
+            Some((answer, Ok(()))) => answer,
+            Some((_, Err(cause))) if cause == Cause::StackCopyEnded || step.lacked_register() => Answer::Failed(cause),
+            _ => {
+                let answer = step.ask(self.unwinder, self.scratch);
+                to_cache = step.cacheable;
+                answer
+            }
+        };
+        let (next, lacked_register) = (step.next, step.lacked_register());
+
+        // An entry vouches that its address is code, which nobody has checked of the first frame.
+        if let Some(answer) = to_cache
+            && (at.depth > 0 || self.scene.code_of(&at).is_some())
+        {
+            self.scene.cache.insert::<A>(&at, &answer);
+        }
+        match answer {
+            _ if lacked_register => return Err(End::LacksRegister),
+            Answer::Rule(_) | Answer::Caller(_) => self.at = next,
+            Answer::Root => return Err(End::Root),
+            Answer::NotMine => return Err(End::Lost(Cause::NoUnwindInfo)),
+            Answer::Failed(cause) => return Err(End::Lost(cause)),
+        }
+        if next.method == Method::SignalFrame {
+            self.set_checkpoint(next);
+        }
+        Ok(())
+    }
+
+    /// Makes `frame` the checkpoint, with the registers that were last restored.
+    fn set_checkpoint(&mut self, frame: Cursor) {
+        frame.store(&mut self.registers.caller);
+        self.registers.full = self.registers.caller;
+        self.initial = None;
+        self.checkpoint = frame;
+    }
+
+    /// Walks again from the checkpoint to the present frame, this time with every register.
+    #[cold]
+    fn recover_registers(&mut self) {
+        let observer = self.scene.options.observer.take();
+        while self.checkpoint.depth < self.at.depth {
+            let file = &mut *self.registers;
+            let registers = self.initial.unwrap_or(&file.full);
+            let mut step = Step::new(&self.scene, self.memory, &self.checkpoint, registers, &mut file.caller);
+            step.wants_registers = true;
+            let answer = step.ask(self.unwinder, self.scratch);
+            let next = step.next;
+            let has_strayed = next.depth == self.at.depth && (next.pc, next.sp) != (self.at.pc, self.at.sp);
+            if matches!(answer, Answer::Rule(_) | Answer::Caller(_)) && !has_strayed {
+                self.set_checkpoint(next);
+            } else {
+                self.registers.caller.forget_all();
+                self.set_checkpoint(self.at);
+            }
+        }
+        self.scene.options.observer = observer;
+    }
+
+    /// Goes on from the next resume point that is in code, if there is one.
+    #[cold]
+    fn resume(&mut self, cause: Cause) -> Result<Frame, Stop> {
+        let mut next = self.at;
+        loop {
+            let point = next.next_resume_point(self.scene.options.resume_points).ok_or(Stop::Short(cause))?;
+            next.return_to::<A>(self.scene.strip::<A>(point.return_address));
+            (next.sp, next.fp, next.thumb_fp) = (point.sp, point.fp, point.thumb_fp);
+            if self.scene.code_of(&next).is_some() {
+                break;
+            }
+        }
+        self.at = Cursor {
+            depth: next.depth + 1,
+            method: Method::ResumePoint,
+            is_sp_exact: true,
+            follows_call: false,
+            stalls: 0,
+            ..next
+        };
+        self.has_gap = true;
+        self.registers.caller.forget_all();
+        self.set_checkpoint(self.at);
+        Ok(self.at.frame().after_gap(cause))
+    }
+}
+
+impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Iterator for Walk<'_, A, U, M> {
+    type Item = Frame;
+
+    #[inline]
+    fn next(&mut self) -> Option<Frame> {
+        while self.stop.is_none() {
+            let found = if self.has_started { self.advance() } else { Ok(self.at.frame()) };
+            self.has_started = true;
+            match found {
+                Ok(frame) if self.scene.options.skip == 0 => return Some(frame),
+                Ok(_) => self.scene.options.skip -= 1,
+                Err(stop) => self.stop = Some(stop),
+            }
+        }
+        None
+    }
+}
+
+impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> fmt::Debug for Walk<'_, A, U, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Walk").field("frame", &self.at.frame()).field("stop", &self.stop).finish_non_exhaustive()
+    }
+}
