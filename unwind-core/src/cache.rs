@@ -69,7 +69,8 @@ impl Cache<'_> {
     /// lengthen the chain of loads that bounds a warm walk. The tag keeps forks apart.
     #[inline(always)]
     fn index<A: Arch>(&self, address: u64) -> usize {
-        ((address >> A::INSTRUCTION_SHIFT) as usize ^ self.tag as usize) & self.sets.len().wrapping_sub(1)
+        ((address >> A::INSTRUCTION_SHIFT) as usize ^ self.tag as usize)
+            & self.sets.len().wrapping_sub(1)
     }
 
     #[inline(always)]
@@ -107,7 +108,9 @@ impl Cache<'_> {
         rule.plan |= if at.follows_call { plan::FOLLOWS_CALL } else { 0 };
         let (address, tag) = self.key::<A>(at);
         let index = self.index::<A>(address);
-        let Some(Set([first, second])) = self.sets.get_mut(index) else { return };
+        let Some(Set([first, second])) = self.sets.get_mut(index) else {
+            return;
+        };
         let entry = Entry { address, tag, rule };
         let holds_it = |old: &Entry| (old.address, old.tag) == (address, tag);
         let is_cheap = |old: &Entry| old.tag == 0 || old.tag & INSTRUCTION != 0;
@@ -127,7 +130,8 @@ impl Cache<'_> {
     fn forget<A: Arch>(&mut self, range: Range<u64>) {
         // A return address at the very end still belongs to the range, Thumb bit and all.
         let addresses = range.start..=range.end | 1;
-        let positions = (range.end.saturating_sub(range.start) >> A::INSTRUCTION_SHIFT).saturating_add(2);
+        let positions =
+            (range.end.saturating_sub(range.start) >> A::INSTRUCTION_SHIFT).saturating_add(2);
         for position in 0..positions.min(self.sets.len() as u64) {
             let index = self.index::<A>(range.start.wrapping_add(position << A::INSTRUCTION_SHIFT));
             for entry in self.sets.get_mut(index).into_iter().flat_map(|set| &mut set.0) {
@@ -190,7 +194,12 @@ pub(crate) struct Owners {
 impl Owners {
     /// The cache for one walk, with the rules of changed code dropped.
     #[inline]
-    pub(crate) fn open<'a, A: Arch>(&mut self, sets: &'a mut [Set], code: &dyn CodeMap, chain: CacheKey) -> Cache<'a> {
+    pub(crate) fn open<'a, A: Arch>(
+        &mut self,
+        sets: &'a mut [Set],
+        code: &dyn CodeMap,
+        chain: CacheKey,
+    ) -> Cache<'a> {
         let version = code.version();
         let tag = match self.recent.first() {
             Some(owner) if owner.version == version && owner.chain == chain => owner.tag,
@@ -200,11 +209,23 @@ impl Owners {
     }
 
     #[cold]
-    fn switch<A: Arch>(&mut self, sets: &mut [Set], code: &dyn CodeMap, version: Version, chain: CacheKey) -> u32 {
-        let index = self.recent.iter().position(|owner| owner.version.space == version.space && owner.chain == chain);
+    fn switch<A: Arch>(
+        &mut self,
+        sets: &mut [Set],
+        code: &dyn CodeMap,
+        version: Version,
+        chain: CacheKey,
+    ) -> u32 {
+        let index = self
+            .recent
+            .iter()
+            .position(|owner| owner.version.space == version.space && owner.chain == chain);
         let old = self.recent.pop_at(index.unwrap_or(OWNERS - 1)).filter(|_| index.is_some());
         let caught_up = old.and_then(|old| {
-            version.changes().checked_sub(old.version.changes()).filter(|&behind| behind <= MAX_CATCH_UP)?;
+            version
+                .changes()
+                .checked_sub(old.version.changes())
+                .filter(|&behind| behind <= MAX_CATCH_UP)?;
             let mut cache = Cache { sets, tag: old.tag };
             for change in old.version.changes()..version.changes() {
                 cache.forget::<A>(code.changed_range(change)?);

@@ -3,7 +3,8 @@
 use crate::cache::plan;
 use crate::cursor::{UNKNOWN, stack_top};
 use crate::{
-    Answer, Arch, Architecture, Caller, Cause, CodeKind, FrameKind, Location, Register, ReturnSite, Rule, Step,
+    Answer, Arch, Architecture, Caller, Cause, CodeKind, FrameKind, Location, Register, ReturnSite,
+    Rule, Step,
 };
 
 /// How many steps in a row may leave SP where it is, as a leaf's and vfork's do.
@@ -28,7 +29,9 @@ impl<A: Arch> Step<'_, A> {
     #[cold]
     fn caller_sp_by_record(&self, rule: &Rule) -> Result<u64, Cause> {
         match (A::ID, rule.frame_pointer(), rule.return_address()) {
-            (Architecture::Aarch64, Location::Saved(fp), Location::Saved(ra)) if ra.wrapping_sub(fp) == 8 => {
+            (Architecture::Aarch64, Location::Saved(fp), Location::Saved(ra))
+                if ra.wrapping_sub(fp) == 8 =>
+            {
                 Ok(self.register(A::FP)?.wrapping_add_signed(-i64::from(fp)))
             }
             _ => Err(Cause::UnknownRegister),
@@ -48,7 +51,9 @@ impl<A: Arch> Step<'_, A> {
                     _ => return Err(Cause::ImplausibleCaller),
                 }
             }
-            (Location::Register(register), _) | (Location::Unchanged, Some(register)) => self.register(register)?,
+            (Location::Register(register), _) | (Location::Unchanged, Some(register)) => {
+                self.register(register)?
+            }
             _ => return Err(Cause::UnknownRegister),
         };
         self.recover(A::FP, rule.frame_pointer(), sp);
@@ -62,7 +67,9 @@ impl<A: Arch> Step<'_, A> {
     #[inline(always)]
     fn recover(&mut self, register: Register, location: Location, caller_sp: u64) {
         let value = match location {
-            Location::Saved(offset) => self.read_saved(register, caller_sp.wrapping_add_signed(offset.into())).ok(),
+            Location::Saved(offset) => {
+                self.read_saved(register, caller_sp.wrapping_add_signed(offset.into())).ok()
+            }
             Location::Register(holder) => self.register(holder).ok(),
             Location::Unchanged => self.registers.get(register),
             Location::Unknown => None,
@@ -89,7 +96,9 @@ impl<A: Arch> Step<'_, A> {
                 self.check_caller(&caller)
             }
             Answer::Caller(caller) => self.check_caller(caller),
-            Answer::Root if self.at.next_resume_point(self.scene.options.resume_points).is_some() => {
+            Answer::Root
+                if self.at.next_resume_point(self.scene.options.resume_points).is_some() =>
+            {
                 Err(Cause::SkippedResumePoint)
             }
             _ => Ok(()),
@@ -101,7 +110,9 @@ impl<A: Arch> Step<'_, A> {
         let next = &mut self.next;
         *next = *self.at;
         next.return_to::<A>(self.scene.strip::<A>(caller.address));
-        if A::THUMB_FP.is_some() && (caller.thumb.is_some() || caller.kind == FrameKind::Instruction) {
+        if A::THUMB_FP.is_some()
+            && (caller.thumb.is_some() || caller.kind == FrameKind::Instruction)
+        {
             next.thumb = caller.thumb;
         }
         next.kind = caller.kind;
@@ -152,7 +163,9 @@ impl<A: Arch> Step<'_, A> {
         }
         let code = self.scene.code_of(next).ok_or(Cause::ImplausibleCaller)?;
         next.follows_call = needs_call;
-        if needs_call && code.return_site::<A>(next.pc, next.thumb == Some(true)) == ReturnSite::Implausible {
+        if needs_call
+            && code.return_site::<A>(next.pc, next.thumb == Some(true)) == ReturnSite::Implausible
+        {
             return Err(Cause::ImplausibleCaller);
         }
         Ok(())
@@ -172,7 +185,11 @@ impl<A: Arch> Step<'_, A> {
         if !next.is_sp_exact
             && (next.fp == point.fp || point.fp == UNKNOWN)
             && (self.scene.strip::<A>(point.return_address) & !1 == next.pc
-                || (point.fp != UNKNOWN && self.scene.code_of(next).is_some_and(|code| code.kind() == CodeKind::Module)))
+                || (point.fp != UNKNOWN
+                    && self
+                        .scene
+                        .code_of(next)
+                        .is_some_and(|code| code.kind() == CodeKind::Module)))
         {
             next.met = point.sp;
         }

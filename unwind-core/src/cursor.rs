@@ -84,9 +84,15 @@ impl Cursor {
 
     /// The youngest resume point on this stack that is older than the frame.
     #[inline]
-    pub(crate) fn next_resume_point<'a>(&self, points: &'a [ResumePoint]) -> Option<&'a ResumePoint> {
+    pub(crate) fn next_resume_point<'a>(
+        &self,
+        points: &'a [ResumePoint],
+    ) -> Option<&'a ResumePoint> {
         let passed = self.sp.max(self.met);
-        points.iter().filter(|point| passed < point.sp && point.sp <= self.top).min_by_key(|point| point.sp)
+        points
+            .iter()
+            .filter(|point| passed < point.sp && point.sp <= self.top)
+            .min_by_key(|point| point.sp)
     }
 }
 

@@ -24,12 +24,8 @@ pub struct Registers<A: Arch> {
 }
 
 impl<A: Arch> Registers<A> {
-    pub(crate) const UNKNOWN: Self = Self {
-        values: A::ZEROED,
-        known: 0,
-        kind: FrameKind::Instruction,
-        thumb: None,
-    };
+    pub(crate) const UNKNOWN: Self =
+        Self { values: A::ZEROED, known: 0, kind: FrameKind::Instruction, thumb: None };
 
     /// The registers of a thread that was interrupted before the instruction at `pc`.
     ///

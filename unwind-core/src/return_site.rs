@@ -50,7 +50,8 @@ fn x86_64(before: &[u8], after: &[u8]) -> (bool, bool, bool) {
             return false;
         };
         let has_sib = modrm & 7 == 4;
-        let is_absolute = if has_sib { rest.first() } else { Some(modrm) }.is_some_and(|b| b & 7 == 5);
+        let is_absolute =
+            if has_sib { rest.first() } else { Some(modrm) }.is_some_and(|b| b & 7 == 5);
         let operand_bytes = match modrm >> 6 {
             0 => usize::from(has_sib) + 4 * usize::from(is_absolute),
             1 => usize::from(has_sib) + 1,
@@ -62,10 +63,16 @@ fn x86_64(before: &[u8], after: &[u8]) -> (bool, bool, bool) {
     let after = after.strip_prefix(&[0xf3, 0x0f, 0x1e, 0xfa]).unwrap_or(after); // endbr64
     (
         // mov $15, %rax or %eax; syscall
-        matches!(after, [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 5, ..] | [0xb8, 15, 0, 0, 0, 0x0f, 5, ..]),
+        matches!(
+            after,
+            [0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 5, ..] | [0xb8, 15, 0, 0, 0, 0x0f, 5, ..]
+        ),
         matches!(before, [.., 0xe8, _, _, _, _]) || (2..=7).any(is_indirect_call),
         // mov %rbx, %rsp; then pop %rdi or mov (%rsp), %rdi
-        matches!(after, [0x48, 0x89, 0xdc, 0x5f, ..] | [0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, ..]),
+        matches!(
+            after,
+            [0x48, 0x89, 0xdc, 0x5f, ..] | [0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, ..]
+        ),
     )
 }
 
@@ -95,7 +102,10 @@ fn a32(before: &[u8], after: &[u8]) -> (bool, bool, bool) {
     let sets_lr = matches!(before, [.., 0x0f, 0xe0, 0xa0, top, _, _, _, _] if top & 0xf == 1);
     (
         // mov r7, #119 or #173; svc. Or the old ABI's svc alone.
-        matches!((first, second >> 24), (0xe3a0_7077 | 0xe3a0_70ad, 0xef) | (0xef90_0077 | 0xef90_00ad, _)),
+        matches!(
+            (first, second >> 24),
+            (0xe3a0_7077 | 0xe3a0_70ad, 0xef) | (0xef90_0077 | 0xef90_00ad, _)
+        ),
         is_bl || is_blx || sets_lr,
         // movs r0, r4; bne setcontext
         first == 0xe1b0_0004 && second >> 24 == 0x1a && !is_bl,

@@ -62,7 +62,9 @@ const UNKNOWN: u8 = 255;
 const fn pack(location: Location) -> (u8, i32) {
     match location {
         Location::Saved(offset) => (SAVED, offset),
-        Location::Register(register) if register.number() < SAVED as u16 => (register.number() as u8, 0),
+        Location::Register(register) if register.number() < SAVED as u16 => {
+            (register.number() as u8, 0)
+        }
         Location::Unchanged => (UNCHANGED, 0),
         _ => (UNKNOWN, 0),
     }
@@ -83,7 +85,12 @@ impl Rule {
     /// If `method` is frame pointers or code analysis, the walk accepts the caller only where a
     /// call precedes it.
     #[inline]
-    pub const fn new(method: Method, base: Register, offset: i32, return_address: Location) -> Self {
+    pub const fn new(
+        method: Method,
+        base: Register,
+        offset: i32,
+        return_address: Location,
+    ) -> Self {
         let (ra_place, ra_offset) = pack(return_address);
         Self {
             sp_offset: offset,

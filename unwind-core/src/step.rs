@@ -7,7 +7,8 @@ use crate::cache::Cache;
 use crate::cursor::Cursor;
 use crate::memory::read_word;
 use crate::{
-    Answer, Arch, Cause, Code, CodeMap, FrameKind, Memory, Note, Register, Registers, Unwinder, WalkOptions,
+    Answer, Arch, Cause, Code, CodeMap, FrameKind, Memory, Note, Register, Registers, Unwinder,
+    WalkOptions,
 };
 
 /// What stays the same throughout a walk.
@@ -21,7 +22,9 @@ impl Scene<'_> {
     #[inline(always)]
     pub(crate) fn strip<A: Arch>(&self, return_address: u64) -> u64 {
         match A::ID {
-            crate::Architecture::Aarch64 => return_address & self.options.address_mask.unwrap_or(A::ADDRESS_MASK),
+            crate::Architecture::Aarch64 => {
+                return_address & self.options.address_mask.unwrap_or(A::ADDRESS_MASK)
+            }
             _ => return_address & A::ADDRESS_MASK,
         }
     }
@@ -32,7 +35,9 @@ impl Scene<'_> {
         if frame.pc == 0 {
             return None;
         }
-        self.code.code_at(frame.kind.lookup_address(frame.pc)).or_else(|| self.code.code_at(frame.pc))
+        self.code
+            .code_at(frame.kind.lookup_address(frame.pc))
+            .or_else(|| self.code.code_at(frame.pc))
     }
 }
 
@@ -167,7 +172,11 @@ impl<'a, A: Arch> Step<'a, A> {
     }
 
     fn unreadable(&self, address: u64) -> Cause {
-        if (self.at.sp..self.at.top).contains(&address) { Cause::StackCopyEnded } else { Cause::UnreadableMemory }
+        if (self.at.sp..self.at.top).contains(&address) {
+            Cause::StackCopyEnded
+        } else {
+            Cause::UnreadableMemory
+        }
     }
 
     /// Whether the walk needs all the registers of the caller that can be recovered.
@@ -245,7 +254,11 @@ impl<'a, A: Arch> Step<'a, A> {
 
     /// Asks one unwinder, and turns an answer that fails the checks into a failure.
     #[inline]
-    pub(crate) fn ask<U: Unwinder<A> + ?Sized>(&mut self, unwinder: &U, scratch: &mut U::Scratch) -> Answer {
+    pub(crate) fn ask<U: Unwinder<A> + ?Sized>(
+        &mut self,
+        unwinder: &U,
+        scratch: &mut U::Scratch,
+    ) -> Answer {
         self.caller.forget_all();
         self.accepted = None;
         match unwinder.step(self, scratch) {

@@ -9,7 +9,8 @@ use crate::cursor::Cursor;
 use crate::step::Scene;
 use crate::workspace::RegisterFile;
 use crate::{
-    Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Registers, Step, Stop, Unwinder, WalkOptions, Workspace,
+    Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Registers, Step, Stop, Unwinder,
+    WalkOptions, Workspace,
 };
 
 /// No walk yields more frames than this.
@@ -57,7 +58,8 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         registers: &'a Registers<A>,
         workspace: &'a mut Workspace<A, U::Scratch>,
     ) -> Self {
-        let cache = workspace.owners.open::<A>(workspace.sets.get_mut(), code, unwinder.cache_key());
+        let cache =
+            workspace.owners.open::<A>(workspace.sets.get_mut(), code, unwinder.cache_key());
         let at = Cursor::start(registers, memory);
         Self {
             unwinder,
@@ -90,7 +92,8 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     pub fn fill<'b>(&mut self, buffer: &'b mut [Frame]) -> (&'b mut [Frame], Stop) {
         let mut count = 0;
         while let Some(frame) = self.next() {
-            let Some((slot, rest)) = buffer.get_mut(count..).and_then(<[Frame]>::split_first_mut) else {
+            let Some((slot, rest)) = buffer.get_mut(count..).and_then(<[Frame]>::split_first_mut)
+            else {
                 self.stop = Some(Stop::Short(Cause::BufferFull));
                 break;
             };
@@ -151,10 +154,13 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
 
         let entry = self.scene.cache.get::<A>(&at).filter(|_| !step.is_observed());
         let cached = entry.map(|entry| (entry.answer(), entry.rule.plan & plan::FOLLOWS_CALL != 0));
-        let mut to_cache = cached.filter(|&(_, knew)| at.follows_call && !knew).map(|(answer, _)| answer);
+        let mut to_cache =
+            cached.filter(|&(_, knew)| at.follows_call && !knew).map(|(answer, _)| answer);
         let answer = match cached.map(|(answer, _)| (answer, step.check(&answer))) {
             Some((answer, Ok(()))) => answer,
-            Some((_, Err(cause))) if cause == Cause::StackCopyEnded || step.lacked_register() => Answer::Failed(cause),
+            Some((_, Err(cause))) if cause == Cause::StackCopyEnded || step.lacked_register() => {
+                Answer::Failed(cause)
+            }
             _ => {
                 let answer = step.ask(self.unwinder, self.scratch);
                 to_cache = step.cacheable;
@@ -197,11 +203,13 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         while self.checkpoint.depth < self.at.depth {
             let file = &mut *self.registers;
             let registers = self.initial.unwrap_or(&file.full);
-            let mut step = Step::new(&self.scene, self.memory, &self.checkpoint, registers, &mut file.caller);
+            let mut step =
+                Step::new(&self.scene, self.memory, &self.checkpoint, registers, &mut file.caller);
             step.wants_registers = true;
             let answer = step.ask(self.unwinder, self.scratch);
             let next = step.next;
-            let has_strayed = next.depth == self.at.depth && (next.pc, next.sp) != (self.at.pc, self.at.sp);
+            let has_strayed =
+                next.depth == self.at.depth && (next.pc, next.sp) != (self.at.pc, self.at.sp);
             if matches!(answer, Answer::Rule(_) | Answer::Caller(_)) && !has_strayed {
                 self.set_checkpoint(next);
             } else {
@@ -217,7 +225,9 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     fn resume(&mut self, cause: Cause) -> Result<Frame, Stop> {
         let mut next = self.at;
         loop {
-            let point = next.next_resume_point(self.scene.options.resume_points).ok_or(Stop::Short(cause))?;
+            let point = next
+                .next_resume_point(self.scene.options.resume_points)
+                .ok_or(Stop::Short(cause))?;
             next.return_to::<A>(self.scene.strip::<A>(point.return_address));
             (next.sp, next.fp, next.thumb_fp) = (point.sp, point.fp, point.thumb_fp);
             if self.scene.code_of(&next).is_some() {
@@ -259,6 +269,9 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Iterator for Walk<'_, A, U, M>
 
 impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> fmt::Debug for Walk<'_, A, U, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Walk").field("frame", &self.at.frame()).field("stop", &self.stop).finish_non_exhaustive()
+        f.debug_struct("Walk")
+            .field("frame", &self.at.frame())
+            .field("stop", &self.stop)
+            .finish_non_exhaustive()
     }
 }

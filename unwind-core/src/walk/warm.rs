@@ -17,7 +17,9 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
         if at.kind != FrameKind::Return || scene.options.observer.is_some() {
             return 0;
         }
-        let Some(mut rule) = scene.cache.get::<A>(at).map(|entry| &entry.rule) else { return 0 };
+        let Some(mut rule) = scene.cache.get::<A>(at).map(|entry| &entry.rule) else {
+            return 0;
+        };
         if at.follows_call && rule.plan & plan::FOLLOWS_CALL == 0 {
             return 0;
         }
@@ -31,7 +33,8 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
             let (caller_sp, ra_slot, fp_slot);
             if rule.plan & plan::RECORD != 0 {
                 // Nothing here waits for the cache, so the lookups overlap with the chain's loads.
-                (fp_slot, ra_slot, caller_sp) = (fp, fp.wrapping_add(A::WORD), fp.wrapping_add(2 * A::WORD));
+                (fp_slot, ra_slot, caller_sp) =
+                    (fp, fp.wrapping_add(A::WORD), fp.wrapping_add(2 * A::WORD));
             } else if rule.plan & plan::SIMPLE != 0 {
                 let base = if rule.plan & plan::FROM_FP != 0 {
                     fp
@@ -55,18 +58,30 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
             if ra_slot < sp || caller_sp <= ra_slot || caller_sp > highest_sp {
                 break;
             }
-            let Some(return_address) = read_word::<A>(memory, ra_slot) else { break };
-            let Some(saved_fp) = read_word::<A>(memory, fp_slot) else { break };
+            let Some(return_address) = read_word::<A>(memory, ra_slot) else {
+                break;
+            };
+            let Some(saved_fp) = read_word::<A>(memory, fp_slot) else {
+                break;
+            };
             let return_address = scene.strip::<A>(return_address);
-            let Some(caller) = scene.cache.get_return::<A>(return_address) else { break };
+            let Some(caller) = scene.cache.get_return::<A>(return_address) else {
+                break;
+            };
             if (rule.plan & plan::NEEDS_CALL) << 1 & !caller.rule.plan != 0 {
                 break;
             }
             if !rule.is_sp_exact() && resume_point.is_some() {
                 break;
             }
-            if let (Architecture::Arm, Location::Saved(offset)) = (A::ID, rule.thumb_frame_pointer()) {
-                let Some(saved) = read_word::<A>(memory, caller_sp.wrapping_add_signed(offset.into())) else { break };
+            if let (Architecture::Arm, Location::Saved(offset)) =
+                (A::ID, rule.thumb_frame_pointer())
+            {
+                let Some(saved) =
+                    read_word::<A>(memory, caller_sp.wrapping_add_signed(offset.into()))
+                else {
+                    break;
+                };
                 thumb_fp = saved;
             }
 
