@@ -1,0 +1,97 @@
+//! A stack top taken from a local variable, for when the system cannot say.
+
+use std::cell::Cell;
+use std::io;
+
+use crate::{StackBounds, os, page_start};
+
+thread_local! {
+    static TOP: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Notes that the current thread's stack reaches at least to the end of the caller's page.
+///
+/// Call it first thing in `main` or in a thread's start routine, and never on a fiber. Where the
+/// system's query fails, [`StackBounds::current`] then reports the stack from its own caller up to
+/// that top. Frames older than the page are lost, so earlier is better. A later, lower top never
+/// replaces a higher one, and the system's answer comes before either.
+///
+/// **Not for signal handlers**: it uses thread-local storage.
+///
+/// ```
+/// stack_bounds::register_top();
+/// assert!(stack_bounds::StackBounds::current().is_ok());
+/// ```
+#[inline(always)]
+pub fn register_top() {
+    let local = 0u8;
+    register(std::hint::black_box(&raw const local).addr());
+}
+
+fn register(local: usize) {
+    let top = page_start(local).saturating_add(os::page_size());
+    TOP.set(TOP.get().max(top));
+}
+
+/// The furthest that a local may lie below a registered top and count as being on the same stack.
+const MAX_DEPTH: usize = 8 << 20;
+
+/// Falls back on the registered top if the system gave no answer. `here` is a live local.
+pub(crate) fn improve(answer: io::Result<StackBounds>, here: usize) -> io::Result<StackBounds> {
+    let top = TOP.get();
+    if answer.is_ok() || top == 0 {
+        return answer;
+    }
+    let top_page = page_start(top - 1);
+    let on_this_stack = here < top && top - here <= MAX_DEPTH && os::is_mapped(here..top);
+    let bottom = if on_this_stack {
+        page_start(here)
+    } else {
+        top_page
+    };
+    Ok(StackBounds::new(bottom, bottom, top))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::hint::black_box;
+
+    fn refused() -> io::Result<StackBounds> {
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
+
+    #[inline(never)]
+    fn far_below<R>(then: impl FnOnce(usize) -> R) -> R {
+        let padding = black_box([0u8; 200_000]);
+        let result = then(black_box(&padding).as_ptr().addr());
+        black_box(&padding);
+        result
+    }
+
+    #[test]
+    fn the_error_stands_without_a_registered_top() {
+        assert!(improve(refused(), 0x1000).is_err());
+    }
+
+    #[test]
+    fn a_top_is_rounded_once_and_never_lowered() {
+        let local = 0u8;
+        let here = black_box(&raw const local).addr();
+        register(here);
+        register(here);
+        let (stack, deep) = far_below(|deep| {
+            register(deep);
+            (improve(refused(), deep).unwrap(), deep)
+        });
+        assert_eq!(stack.top(), page_start(here) + os::page_size());
+        assert!(stack.readable().contains(&deep));
+    }
+
+    #[test]
+    fn a_local_on_another_stack_is_not_joined_to_the_top() {
+        register_top();
+        let stack = improve(refused(), 0x1000).unwrap();
+        assert_eq!(stack.readable().len(), os::page_size());
+    }
+}
