@@ -1,0 +1,71 @@
+//! Keeps decoded CIEs with their initial rows. A module has a handful, shared by all its FDEs.
+
+use arrayvec::ArrayVec;
+
+use crate::entry::{Cie, Kind, Section};
+use crate::program::{Machine, Program};
+use crate::reader::AddressSize;
+use crate::row::Row;
+
+const SLOT_BITS: u32 = 4;
+/// Compilers write CIEs of up to about 28 bytes. A longer one is decoded at every use.
+const MAX_KEY: usize = 40;
+
+/// The key is everything that decoding depends on, so no slot ever goes stale.
+#[derive(Debug, Clone)]
+pub(crate) struct Slot {
+    place: Option<(usize, Kind, AddressSize)>,
+    bytes: ArrayVec<u8, MAX_KEY>,
+    pub(crate) cie: Cie,
+    pub(crate) initial: Row,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct CieCache([Slot; 1 << SLOT_BITS]);
+
+impl Default for CieCache {
+    fn default() -> Self {
+        Self(core::array::from_fn(|_| Slot {
+            place: None,
+            bytes: ArrayVec::new(),
+            cie: Cie::default(),
+            initial: Row::EMPTY,
+        }))
+    }
+}
+
+impl CieCache {
+    #[inline]
+    pub(crate) fn get(
+        &mut self,
+        section: &Section<'_>,
+        offset: usize,
+        machine: &mut Machine,
+    ) -> Option<&Slot> {
+        let hash = (section.address.wrapping_add(offset as u64) as u32).wrapping_mul(0x9e37_79b1);
+        let slot = &mut self.0[(hash >> (32 - SLOT_BITS)) as usize];
+        let is_hit = slot.place == Some((offset, section.kind, section.size))
+            && section.bytes.get(offset..)?.starts_with(&slot.bytes);
+        if !is_hit {
+            slot.fill(section, offset, machine)?;
+        }
+        Some(slot)
+    }
+}
+
+impl Slot {
+    #[cold]
+    fn fill(&mut self, section: &Section<'_>, offset: usize, machine: &mut Machine) -> Option<()> {
+        let body = section.cie_body(offset)?;
+        let (cie, instructions) = section.cie(body)?;
+        let program = Program { section, cie: &cie, initial: &Row::EMPTY, instructions, start: 0 };
+        machine.run(&program, u64::MAX)?;
+        (self.cie, self.initial) = (cie, machine.row);
+
+        let whole = section.bytes.get(offset..section.offset_of(body) + body.len())?;
+        self.bytes.clear();
+        let fits = self.bytes.try_extend_from_slice(whole).is_ok();
+        self.place = fits.then_some((offset, section.kind, section.size));
+        Some(())
+    }
+}

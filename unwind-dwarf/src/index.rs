@@ -1,0 +1,119 @@
+//! Finds the FDE for an address, in the table of `.eh_frame_hdr` or in one of the same form.
+
+use gimli::constants as dw;
+
+use crate::reader::{AddressSize, Reader};
+
+/// The only form of table that linkers write: 32-bit distances from the header.
+const TABLE_ENCODING: u8 = dw::DW_EH_PE_datarel.0 | dw::DW_EH_PE_sdata4.0;
+
+/// Where a function starts and where its FDE is, as two little-endian `i32`s.
+pub(crate) type Pair = [u8; 8];
+
+/// The fields of `.eh_frame_hdr`.
+pub(crate) struct Header {
+    pub(crate) eh_frame_address: u64,
+    /// Where the pairs lie in the header's bytes, if it has usable ones.
+    pub(crate) table: Option<core::ops::Range<usize>>,
+}
+
+impl Header {
+    pub(crate) fn parse(bytes: &[u8], address: u64, size: AddressSize) -> Option<Self> {
+        let mut reader = Reader(bytes);
+        let [1, pointer_encoding, count_encoding, table_encoding] = reader.array()? else {
+            return None;
+        };
+        let eh_frame_address = reader.pointer(pointer_encoding, size, address.wrapping_add(4))?;
+        let table = reader.encoded_value(count_encoding, size).and_then(|count| {
+            let start = bytes.len() - reader.0.len();
+            let pairs = reader.take(count.checked_mul(size_of::<Pair>() as u64)?)?;
+            (table_encoding == TABLE_ENCODING && count > 0).then_some(start..start + pairs.len())
+        });
+        Some(Self { eh_frame_address, table })
+    }
+}
+
+/// Pairs in the order of their functions' addresses.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Index<'a> {
+    pub(crate) pairs: &'a [Pair],
+    /// The address that functions are measured from.
+    pub(crate) code_base: u64,
+    /// The section offset that FDEs are measured from.
+    pub(crate) fde_base: u64,
+}
+
+impl Index<'_> {
+    /// The position of the last function that starts at or below `address`.
+    #[inline]
+    pub(crate) fn search(&self, address: u64, hints: &mut Hints) -> Option<usize> {
+        let distance = address.wrapping_sub(self.code_base) as i64;
+        let starts_below = |pair: &Pair| i64::from(start(pair)) <= distance;
+
+        let hint = hints.slot(address);
+        if let Some([first, second, third]) =
+            self.pairs.get(*hint as usize..).and_then(<[_]>::first_chunk)
+            && starts_below(first)
+            && !starts_below(third)
+        {
+            return Some(*hint as usize + usize::from(starts_below(second)));
+        }
+        let position = self.pairs.partition_point(starts_below).checked_sub(1)?;
+        *hint = position as u32;
+        Some(position)
+    }
+
+    #[inline]
+    pub(crate) fn fde_offset(&self, position: usize) -> Option<usize> {
+        let [.., a, b, c, d] = *self.pairs.get(position)?;
+        usize::try_from(self.fde_base.wrapping_add(i32::from_le_bytes([a, b, c, d]) as u64)).ok()
+    }
+
+    /// The position before, if it starts at the same address. An empty function does that.
+    pub(crate) fn twin(&self, position: usize) -> Option<usize> {
+        let before = position.checked_sub(1)?;
+        (start(self.pairs.get(before)?) == start(self.pairs.get(position)?)).then_some(before)
+    }
+}
+
+#[inline]
+fn start(&[a, b, c, d, ..]: &Pair) -> i32 {
+    i32::from_le_bytes([a, b, c, d])
+}
+
+/// Where earlier searches near an address ended. A new address is mostly in a function that has
+/// been seen before. A hint is checked against the table, so a stale one does no harm.
+#[derive(Debug, Clone)]
+pub(crate) struct Hints([u32; Self::COUNT]);
+
+impl Hints {
+    const COUNT: usize = 1024;
+    const BYTES_PER_HINT: u64 = 256;
+
+    #[inline]
+    fn slot(&mut self, address: u64) -> &mut u32 {
+        &mut self.0[(address / Self::BYTES_PER_HINT) as usize % Self::COUNT]
+    }
+}
+
+impl Default for Hints {
+    fn default() -> Self {
+        Self([0; Self::COUNT])
+    }
+}
+
+/// Indexes a section. Gives the pairs and their `code_base`; their `fde_base` is 0.
+#[cfg(feature = "alloc")]
+pub(crate) fn build(section: crate::entry::Section<'_>) -> (alloc::vec::Vec<Pair>, u64) {
+    let mut code_base = None;
+    let pairs = section.fdes().filter_map(|(offset, fde)| {
+        let distance = fde.code.start.wrapping_sub(*code_base.get_or_insert(fde.code.start));
+        let distance = i32::try_from(distance as i64).ok()? as u32;
+        let offset = i32::try_from(offset).ok()?;
+        Some((u64::from(distance) | (offset as u64) << 32).to_le_bytes())
+    });
+    let mut pairs: alloc::vec::Vec<Pair> = pairs.collect();
+    pairs.sort_unstable_by_key(start);
+    pairs.shrink_to_fit();
+    (pairs, code_base.unwrap_or(0))
+}

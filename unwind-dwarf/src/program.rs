@@ -1,0 +1,140 @@
+//! Runs the instructions of a CIE or an FDE up to an address.
+
+use arrayvec::ArrayVec;
+use gimli::constants as dw;
+
+use crate::entry::{Cie, Section};
+use crate::reader::Reader;
+use crate::row::{Cfa, Column, Row};
+
+/// How deeply `DW_CFA_remember_state` may nest. Compilers use one level.
+pub(crate) const MAX_REMEMBERED: usize = 8;
+
+/// Both say whether the return address is signed. A walk strips every one, signed or not.
+const AARCH64_SET_RA_STATE: dw::DwCfa = dw::DwCfa(0x2b);
+const AARCH64_NEGATE_RA_STATE_WITH_PC: dw::DwCfa = dw::DwCfa(0x2c);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Machine {
+    pub(crate) row: Row,
+    remembered: ArrayVec<Row, MAX_REMEMBERED>,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self { row: Row::EMPTY, remembered: ArrayVec::new() }
+    }
+}
+
+/// Instructions, and what is needed to read them.
+pub(crate) struct Program<'a> {
+    pub(crate) section: &'a Section<'a>,
+    pub(crate) cie: &'a Cie,
+    pub(crate) initial: &'a Row,
+    pub(crate) instructions: &'a [u8],
+    /// The address at which the first instruction takes effect.
+    pub(crate) start: u64,
+}
+
+impl Machine {
+    /// Leaves the row for `address` in `self.row`. `None` if the program is malformed.
+    pub(crate) fn run(&mut self, program: &Program<'_>, address: u64) -> Option<()> {
+        let Program { section, cie, initial, .. } = *program;
+        let row = &mut self.row;
+        *row = *initial;
+        self.remembered.clear();
+
+        let code_alignment = u64::from(cie.code_alignment);
+        let factored = |n: i64| n.checked_mul(cie.data_alignment.into());
+        let slot = |n: i64| i32::try_from(factored(n)?).ok();
+        let expression = |reader: &mut Reader<'_>| {
+            let offset = section.offset_of(reader.0);
+            reader.block()?;
+            i32::try_from(offset).ok()
+        };
+        let mut remaining = address.checked_sub(program.start)?;
+        let mut reader = Reader(program.instructions);
+        macro_rules! advance {
+            ($delta:expr) => {
+                match remaining.checked_sub(u64::from($delta) * code_alignment) {
+                    Some(rest) => remaining = rest,
+                    None => return Some(()),
+                }
+            };
+        }
+
+        while let Some(mut opcode) = reader.u8() {
+            // An advance is nearly always followed by something else, so one round takes both.
+            if opcode & 0xc0 == dw::DW_CFA_advance_loc.0 {
+                advance!(opcode & 0x3f);
+                let Some(next) = reader.u8() else { break };
+                opcode = next;
+            }
+            if opcode == dw::DW_CFA_def_cfa_offset.0 {
+                row.cfa.offset = reader.uleb()? as i64;
+                continue;
+            }
+            if opcode & 0xc0 == dw::DW_CFA_offset.0 {
+                row.set((opcode & 0x3f).into(), Column::At(slot(reader.uleb()? as i64)?))?;
+                continue;
+            }
+            match dw::DwCfa(opcode) {
+                dw::DwCfa(0x40..0x80) => advance!(opcode & 0x3f),
+                dw::DwCfa(0xc0..) => row.restore((opcode & 0x3f).into(), initial),
+                dw::DW_CFA_advance_loc1 => advance!(reader.u8()?),
+                dw::DW_CFA_advance_loc2 => advance!(reader.u16()?),
+                dw::DW_CFA_advance_loc4 => advance!(reader.u32()?),
+                dw::DW_CFA_set_loc => {
+                    let here = section.address_of(reader.0);
+                    let location = reader.pointer(cie.pointer_encoding, section.size, here)?;
+                    let Some(rest) = address.checked_sub(location) else { break };
+                    remaining = rest;
+                }
+
+                dw::DW_CFA_remember_state => self.remembered.try_push(*row).ok()?,
+                dw::DW_CFA_restore_state => *row = self.remembered.pop()?,
+
+                dw::DW_CFA_def_cfa => row.cfa = cfa(reader.uleb()?, reader.uleb()? as i64)?,
+                dw::DW_CFA_def_cfa_sf => row.cfa = cfa(reader.uleb()?, factored(reader.sleb()?)?)?,
+                dw::DW_CFA_def_cfa_register => row.cfa = cfa(reader.uleb()?, row.cfa.offset)?,
+                dw::DW_CFA_def_cfa_offset_sf => row.cfa.offset = factored(reader.sleb()?)?,
+                dw::DW_CFA_def_cfa_expression => {
+                    row.cfa.expression = expression(&mut reader)? as u32
+                }
+
+                dw::DW_CFA_restore_extended => row.restore(reader.uleb()?, initial),
+                dw::DW_CFA_GNU_args_size => _ = reader.uleb()?,
+                AARCH64_SET_RA_STATE => _ = (reader.uleb()?, reader.sleb()?),
+                dw::DW_CFA_nop
+                | dw::DW_CFA_AARCH64_negate_ra_state
+                | AARCH64_NEGATE_RA_STATE_WITH_PC => {}
+
+                opcode => {
+                    let register = reader.uleb()?;
+                    let column = match opcode {
+                        dw::DW_CFA_undefined => Column::Undefined,
+                        dw::DW_CFA_same_value => Column::Same,
+                        dw::DW_CFA_register => Column::InRegister(reader.uleb()?.try_into().ok()?),
+                        dw::DW_CFA_offset_extended => Column::At(slot(reader.uleb()? as i64)?),
+                        dw::DW_CFA_offset_extended_sf => Column::At(slot(reader.sleb()?)?),
+                        dw::DW_CFA_GNU_negative_offset_extended => {
+                            Column::At(slot((reader.uleb()? as i64).checked_neg()?)?)
+                        }
+                        dw::DW_CFA_val_offset => Column::Is(slot(reader.uleb()? as i64)?),
+                        dw::DW_CFA_val_offset_sf => Column::Is(slot(reader.sleb()?)?),
+                        dw::DW_CFA_expression => Column::AtExpression(expression(&mut reader)?),
+                        dw::DW_CFA_val_expression => Column::IsExpression(expression(&mut reader)?),
+                        _ => return None,
+                    };
+                    row.set(register, column)?;
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+#[inline]
+fn cfa(register: u64, offset: i64) -> Option<Cfa> {
+    Some(Cfa { expression: 0, register: register.try_into().ok()?, offset })
+}

@@ -1,0 +1,134 @@
+//! From an address to its FDE, its row and the answer.
+
+use core::fmt;
+use core::ops::Deref;
+
+use unwind_core::{Answer, Arch, CacheKey, Cause, LoadBias, Step, Unwinder};
+
+use crate::answer::FoundRow;
+use crate::cie_cache::CieCache;
+use crate::entry::Section;
+use crate::expression::Evaluator;
+use crate::index::{Hints, Index};
+use crate::program::{Machine, Program};
+use crate::{CallFrameInfo, describe};
+
+/// The unwinder for one loaded module; made by [`CallFrameInfo::loaded_at`].
+///
+/// An address that no FDE covers is [not its own](Answer::NotMine).
+#[derive(Debug)]
+pub struct Dwarf<'a, D> {
+    pub(crate) info: &'a CallFrameInfo<D>,
+    pub(crate) bias: LoadBias,
+}
+
+impl<D> Clone for Dwarf<'_, D> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<D> Copy for Dwarf<'_, D> {}
+
+/// The working memory of [`Dwarf`], about 10 KiB. One serves any number of modules.
+#[derive(Default)]
+pub struct DwarfScratch {
+    machine: Machine,
+    cies: CieCache,
+    hints: Hints,
+    evaluator: Evaluator,
+}
+
+impl fmt::Debug for DwarfScratch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DwarfScratch").finish_non_exhaustive()
+    }
+}
+
+impl<A: Arch, D: Deref<Target = [u8]> + Sync> Unwinder<A> for Dwarf<'_, D> {
+    type Scratch = DwarfScratch;
+
+    #[inline]
+    fn step(&self, step: &mut Step<'_, A>, scratch: &mut DwarfScratch) -> Answer {
+        let section = self.info.section();
+        let address = section.size.wrap(self.bias.to_file(step.lookup_address()).get());
+        let answer = match self.info.index() {
+            Some(index) => scratch.search(step, &section, &index, address),
+            None => scratch.scan(step, &section, address),
+        };
+        answer.unwrap_or_else(|| {
+            step.note(format_args!("{}: a malformed entry", section.kind.name()));
+            Answer::Failed(Cause::BadTables)
+        })
+    }
+
+    fn cache_key(&self) -> CacheKey {
+        CacheKey::of::<DwarfScratch>().with_slice(self.info.section().bytes).with(self.bias.get())
+    }
+}
+
+/// Each of these gives `None` for malformed tables.
+impl DwarfScratch {
+    #[inline]
+    fn search<A: Arch>(
+        &mut self,
+        step: &mut Step<'_, A>,
+        section: &Section<'_>,
+        index: &Index<'_>,
+        address: u64,
+    ) -> Option<Answer> {
+        let Some(position) = index.search(address, &mut self.hints) else {
+            return Some(Answer::NotMine);
+        };
+        let answer = self.try_fde(step, section, index.fde_offset(position)?, address)?;
+        if !matches!(answer, Answer::NotMine) {
+            return Some(answer);
+        }
+        match index.twin(position) {
+            Some(twin) => self.try_fde(step, section, index.fde_offset(twin)?, address),
+            None => Some(answer),
+        }
+    }
+
+    #[inline(never)]
+    fn scan<A: Arch>(
+        &mut self,
+        step: &mut Step<'_, A>,
+        section: &Section<'_>,
+        address: u64,
+    ) -> Option<Answer> {
+        match section.fdes().find(|(_, fde)| fde.code.contains(&address)) {
+            Some((offset, _)) => self.try_fde(step, section, offset, address),
+            None => Some(Answer::NotMine),
+        }
+    }
+
+    fn try_fde<A: Arch>(
+        &mut self,
+        step: &mut Step<'_, A>,
+        section: &Section<'_>,
+        offset: usize,
+        address: u64,
+    ) -> Option<Answer> {
+        let entry = section.entry(offset)?;
+        let slot = self.cies.get(section, entry.cie?, &mut self.machine)?;
+        let (cie, initial) = (&slot.cie, &slot.initial);
+        let fde = section.fde(entry.body, cie)?;
+        if !fde.code.contains(&address) {
+            return Some(Answer::NotMine);
+        }
+        let program = Program {
+            section,
+            cie,
+            initial,
+            instructions: fde.instructions,
+            start: fde.code.start,
+        };
+        self.machine.run(&program, address)?;
+        let row = &self.machine.row;
+        if step.is_observed() {
+            describe::note(step, section.kind, offset, &fde, cie, row);
+        }
+        Some(FoundRow { section, cie, row, evaluator: &mut self.evaluator }.answer(step))
+    }
+}
