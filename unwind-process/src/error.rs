@@ -1,0 +1,64 @@
+use std::fmt::Write;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why a file cannot be used as a module. The message names the file.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {kind}", path.display())]
+pub struct LoadError {
+    path: PathBuf,
+    kind: LoadErrorKind,
+}
+
+impl LoadError {
+    pub(crate) fn new(path: &Path, kind: LoadErrorKind) -> Self {
+        Self { path: path.to_owned(), kind }
+    }
+
+    /// The file in question.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What is wrong with it.
+    pub fn kind(&self) -> &LoadErrorKind {
+        &self.kind
+    }
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoadErrorKind {
+    /// It is missing or cannot be read.
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    /// It is not an ELF file, or its headers are damaged or big-endian.
+    #[error("not a usable ELF file: {0}")]
+    BadElf(&'static str),
+    /// It is another build than the one that was mapped.
+    #[error(
+        "its build id is {}, but the one that ran was {}",
+        if found.is_empty() { "missing".to_owned() } else { hex(found) },
+        hex(expected)
+    )]
+    BuildIdMismatch {
+        /// The build id that was asked for.
+        expected: Vec<u8>,
+        /// The file's build id, empty if it has none.
+        found: Vec<u8>,
+    },
+    /// It was built for another architecture than the address space's.
+    #[error("built for another architecture (ELF machine {0}) than the process")]
+    WrongArchitecture(u16),
+    /// No executable segment lies in the part of it that was mapped.
+    #[error("has no code at offset {0:#x}, where it was mapped; it may have been rebuilt")]
+    NoCodeAtOffset(u64),
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}

@@ -1,0 +1,58 @@
+//! Unwinds the stacks of a process from its ELF files and mappings, for x86-64, AArch64 and
+//! 32-bit ARM on any host.
+//!
+//! Load each file as a [`Module`], tell an [`AddressSpace`] where it is mapped, and walk.
+//!
+//! ```
+//! use unwind_core::{Frame, Registers, StackSlice, X86_64};
+//! use unwind_process::{AddressSpace, LoadError, Module, Workspace};
+//!
+//! fn print_stack(registers: &Registers<X86_64>, stack_copy: &[u8]) -> Result<(), LoadError> {
+//!     // 7f10a0026000-7f10a017b000 r-xp 00026000 fe:01 1234 /usr/lib/libc.so.6
+//!     let mut space = AddressSpace::new();
+//!     space.map_module(0x7f10_a002_6000..0x7f10_a017_b000, 0x26000, &Module::open("/usr/lib/libc.so.6")?)?;
+//!
+//!     // Keep the workspace: it holds the cache that makes later walks fast.
+//!     let mut workspace = Workspace::new();
+//!     let mut buffer = [Frame::default(); 256];
+//!     let stack = StackSlice::new(registers.sp(), stack_copy);
+//!     let (frames, stop) = space.walk(&stack, registers, &mut workspace).fill(&mut buffer);
+//!     println!("{frames:#?} ({stop})");
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Everything that a walk needs is made ready when a module is loaded, so walks do not allocate,
+//! lock or panic, and may run in a signal handler. The `copied_stack` example is a whole program.
+//!
+//! # Limits
+//!
+//! Files are little-endian. A compressed `.debug_frame` is ignored if it would grow past 512 MiB or
+//! 1,024 times its size, or if the `compression` feature is off.
+
+#![deny(unsafe_code)]
+#![deny(missing_docs)]
+
+mod chain;
+mod elf;
+mod error;
+mod file;
+mod history;
+mod links;
+mod loader;
+mod mapping;
+mod module;
+mod range_map;
+mod search;
+mod segment;
+mod space;
+mod symbols;
+mod tables;
+mod vdso;
+
+pub use chain::{OneMethod, Scratch, Workspace};
+pub use error::{LoadError, LoadErrorKind};
+pub use loader::Loader;
+pub use mapping::Mapping;
+pub use module::Module;
+pub use space::AddressSpace;

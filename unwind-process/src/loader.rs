@@ -1,0 +1,140 @@
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::elf::Elf;
+use crate::error::{LoadError, LoadErrorKind};
+use crate::module::Module;
+use crate::search::SearchPaths;
+use crate::{file, vdso};
+
+/// An archive holds its libraries at multiples of this, so that they can be mapped.
+const ARCHIVE_ALIGNMENT: usize = 4096;
+/// perf pads shorter build ids to this length, and cuts longer ones.
+const PERF_BUILD_ID_LENGTH: usize = 20;
+
+/// Finds the file behind a mapping, which may come from another machine or an earlier day.
+///
+/// It remembers nothing: keep each [`Module`] and clone it for every mapping of its file.
+///
+/// ```no_run
+/// use unwind_process::Loader;
+///
+/// let loader = Loader::new().sysroot("device").debug_directory("out/symbols");
+/// let libc = loader.load("/system/lib64/libc.so", 0, None)?;
+/// # Ok::<(), unwind_process::LoadError>(())
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct Loader {
+    paths: Arc<SearchPaths>,
+}
+
+impl Loader {
+    /// A loader that takes paths as they are, and debug files from `/usr/lib/debug`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Looks for every path below `directory`, `/usr/lib/debug` included.
+    #[must_use]
+    pub fn sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
+        Arc::make_mut(&mut self.paths).sysroot = Some(directory.into());
+        self
+    }
+
+    /// Adds a place for separate debug files, laid out like `/usr/lib/debug` or flat.
+    #[must_use]
+    pub fn debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
+        Arc::make_mut(&mut self.paths).debug_directories.push(directory.into());
+        self
+    }
+
+    /// Adds a build-id cache of perf (usually `~/.debug`), for files that have since changed.
+    #[must_use]
+    pub fn build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
+        Arc::make_mut(&mut self.paths).build_id_caches.push(directory.into());
+        self
+    }
+
+    /// Loads the file that a process mapped from `path`.
+    ///
+    /// `file_offset` is the mapping's; it picks the library when `path` is an APK. With a
+    /// `build_id`, only that build is accepted, from the path or from a build-id cache.
+    /// `[vdso]` is taken from a cache, or else from this process.
+    ///
+    /// # Errors
+    ///
+    /// What is wrong with the file at `path`, when no cache has a good copy either.
+    pub fn load(
+        &self,
+        path: impl AsRef<Path>,
+        file_offset: u64,
+        build_id: Option<&[u8]>,
+    ) -> Result<Module, LoadError> {
+        let path = path.as_ref();
+        let path = path.to_str().and_then(|p| p.strip_suffix(" (deleted)")).map_or(path, Path::new);
+        let build_id = build_id.filter(|id| id.iter().any(|&byte| byte != 0));
+        let is_vdso = path == Path::new(vdso::NAME);
+        let load = |bytes: io::Result<Bytes>| {
+            let (elf, start) = find_elf(bytes?, file_offset)?;
+            check_build_id(&elf, build_id)?;
+            Ok(Module::new(path, elf, start, self.paths.clone()))
+        };
+
+        let local = if is_vdso { path.to_owned() } else { self.paths.local(path) };
+        let bytes = match is_vdso {
+            true => self.own_vdso(build_id),
+            false => file::open(&local),
+        };
+        load(bytes).or_else(|problem| {
+            let name = if is_vdso { "vdso" } else { "elf" };
+            let copies = build_id.into_iter().flat_map(|id| self.cached(id, name));
+            let mut modules = copies.filter_map(|copy| load(file::open(&copy)).ok());
+            modules.next().ok_or_else(|| LoadError::new(&local, problem))
+        })
+    }
+
+    fn own_vdso(&self, build_id: Option<&[u8]>) -> io::Result<Bytes> {
+        let from_elsewhere = self.paths.sysroot.is_some() && build_id.is_none();
+        let image = vdso::image().filter(|_| !from_elsewhere);
+        image.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no copy of it was found"))
+    }
+
+    /// Tries the id as given, and at the lengths that it may have had before it was padded.
+    fn cached(&self, build_id: &[u8], name: &str) -> Vec<PathBuf> {
+        let mut copies = self.paths.cached(build_id, name);
+        if build_id.len() == PERF_BUILD_ID_LENGTH {
+            copies.extend([16, 8].iter().flat_map(|&n| self.paths.cached(&build_id[..n], name)));
+        }
+        copies
+    }
+}
+
+/// The ELF file that holds the byte at `offset`, and where in `bytes` it starts.
+fn find_elf(bytes: Bytes, offset: u64) -> Result<(Elf, u64), LoadErrorKind> {
+    if !bytes.starts_with(b"PK") {
+        return Ok((Elf::parse(bytes)?, 0));
+    }
+    let last = usize::try_from(offset).ok().filter(|&offset| offset < bytes.len());
+    let pages = (0..=last.unwrap_or(0) / ARCHIVE_ALIGNMENT).rev();
+    pages
+        .map(|page| page * ARCHIVE_ALIGNMENT)
+        .filter(|&start| bytes[start..].starts_with(b"\x7fELF"))
+        .filter_map(|start| Some((Elf::parse(bytes.slice(start..)).ok()?, start as u64)))
+        .find(|(elf, start)| elf.segments.iter().any(|s| offset - start < s.file_end()))
+        .ok_or(LoadErrorKind::BadElf("the archive has no uncompressed library at that offset"))
+}
+
+fn check_build_id(elf: &Elf, expected: Option<&[u8]>) -> Result<(), LoadErrorKind> {
+    let Some(expected) = expected else { return Ok(()) };
+    let found = elf.build_id.as_deref().unwrap_or_default();
+    let resized = expected.len() == PERF_BUILD_ID_LENGTH
+        && !found.is_empty()
+        && (expected.starts_with(found) || found.starts_with(expected));
+    if found == expected || resized {
+        return Ok(());
+    }
+    Err(LoadErrorKind::BuildIdMismatch { expected: expected.to_vec(), found: found.to_vec() })
+}

@@ -1,0 +1,71 @@
+//! One stretch of code in an address space.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use unwind_core::{FileAddress, LoadBias};
+
+use crate::Module;
+use crate::range_map::Entry;
+
+/// What lies behind a range of code. It stays true of any part of the range.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Backing {
+    pub(crate) module: Option<Module>,
+    pub(crate) bias: LoadBias,
+    /// The address in the process of the first of `bytes`.
+    pub(crate) start: u64,
+    pub(crate) bytes: Bytes,
+}
+
+/// A stretch of a module's code in an [`AddressSpace`](crate::AddressSpace).
+#[derive(Debug, Clone, Copy)]
+pub struct Mapping<'a> {
+    module: &'a Module,
+    bias: LoadBias,
+    range: &'a Range<u64>,
+}
+
+impl<'a> Mapping<'a> {
+    #[inline]
+    pub(crate) fn new((range, backing): &'a Entry<Backing>) -> Option<Self> {
+        Some(Self { module: backing.module.as_ref()?, bias: backing.bias, range })
+    }
+
+    /// The module.
+    #[inline]
+    pub fn module(&self) -> &'a Module {
+        self.module
+    }
+
+    /// How far the module's addresses are moved here.
+    #[inline]
+    pub fn bias(&self) -> LoadBias {
+        self.bias
+    }
+
+    /// Its addresses in the process.
+    #[inline]
+    pub fn range(&self) -> Range<u64> {
+        self.range.clone()
+    }
+
+    /// What the module's file calls an address of the process.
+    #[inline]
+    pub fn file_address(&self, address: u64) -> FileAddress {
+        self.bias.to_file(address)
+    }
+
+    /// Where in the mapped file the start of [`range`](Self::range) lies.
+    pub fn file_offset(&self) -> u64 {
+        let address = self.file_address(self.range.start).get();
+        let segment = self.module.elf().segment_at(address);
+        segment.map_or(address, |s| self.module.start_in_file() + s.offset + (address - s.address))
+    }
+
+    /// The module's bytes from an address of the process to the end of their segment.
+    pub(crate) fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
+        let address = self.file_address(address).get();
+        self.module.elf().segment_at(address)?.bytes_from(address)
+    }
+}

@@ -1,0 +1,248 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytes::Bytes;
+use object::elf;
+use unwind_core::{
+    Arch, Architecture, Code, CodeMap, FileAddress, LoadBias, Memory, Registers, Version, Walk,
+};
+
+use crate::history::History;
+use crate::mapping::{Backing, Mapping};
+use crate::range_map::RangeMap;
+use crate::segment::{Segment, mapped_segment};
+use crate::{LoadError, LoadErrorKind, Module, Workspace};
+
+const HUGE_PAGE: u64 = 2 << 20;
+
+/// The code of one process. It is both a [`CodeMap`] and the default chain of unwinders.
+///
+/// Tell it of each executable mapping, oldest first; a new one replaces whatever it covers. Walks
+/// through it do not allocate, lock or touch the disk.
+///
+/// A clone is a snapshot that takes constant time. Cached rules carry over to whichever of the two
+/// changes first, so "clone, change, publish" keeps workspaces warm. For a second process that runs
+/// beside this one, use [`fork`](Self::fork).
+#[derive(Clone, Default)]
+pub struct AddressSpace<A> {
+    code: RangeMap<Backing>,
+    history: History,
+    arch: PhantomData<A>,
+}
+
+impl<A: Arch> AddressSpace<A> {
+    /// An address space with no code.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A copy for a child process, whose rules are cached apart from this one's.
+    #[must_use]
+    pub fn fork(&self) -> Self {
+        Self { code: self.code.clone(), ..Self::new() }
+    }
+
+    /// Adds an executable mapping of a module's file, as `/proc/PID/maps` or perf reports it.
+    ///
+    /// # Errors
+    ///
+    /// If the module is of another architecture, or has no code in that part of its file. Nothing
+    /// is changed then; map [`Module::missing`] instead, so that the range still counts as code.
+    pub fn map_module(
+        &mut self,
+        range: Range<u64>,
+        file_offset: u64,
+        module: &Module,
+    ) -> Result<(), LoadError> {
+        if module.bytes().is_none() {
+            let bias = LoadBias::new(range.start.wrapping_sub(file_offset));
+            self.insert(
+                range,
+                Backing { module: Some(module.clone()), bias, ..Backing::default() },
+            );
+            return Ok(());
+        }
+        check_architecture::<A>(module)?;
+        let no_code = || LoadError::new(module.path(), LoadErrorKind::NoCodeAtOffset(file_offset));
+        let offset = file_offset.checked_sub(module.start_in_file()).ok_or_else(no_code)?;
+        let mapped = offset..offset.saturating_add(range.end.saturating_sub(range.start));
+        let segment = mapped_segment(&module.elf().segments, mapped).ok_or_else(no_code)?;
+        let segment_start = range.start.wrapping_sub(offset).wrapping_add(segment.offset);
+        self.unmap(range.clone());
+        self.add_segment(
+            module,
+            segment,
+            LoadBias::new(segment_start.wrapping_sub(segment.address)),
+            range,
+        );
+        Ok(())
+    }
+
+    /// Adds all the code of a module whose bias is known, as `dl_iterate_phdr` reports it.
+    ///
+    /// # Errors
+    ///
+    /// If the module is of another architecture.
+    pub fn add_module(&mut self, module: &Module, bias: LoadBias) -> Result<(), LoadError> {
+        check_architecture::<A>(module)?;
+        for segment in module.elf().segments.iter().filter(|segment| segment.executable) {
+            self.add_segment(module, segment, bias, 0..u64::MAX);
+        }
+        Ok(())
+    }
+
+    /// Adds executable memory that no file backs, and whose bytes are not known.
+    ///
+    /// Whole huge pages in the middle of a module's code stay that module's: programs move their
+    /// text onto such pages.
+    pub fn map_anonymous(&mut self, range: Range<u64>) {
+        let is_huge = (range.start | range.end) % HUGE_PAGE == 0;
+        let mut nearby = self.code.around(range.start).map(|(_, backing)| backing);
+        let moved = nearby.find(|backing| {
+            let end = backing.start.saturating_add(backing.bytes.len() as u64);
+            is_huge && backing.module.is_some() && backing.start <= range.start && range.end <= end
+        });
+        let backing = moved.cloned().unwrap_or_default();
+        drop(nearby);
+        self.insert(range, backing);
+    }
+
+    /// Adds anonymous code with its bytes, such as one function from a JIT.
+    pub fn map_code(&mut self, start: u64, bytes: impl AsRef<[u8]> + Send + 'static) {
+        let bytes = Bytes::from_owner(bytes);
+        let range = start..start.saturating_add(bytes.len() as u64);
+        self.insert(range, Backing { start, bytes, ..Backing::default() });
+    }
+
+    /// Says that a range is no longer code: it was unmapped, or mapped again as data.
+    pub fn unmap(&mut self, range: Range<u64>) {
+        if self.code.remove(range.clone()) {
+            self.history.record(range);
+        }
+    }
+
+    /// The module whose code holds `address`. For a frame, give its lookup address.
+    #[inline]
+    pub fn mapping_at(&self, address: u64) -> Option<Mapping<'_>> {
+        Mapping::new(self.code.get(address)?)
+    }
+
+    /// Every stretch of a module's code, from the lowest address up.
+    pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
+        self.code.iter().filter_map(Mapping::new)
+    }
+
+    /// A walk by the default chain. To put an unwinder of your own in front, use [`Walk::new`].
+    #[inline]
+    pub fn walk<'a, M: Memory>(
+        &'a self,
+        memory: &'a M,
+        registers: &'a Registers<A>,
+        workspace: &'a mut Workspace<A>,
+    ) -> Walk<'a, A, Self, M> {
+        Walk::new(self, self, memory, registers, workspace)
+    }
+
+    /// Adds the part of a segment that lies `within` a range of the process.
+    fn add_segment(
+        &mut self,
+        module: &Module,
+        segment: &Segment,
+        bias: LoadBias,
+        within: Range<u64>,
+    ) {
+        let start = bias.to_process(FileAddress::new(segment.address));
+        let range = start.max(within.start)..start.saturating_add(segment.size()).min(within.end);
+        self.insert(
+            range,
+            Backing { module: Some(module.clone()), bias, start, bytes: segment.bytes.clone() },
+        );
+    }
+
+    fn insert(&mut self, range: Range<u64>, backing: Backing) {
+        if !range.is_empty() {
+            self.code.insert(range.clone(), backing);
+            self.history.record(range);
+        }
+    }
+}
+
+fn check_architecture<A: Arch>(module: &Module) -> Result<(), LoadError> {
+    let file = module.elf();
+    let machine = match A::ID {
+        Architecture::X86_64 => elf::EM_X86_64,
+        Architecture::Aarch64 => elf::EM_AARCH64,
+        Architecture::Arm => elf::EM_ARM,
+        _ => elf::EM_NONE,
+    };
+    if module.bytes().is_none() || (file.machine, file.is_64) == (machine.0, A::WORD == 8) {
+        return Ok(());
+    }
+    Err(LoadError::new(module.path(), LoadErrorKind::WrongArchitecture(file.machine)))
+}
+
+impl<A: Arch> CodeMap for AddressSpace<A> {
+    #[inline]
+    fn code_at(&self, address: u64) -> Option<Code<'_>> {
+        let (range, backing) = self.code.get(address)?;
+        let code = if backing.module.is_some() {
+            Code::module(range.clone())
+        } else {
+            Code::anonymous(range.clone())
+        };
+        let skipped = usize::try_from(range.start.wrapping_sub(backing.start)).ok();
+        Some(code.with_bytes(
+            skipped.and_then(|skipped| backing.bytes.get(skipped..)).unwrap_or_default(),
+        ))
+    }
+
+    #[inline]
+    fn version(&self) -> Version {
+        self.history.version()
+    }
+
+    fn changed_range(&self, index: u64) -> Option<Range<u64>> {
+        self.history.changed_range(index)
+    }
+
+    fn data_at(&self, address: u64) -> Option<&[u8]> {
+        match self.code_at(address) {
+            Some(code) => Some(code.bytes_from(address)),
+            // No other code lies between a module's data and its own code.
+            None => {
+                self.code.around(address).find_map(|entry| Mapping::new(entry)?.bytes_from(address))
+            }
+        }
+    }
+
+    fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let mapping = self.mapping_at(address)?;
+        let function =
+            mapping.module().tables().symbols.function_at(mapping.file_address(address).get())?;
+        let to_process = |address| mapping.bias().to_process(FileAddress::new(address));
+        Some(to_process(function.start)..to_process(function.end))
+    }
+
+    fn is_thumb(&self, address: u64) -> Option<bool> {
+        let mapping = self.mapping_at(address).filter(|_| A::THUMB_FP.is_some())?;
+        mapping.module().tables().symbols.is_thumb(mapping.file_address(address).get())
+    }
+
+    fn entry_point(&self, address: u64) -> Option<u64> {
+        let mapping = self.mapping_at(address)?;
+        Some(mapping.bias().to_process(FileAddress::new(mapping.module().elf().entry?)))
+    }
+}
+
+impl<A: Arch> fmt::Debug for AddressSpace<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name =
+            |backing: &Backing| backing.module.as_ref().map(|module| module.path().to_owned());
+        f.debug_map()
+            .entries(
+                self.code.iter().map(|(range, backing)| (format!("{range:x?}"), name(backing))),
+            )
+            .finish()
+    }
+}
