@@ -1,0 +1,154 @@
+//! Names for kernel addresses, from kallsyms.
+
+use std::cell::OnceCell;
+use std::fmt::Write;
+use std::fs;
+
+use crate::Warning;
+use crate::format::record::Mmap;
+use crate::sources::Sources;
+
+const KERNEL: &str = "[kernel.kallsyms]";
+/// kallsyms has no sizes. An address this far past a symbol is in code that it does not list.
+const MAX_FUNCTION_LEN: u64 = 1 << 20;
+
+/// One frame of the kernel's own stack.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelFrame<'a> {
+    pub(crate) address: u64,
+    pub(crate) is_return_address: bool,
+    pub(crate) kernel: &'a Kernel,
+    pub(crate) sources: &'a Sources,
+}
+
+impl<'a> KernelFrame<'a> {
+    /// The address, as the kernel gave it.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// False for the instruction that was sampled, true for its callers.
+    pub fn is_return_address(&self) -> bool {
+        self.is_return_address
+    }
+
+    /// The function's name and start. The first call reads the kernel's symbols.
+    pub fn symbol(&self) -> Option<(&'a str, u64)> {
+        let symbols = self.kernel.symbols.get_or_init(|| self.kernel.load(self.sources));
+        find(symbols, self.address.saturating_sub(self.is_return_address.into()))
+    }
+}
+
+type Symbols = Vec<(u64, Box<str>)>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Kernel {
+    /// A symbol and its address during the recording; the kernel moves at each boot.
+    anchor: Option<(String, u64)>,
+    build_id: Option<Vec<u8>>,
+    symbols: OnceCell<Symbols>,
+}
+
+impl Kernel {
+    pub(crate) fn map(
+        &mut self,
+        mmap: &Mmap,
+        header_build_id: impl FnOnce(&[u8]) -> Option<Vec<u8>>,
+    ) {
+        if let Some(symbol) = mmap.path.strip_prefix(KERNEL.as_bytes()) {
+            self.anchor = Some((String::from_utf8_lossy(symbol).into_owned(), mmap.file_offset));
+            self.build_id =
+                mmap.build_id.map(<[u8]>::to_vec).or_else(|| header_build_id(KERNEL.as_bytes()));
+        }
+    }
+
+    fn load(&self, sources: &Sources) -> Symbols {
+        let symbols = self.load_running(sources).or_else(|| self.load_cached(sources));
+        symbols.unwrap_or_else(|| {
+            sources.warn(Warning::NoKernelSymbols);
+            Symbols::new()
+        })
+    }
+
+    /// The running kernel's list is right for modules too, if it has not rebooted since.
+    fn load_running(&self, sources: &Sources) -> Option<Symbols> {
+        let is_same_build = match &self.build_id {
+            Some(id) => {
+                fs::read("/sys/kernel/notes").ok()?.windows(id.len()).any(|bytes| bytes == id)
+            }
+            None => !sources.has_sysroot(),
+        };
+        let text = is_same_build.then(|| fs::read("/proc/kallsyms").ok())??;
+        let (symbols, shift) = self.parse(&text)?;
+        (shift == 0 || self.build_id.is_some()).then_some(symbols)
+    }
+
+    fn load_cached(&self, sources: &Sources) -> Option<Symbols> {
+        let id = self.build_id.as_ref()?.iter().fold(String::new(), |mut hex, byte| {
+            let _ = write!(hex, "{byte:02x}");
+            hex
+        });
+        let path = sources.build_id_cache()?.join(KERNEL).join(id).join("kallsyms");
+        Some(self.parse(&fs::read(path).ok()?)?.0)
+    }
+
+    /// The functions at their recorded addresses, and how far they had to move.
+    fn parse(&self, text: &[u8]) -> Option<(Symbols, u64)> {
+        let text = String::from_utf8_lossy(text);
+        let entries = text.lines().filter_map(|line| {
+            let mut fields = line.split_ascii_whitespace();
+            let address =
+                u64::from_str_radix(fields.next()?, 16).ok().filter(|&address| address != 0)?;
+            Some((address, fields.next()?, fields.next()?, fields.next().is_some()))
+        });
+        let (anchor, recorded) = self.anchor.as_ref().filter(|(_, address)| *address != 0)?;
+        let shift = recorded.wrapping_sub(entries.clone().find(|entry| entry.2 == anchor)?.0);
+        // Modules move on their own, so another boot's list says nothing of them.
+        let mut symbols: Symbols = entries
+            .filter(|&(_, kind, _, in_module)| {
+                matches!(kind, "t" | "T" | "w" | "W") && (shift == 0 || !in_module)
+            })
+            .map(|(address, _, name, _)| (address.wrapping_add(shift), name.into()))
+            .collect();
+        symbols.sort_by_key(|(address, _)| *address);
+        Some((symbols, shift))
+    }
+}
+
+fn find(symbols: &Symbols, address: u64) -> Option<(&str, u64)> {
+    let (start, name) =
+        symbols[..symbols.partition_point(|(start, _)| *start <= address)].last()?;
+    (address - start < MAX_FUNCTION_LEN).then_some((name, *start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIST: &[u8] =
+        b"ff001000 T _text\nff001100 t read\nff001180 D table\nff900000 t probe\t[usb]\n";
+
+    fn kernel_at(address: u64) -> Kernel {
+        Kernel { anchor: Some(("_text".into(), address)), ..Kernel::default() }
+    }
+
+    #[test]
+    fn the_same_boot_names_modules_too() {
+        let (symbols, _) = kernel_at(0xff00_1000).parse(LIST).unwrap();
+        assert_eq!(find(&symbols, 0xff00_1190), Some(("read", 0xff00_1100)));
+        assert_eq!(find(&symbols, 0xff90_0004), Some(("probe", 0xff90_0000)));
+        assert_eq!(find(&symbols, 0xff00_0fff), None);
+    }
+
+    #[test]
+    fn another_boot_is_moved_and_loses_its_modules() {
+        let (symbols, _) = kernel_at(0xfe00_1000).parse(LIST).unwrap();
+        assert_eq!(find(&symbols, 0xfe00_1104), Some(("read", 0xfe00_1100)));
+        assert_eq!(find(&symbols, 0xfe90_0004), None);
+    }
+
+    #[test]
+    fn hidden_addresses_give_no_symbols() {
+        assert!(kernel_at(0xff00_1000).parse(b"00000000 T _text\n").is_none());
+    }
+}

@@ -1,0 +1,46 @@
+//! Reads what `perf record` writes, and gives each sample with its process as it then was.
+//!
+//! ```no_run
+//! use unwind_core::{Frame, Workspace, X86_64};
+//! use unwind_perf::{Options, Recording};
+//!
+//! let mut samples = Recording::open("perf.data")?.samples::<X86_64>(&Options::new())?;
+//! let mut workspace = Workspace::new();
+//! let mut buffer = [Frame::default(); 1024];
+//! while let Some(sample) = samples.next_sample()? {
+//!     let (frames, stop) = sample.unwind(&mut workspace, &mut buffer);
+//!     println!("{}: {} frames, {stop}", sample.thread_name(), frames.len());
+//! }
+//! while let Some(warning) = samples.next_warning() {
+//!     eprintln!("{warning}");
+//! }
+//! # Ok::<(), unwind_perf::Error>(())
+//! ```
+//!
+//! Recordings of x86-64, AArch64 and 32-bit ARM open on any host. They may be files, pipes or
+//! directories, compressed (feature `zstd`, on by default), cut short or unfinished. Generated code
+//! gets its names from `perf-PID.map` and from jitdumps, with no `perf inject` step.
+
+#![deny(missing_docs, unsafe_code)]
+
+mod cursor;
+mod error;
+mod format;
+mod jit;
+mod kernel;
+mod process;
+mod recording;
+mod registers;
+mod sample;
+mod samples;
+mod sources;
+mod tasks;
+
+pub use error::{Error, Warning};
+pub use format::event::Event;
+pub use jit::{JitSymbol, JitSymbols};
+pub use kernel::KernelFrame;
+pub use recording::Recording;
+pub use sample::Sample;
+pub use samples::Samples;
+pub use sources::Options;

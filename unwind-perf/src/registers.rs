@@ -1,0 +1,89 @@
+//! perf's numbering of registers, which is the kernel's and not DWARF's.
+
+use unwind_core::{Arch, Architecture, Register, Registers};
+
+use crate::Error;
+use crate::cursor::words;
+use crate::format::header::Header;
+
+pub(crate) fn kernel_architecture(header: &Header) -> Result<Architecture, Error> {
+    const AARCH64_ALL: u64 = (1 << 33) - 1;
+    let masks = header.events.list.iter().map(|event| event.register_mask);
+    // The name is in the trailer. Without it, the registers that perf asked for tell.
+    let name = match (&header.machine, masks.max().unwrap_or(0)) {
+        (Some(name), _) => name,
+        (None, 0) => std::env::consts::ARCH,
+        (None, 0xff_0fff) => "x86_64",
+        (None, 0xffff) => "arm",
+        (None, mask) if mask & AARCH64_ALL == AARCH64_ALL => "aarch64",
+        (None, _) => "an unknown architecture",
+    };
+    match name {
+        "x86_64" | "amd64" => Ok(Architecture::X86_64),
+        "aarch64" | "arm64" => Ok(Architecture::Aarch64),
+        _ if name.starts_with("arm") && !name.ends_with('b') => Ok(Architecture::Arm),
+        _ => Err(Error::UnsupportedArchitecture(name.escape_debug().to_string())),
+    }
+}
+
+fn dwarf_number(process: Architecture, kernel: Architecture, bit: u16) -> Option<u16> {
+    use Architecture::{Aarch64, Arm, X86_64};
+    match (process, kernel, bit) {
+        (X86_64, _, 0..=8) => Some([0, 3, 2, 1, 4, 5, 6, 7, 16][usize::from(bit)]),
+        (X86_64, _, 16..=23) => Some(bit - 8),
+        (Aarch64, _, 0..=32 | 46) | (Arm, Arm, 0..=15) | (Arm, Aarch64, 0..=12) => Some(bit),
+        (Arm, Aarch64, 30) => Some(14),
+        (Arm, Aarch64, 31) => Some(13),
+        (Arm, Aarch64, 32) => Some(15),
+        _ => None,
+    }
+}
+
+/// `values` holds a word for each bit of `mask`. Without a PC and an SP there is nothing to walk.
+pub(crate) fn decode<A: Arch>(
+    kernel: Architecture,
+    mask: u64,
+    values: &[u8],
+) -> Option<Registers<A>> {
+    let bits = (0..64).filter(|bit| mask >> bit & 1 != 0);
+    let mut registers = Registers::new(0, 0);
+    for (bit, value) in bits.zip(words(values)) {
+        // In an NMI, x86-64 kernels write all ones for the registers that they did not save.
+        if let Some(number) = dwarf_number(A::ID, kernel, bit).filter(|_| value != u64::MAX) {
+            registers.set(Register::new(number), value);
+        }
+    }
+    (registers.sp() != 0).then_some(registers)
+}
+
+#[cfg(test)]
+mod tests {
+    use unwind_core::{Arm, X86_64};
+
+    use super::*;
+
+    /// Each register holds 100 plus perf's number for it.
+    fn numbered<A: Arch>(kernel: Architecture, mask: u64) -> Registers<A> {
+        let bits = (0..64_u64).filter(|bit| mask >> bit & 1 != 0);
+        let values: Vec<u8> = bits.flat_map(|bit| (100 + bit).to_le_bytes()).collect();
+        decode(kernel, mask, &values).unwrap()
+    }
+
+    #[test]
+    fn x86_64_skips_the_segment_registers() {
+        let registers = numbered::<X86_64>(Architecture::X86_64, 0xff_0fff);
+        let [rdx, rbx, r8, r15] =
+            [1, 3, 8, 15].map(|number| registers.get(Register::new(number)).unwrap());
+        assert_eq!(
+            [rdx, rbx, r8, r15, registers.sp(), registers.pc()],
+            [103, 101, 116, 123, 107, 108]
+        );
+    }
+
+    #[test]
+    fn arm_under_a_64_bit_kernel_has_sp_lr_and_pc_at_the_end() {
+        let registers = numbered::<Arm>(Architecture::Aarch64, (1 << 33) - 1);
+        let lr = registers.get(Arm::LR.unwrap());
+        assert_eq!((registers.sp(), lr, registers.pc()), (131, Some(130), 132));
+    }
+}

@@ -1,0 +1,213 @@
+//! One sample, and its stack.
+
+use std::fmt;
+
+use unwind_core::{
+    Arch, Architecture, Cause, CodeMap, Frame, FrameKind, Method, Registers, StackPointer,
+    StackSlice, Stop, Walk, WalkOptions,
+};
+use unwind_process::{AddressSpace, Workspace};
+
+use crate::cursor::words;
+use crate::format::record::Record;
+use crate::format::sample::RawSample;
+use crate::kernel::Kernel;
+use crate::process::Process;
+use crate::sources::Sources;
+use crate::{Event, JitSymbols, KernelFrame};
+
+/// Values from here on in a callchain say whose frames follow.
+const FIRST_CONTEXT: u64 = -4095_i64 as u64;
+const CONTEXT_KERNEL: u64 = -128_i64 as u64;
+const CONTEXT_USER: u64 = -512_i64 as u64;
+/// The narrowest addresses that Linux offers on AArch64 with 4 KiB pages.
+const MIN_ADDRESS_BITS: u32 = 39;
+
+/// One sample. It borrows its stack from the recording, without a copy.
+pub struct Sample<'a, A: Arch> {
+    pub(crate) raw: RawSample<'a>,
+    pub(crate) record: &'a Record,
+    pub(crate) event: &'a Event,
+    pub(crate) event_index: usize,
+    pub(crate) registers: Option<Registers<A>>,
+    pub(crate) has_own_word_size: bool,
+    pub(crate) thread_name: &'a str,
+    pub(crate) process: &'a Process<A>,
+    pub(crate) kernel: &'a Kernel,
+    pub(crate) sources: &'a Sources,
+}
+
+impl<'a, A: Arch> Sample<'a, A> {
+    /// The process; -1 if the kernel no longer knew.
+    pub fn pid(&self) -> i32 {
+        self.raw.pid
+    }
+
+    /// The thread.
+    pub fn tid(&self) -> i32 {
+        self.raw.tid
+    }
+
+    /// The thread's name at the time, with invalid UTF-8 replaced.
+    pub fn thread_name(&self) -> &'a str {
+        self.thread_name
+    }
+
+    /// The time in nanoseconds, on the recording's clock; 0 if times were not recorded.
+    pub fn time(&self) -> u64 {
+        self.raw.time
+    }
+
+    /// The processor, if it was recorded.
+    pub fn cpu(&self) -> Option<u32> {
+        self.raw.cpu
+    }
+
+    /// The event's place in [`Recording::events`](crate::Recording::events).
+    pub fn event_index(&self) -> usize {
+        self.event_index
+    }
+
+    /// How many occurrences of the event, or nanoseconds, the sample stands for.
+    pub fn period(&self) -> u64 {
+        self.raw.period
+    }
+
+    /// The user registers, which `--call-graph dwarf` records except for kernel threads.
+    pub fn registers(&self) -> Option<&Registers<A>> {
+        self.registers.as_ref().filter(|_| self.has_own_word_size)
+    }
+
+    /// The copy of the user stack, which starts at the registers' SP.
+    pub fn stack(&self) -> &'a [u8] {
+        self.raw.stack
+    }
+
+    /// Whether the copy took all the room that it had, so that more room would have given more.
+    pub fn stack_fills_copy(&self) -> bool {
+        self.raw.stack_is_full
+    }
+
+    /// The process's code at the time. Clone it to keep it.
+    pub fn address_space(&self) -> &'a AddressSpace<A> {
+        &self.process.space
+    }
+
+    /// The names of the process's generated code at the time.
+    pub fn jit_symbols(&self) -> &'a JitSymbols {
+        self.process.jit.symbols()
+    }
+
+    /// The kernel's frames, youngest first. They stand above the user frames.
+    pub fn kernel_frames(&self) -> impl Iterator<Item = KernelFrame<'a>> + use<'a, A> {
+        let (kernel, sources) = (self.kernel, self.sources);
+        let addresses = self.chain(CONTEXT_KERNEL, self.record.is_kernel()).enumerate();
+        addresses.map(move |(depth, address)| KernelFrame {
+            address,
+            is_return_address: depth > 0,
+            kernel,
+            sources,
+        })
+    }
+
+    /// Puts the user frames in `buffer`, youngest first, and says why they end.
+    ///
+    /// With `--call-graph dwarf` they are unwound here. With `--call-graph fp` they are those that
+    /// the kernel found, as far as they are code. A kernel thread has none.
+    pub fn unwind<'b>(
+        &self,
+        workspace: &mut Workspace<A>,
+        buffer: &'b mut [Frame],
+    ) -> (&'b mut [Frame], Stop) {
+        let space = self.address_space();
+        let (frames, stop) = match self.registers().filter(|_| self.event.stack_size().is_some()) {
+            Some(registers) => {
+                let stack = StackSlice::new(registers.sp(), self.stack());
+                Walk::new(space, space, &stack, registers, workspace)
+                    .with_options(self.walk_options())
+                    .fill(buffer)
+            }
+            None => self.take_callchain(workspace, buffer),
+        };
+        let modules = frames
+            .iter()
+            .filter_map(|frame| Some(space.mapping_at(frame.lookup_address())?.module()));
+        self.sources.warn_of_stand_ins(modules);
+        (frames, stop)
+    }
+
+    /// The options that [`unwind`](Self::unwind) uses, for a walk of your own.
+    pub fn walk_options(&self) -> WalkOptions<'static> {
+        // perf.data does not say which bits hold a signature, but no address has bits above the
+        // highest mapping's.
+        let bits = (u64::BITS - self.process.highest_address.leading_zeros()).max(MIN_ADDRESS_BITS);
+        match u64::MAX.checked_shl(bits).filter(|_| A::ID == Architecture::Aarch64) {
+            Some(signature) => WalkOptions::new().with_pointer_auth_mask(signature),
+            None => WalkOptions::new(),
+        }
+    }
+
+    /// One context's part of the callchain, or else the sampled instruction if it was there.
+    fn chain(
+        &self,
+        context: u64,
+        was_sampled_there: bool,
+    ) -> impl Iterator<Item = u64> + use<'a, A> {
+        let after_marker =
+            words(self.raw.callchain).skip_while(move |&word| word != context).skip(1);
+        let addresses = after_marker.take_while(|&word| word < FIRST_CONTEXT);
+        let is_empty = addresses.clone().next().is_none();
+        addresses.chain(self.raw.ip.filter(|_| is_empty && was_sampled_there))
+    }
+
+    fn take_callchain<'b>(
+        &self,
+        workspace: &mut Workspace<A>,
+        buffer: &'b mut [Frame],
+    ) -> (&'b mut [Frame], Stop) {
+        let space = self.address_space();
+        let mut count = 0;
+        let mut last = None;
+        for address in self.chain(CONTEXT_USER, self.record.is_user()) {
+            // There is no SP to go by, and any will do to ask whether a frame is a root.
+            let (registers, method) = match count {
+                0 => (Registers::<A>::new(address, A::WORD), Method::Registers),
+                _ => (Registers::at_return(address, A::WORD), Method::FramePointer),
+            };
+            let frame = Frame::new(registers.pc(), StackPointer::Unknown, registers.kind(), method);
+            if frame.kind() == FrameKind::Return && space.code_at(frame.lookup_address()).is_none()
+            {
+                return (&mut buffer[..count], Stop::Short(Cause::ImplausibleCaller));
+            }
+            let Some(slot) = buffer.get_mut(count) else {
+                return (buffer, Stop::Short(Cause::BufferFull));
+            };
+            (*slot, last) = (frame, Some(registers));
+            count += 1;
+        }
+        let stop = match last {
+            None if self.process.highest_address == 0 && self.record.is_kernel() => Stop::Complete,
+            None => Stop::Short(Cause::UnknownRegister),
+            Some(registers) => {
+                let no_stack = StackSlice::new(registers.sp(), &[]);
+                match Walk::new(space, space, &no_stack, &registers, workspace)
+                    .fill(&mut [Frame::default()])
+                {
+                    (_, Stop::Complete) => Stop::Complete,
+                    _ => Stop::Short(Cause::NoUnwindInfo),
+                }
+            }
+        };
+        (&mut buffer[..count], stop)
+    }
+}
+
+impl<A: Arch> fmt::Debug for Sample<'_, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sample")
+            .field("pid", &self.pid())
+            .field("tid", &self.tid())
+            .field("time", &self.time())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,179 @@
+//! The files that a recording refers to, and the warnings about them.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::path::{Component, Path, PathBuf};
+
+use unwind_process::{LoadError, Loader, Module};
+
+use crate::Warning;
+
+/// Where to look for the files that a recording names.
+#[derive(Clone, Debug)]
+pub struct Options {
+    sysroot: Option<PathBuf>,
+    build_id_cache: Option<PathBuf>,
+    debug_directories: Vec<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Options {
+    /// Takes paths as they are, and uses perf's build-id cache: `$PERF_BUILDID_DIR` or `~/.debug`.
+    pub fn new() -> Self {
+        let cache = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+        let build_id_cache = cache.or_else(|| Some(std::env::home_dir()?.join(".debug")));
+        Self { sysroot: None, build_id_cache, debug_directories: Vec::new() }
+    }
+
+    /// Looks for every path below `directory`, a copy of the recorded machine's files.
+    #[must_use]
+    pub fn sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.sysroot = Some(directory.into());
+        self
+    }
+
+    /// Uses another build-id cache, such as an unpacked `perf archive`.
+    #[must_use]
+    pub fn build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.build_id_cache = Some(directory.into());
+        self
+    }
+
+    /// Adds a place for separate debug files, besides `/usr/lib/debug`.
+    #[must_use]
+    pub fn debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.debug_directories.push(directory.into());
+        self
+    }
+
+    fn loader(&self) -> Loader {
+        let loader = self.sysroot.iter().fold(Loader::new(), Loader::sysroot);
+        let loader = self.build_id_cache.iter().fold(loader, Loader::build_id_cache);
+        self.debug_directories.iter().fold(loader, Loader::debug_directory)
+    }
+}
+
+/// A path, a build id, and for a library inside an archive its offset.
+type ModuleKey = (PathBuf, Option<Vec<u8>>, u64);
+
+#[derive(Debug)]
+pub(crate) struct Sources {
+    options: Options,
+    loader: Loader,
+    /// The directory that holds the recording.
+    home: Option<PathBuf>,
+    /// The recording arrives through a pipe, so its processes may still be writing files.
+    pub(crate) is_live: bool,
+    pub(crate) clock_is_monotonic: bool,
+    modules: HashMap<ModuleKey, Module>,
+    stand_ins: HashMap<PathBuf, Module>,
+    /// Why each stand-in was needed. A warning waits until a stack runs into it.
+    untold: RefCell<HashMap<Module, LoadError>>,
+    warnings: RefCell<VecDeque<Warning>>,
+}
+
+impl Sources {
+    pub(crate) fn new(
+        options: &Options,
+        home: Option<PathBuf>,
+        is_live: bool,
+        clock_is_monotonic: bool,
+    ) -> Self {
+        Self {
+            loader: options.loader(),
+            options: options.clone(),
+            home,
+            is_live,
+            clock_is_monotonic,
+            modules: HashMap::new(),
+            stand_ins: HashMap::new(),
+            untold: RefCell::default(),
+            warnings: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn has_sysroot(&self) -> bool {
+        self.options.sysroot.is_some()
+    }
+
+    pub(crate) fn build_id_cache(&self) -> Option<&Path> {
+        self.options.build_id_cache.as_deref()
+    }
+
+    /// Each file is opened once, for all processes.
+    pub(crate) fn module(
+        &mut self,
+        path: &Path,
+        file_offset: u64,
+        build_id: Option<&[u8]>,
+    ) -> Module {
+        let in_archive =
+            path.extension().is_some_and(|end| end == "apk" || end == "zip" || end == "jar");
+        let key = (
+            path.to_owned(),
+            build_id.map(<[u8]>::to_vec),
+            if in_archive { file_offset } else { 0 },
+        );
+        if let Some(module) = self.modules.get(&key) {
+            return module.clone();
+        }
+        let loaded = self.loader.load(path, file_offset, build_id);
+        let module = loaded.unwrap_or_else(|problem| self.stand_in(path, build_id, problem));
+        self.modules.insert(key, module.clone());
+        module
+    }
+
+    /// A module with a name but no contents.
+    pub(crate) fn stand_in(
+        &mut self,
+        path: &Path,
+        build_id: Option<&[u8]>,
+        problem: LoadError,
+    ) -> Module {
+        let stand_in = self.stand_ins.entry(path.to_owned()).or_insert_with(|| {
+            let module = Module::missing(path, build_id);
+            self.untold.get_mut().insert(module.clone(), problem);
+            module
+        });
+        stand_in.clone()
+    }
+
+    /// Warns of those of `modules` that are stand-ins, unless that was done before.
+    pub(crate) fn warn_of_stand_ins<'a>(&self, modules: impl Iterator<Item = &'a Module>) {
+        let mut untold = self.untold.borrow_mut();
+        if !untold.is_empty() {
+            let problems = modules
+                .filter(|module| module.bytes().is_none())
+                .filter_map(|module| untold.remove(module));
+            self.warnings.borrow_mut().extend(problems.map(Warning::Binary));
+        }
+    }
+
+    /// Where the process wrote it, or else beside the recording.
+    pub(crate) fn find_jit_file(&self, path: &Path) -> Option<PathBuf> {
+        let original = match &self.options.sysroot {
+            Some(root) => root.join(
+                path.components()
+                    .filter(|part| matches!(part, Component::Normal(_)))
+                    .collect::<PathBuf>(),
+            ),
+            None => path.to_owned(),
+        };
+        let beside = self.home.as_ref().zip(path.file_name()).map(|(home, name)| home.join(name));
+        // Opening anything but a regular file could block.
+        [original].into_iter().chain(beside).find(|candidate| candidate.is_file())
+    }
+
+    pub(crate) fn warn(&self, warning: Warning) {
+        self.warnings.borrow_mut().push_back(warning);
+    }
+
+    pub(crate) fn next_warning(&self) -> Option<Warning> {
+        self.warnings.borrow_mut().pop_front()
+    }
+}
