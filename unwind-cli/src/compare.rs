@@ -1,0 +1,162 @@
+//! `unwind compare`: each method alone, beside the default chain.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use unwind_core::{
+    Arch, Architecture, Frame, Method, Registers, StackSlice, Stop, Unwinder, Walk, WalkOptions,
+    Workspace,
+};
+use unwind_process::AddressSpace;
+
+use crate::read::{Flow, Input, MAX_FRAMES, Session, for_architecture};
+use crate::text::percent;
+
+/// Few enough that their stacks stay in the processor's cache, as a fresh one would be, and enough
+/// that reading the clock does not count.
+const SAMPLES_IN_A_BATCH: usize = 16;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  unwind compare                 would frame pointers alone do for this program?
+  unwind compare device.data --sysroot device/")]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    input: Input,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let session = arguments.input.open()?.with_progress();
+    for_architecture!(session.recording.architecture(), compare(session))
+}
+
+/// A sample, and what the default chain makes of it.
+struct Case<A: Arch> {
+    registers: Registers<A>,
+    stack: Vec<u8>,
+    space: AddressSpace<A>,
+    options: WalkOptions<'static>,
+    expected: Vec<Frame>,
+}
+
+#[derive(Default)]
+struct Score {
+    complete: u64,
+    same: u64,
+    differs: u64,
+    frames: u64,
+    time: Duration,
+}
+
+type Contender<A> = Box<dyn FnMut(&[Case<A>], &mut Score)>;
+
+fn compare<A: Arch>(session: Session) -> Result<()> {
+    let ehabi = (A::ID == Architecture::Arm).then_some(Method::Ehabi);
+    let methods =
+        [Some(Method::Dwarf), ehabi, Some(Method::FramePointer), Some(Method::CodeAnalysis)];
+    let mut rows = vec![("default chain", contender::<A>(None), Score::default())];
+    rows.extend(
+        methods
+            .into_iter()
+            .flatten()
+            .map(|method| (method.name(), contender(Some(method)), Score::default())),
+    );
+    let mut run_all = |cases: &mut Vec<Case<A>>| {
+        for (_, contender, score) in &mut rows {
+            contender(cases, score);
+        }
+        cases.clear();
+    };
+
+    let (mut workspace, mut buffer) = (Workspace::new(), vec![Frame::default(); MAX_FRAMES]);
+    let (mut cases, mut samples) = (Vec::new(), 0);
+    session.for_each_sample::<A>(|_, sample| {
+        if let Some(&registers) = sample.registers().filter(|_| !sample.stack().is_empty()) {
+            // This walk is not timed, so no contender pays for reading the tables from disk.
+            let expected = sample.unwind(&mut workspace, &mut buffer).0.to_vec();
+            let (stack, space) = (sample.stack().to_vec(), sample.address_space().clone());
+            cases.push(Case { registers, stack, space, options: sample.walk_options(), expected });
+            samples += 1;
+        }
+        if cases.len() == SAMPLES_IN_A_BATCH {
+            run_all(&mut cases);
+        }
+        Ok(Flow::Continue(()))
+    })?;
+    run_all(&mut cases);
+    ensure!(samples > 0, "no sample has a copy of its stack; record with `--call-graph dwarf`");
+
+    let mut out = io::stdout().lock();
+    writeln!(out, "{samples} samples, {}\n", A::ID)?;
+    writeln!(out, "Method          Complete    Agrees   Differs  Frames/sample  ns/frame")?;
+    for (name, _, score) in rows {
+        let [complete, same, differs] =
+            [score.complete, score.same, score.differs].map(|part| percent(part, samples));
+        let depth = score.frames as f64 / samples as f64;
+        let cost = score.time.as_nanos() as f64 / score.frames.max(1) as f64;
+        writeln!(out, "{name:<14} {complete:>9} {same:>9} {differs:>9} {depth:>14.1} {cost:>9.1}")?;
+    }
+    writeln!(
+        out,
+        "\nAgrees: the same frames as the default chain. Differs: a frame that the chain does not have there."
+    )?;
+    writeln!(
+        out,
+        "The other stacks stop early. Each method starts with an empty cache of its own."
+    )?;
+    Ok(())
+}
+
+fn contender<A: Arch>(method: Option<Method>) -> Contender<A> {
+    let mut buffer = vec![Frame::default(); SAMPLES_IN_A_BATCH * MAX_FRAMES];
+    let mut workspace = Workspace::new();
+    Box::new(move |cases, score| {
+        let mut walks = Vec::with_capacity(cases.len());
+        let mut used = 0;
+        let start = Instant::now();
+        for case in cases {
+            let room = &mut buffer[used..used + MAX_FRAMES];
+            let (count, stop) = match method {
+                Some(method) => case.walk(&case.space.only(method), &mut workspace, room),
+                None => case.walk(&case.space, &mut workspace, room),
+            };
+            walks.push((used..used + count, stop));
+            used += count;
+        }
+        score.time += start.elapsed();
+        for (case, (frames, stop)) in cases.iter().zip(walks) {
+            score.add(&buffer[frames], stop, &case.expected);
+        }
+    })
+}
+
+impl<A: Arch> Case<A> {
+    fn walk<U: Unwinder<A>>(
+        &self,
+        unwinder: &U,
+        workspace: &mut Workspace<A, U::Scratch>,
+        room: &mut [Frame],
+    ) -> (usize, Stop) {
+        let stack = StackSlice::new(self.registers.sp(), &self.stack);
+        let mut walk = Walk::new(unwinder, &self.space, &stack, &self.registers, workspace)
+            .with_options(self.options);
+        let (frames, stop) = walk.fill(room);
+        (frames.len(), stop)
+    }
+}
+
+impl Score {
+    fn add(&mut self, frames: &[Frame], stop: Stop, expected: &[Frame]) {
+        let is_prefix = frames.len() <= expected.len()
+            && frames
+                .iter()
+                .zip(expected)
+                .all(|(frame, expected)| frame.address() == expected.address());
+        self.complete += u64::from(stop.is_complete());
+        self.same += u64::from(is_prefix && frames.len() == expected.len());
+        self.differs += u64::from(!is_prefix);
+        self.frames += frames.len() as u64;
+    }
+}

@@ -1,0 +1,64 @@
+//! The `unwind` command.
+
+#![forbid(unsafe_code)]
+#![allow(dead_code)]
+
+mod compare;
+mod names;
+mod read;
+mod script;
+mod text;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Turns perf.data into stacks, flame graphs and profiles
+#[derive(Parser)]
+#[command(
+    name = "unwind",
+    version,
+    after_help = "\
+Examples:
+  perf record --call-graph dwarf,32768 -- ./program
+  unwind report                  the hottest functions, and how good the stacks are
+  unwind report -o flame.svg     a flame graph
+  unwind script | less           every sample's stack
+  unwind explain                 why the first incomplete stack stopped"
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print each sample's stack, as `perf script` does or as JSON
+    Script(script::Arguments),
+    /// Run each way of unwinding alone over a recording, beside the default chain
+    Compare(compare::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Arguments::parse().command {
+        Command::Script(arguments) => script::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
+    };
+    match result {
+        Err(error) if !is_closed_pipe(&error) => {
+            tell("error", format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Unlike `eprintln!`, this survives a closed stderr.
+fn tell(level: &str, message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{level}: {}", text::printable(&message.to_string()));
+}

@@ -1,0 +1,46 @@
+//! What a site is called, whatever kind of code it is in.
+
+use stack_merge::JitFunction;
+
+use crate::read::{Place, Site};
+
+pub(crate) const UNKNOWN: &str = "[unknown]";
+
+#[derive(Default)]
+pub(crate) struct Function {
+    pub(crate) name: String,
+    pub(crate) file: Option<String>,
+    pub(crate) line: Option<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Names {
+    /// Innermost first. Each but the last was inlined into the next.
+    pub(crate) functions: Vec<Function>,
+    /// How far the site is into its symbol.
+    pub(crate) offset: Option<u64>,
+    pub(crate) tier: Option<String>,
+}
+
+impl Site {
+    /// The file that holds the code, or that named it.
+    pub(crate) fn origin(&self) -> Option<String> {
+        match &self.place {
+            Place::Module(module) => Some(module.path().to_string_lossy().into_owned()),
+            Place::Jit { symbol, pid } if symbol.code().is_some() => {
+                Some(format!("jit-{pid}.dump"))
+            }
+            Place::Jit { pid, .. } => Some(format!("/tmp/perf-{pid}.map")),
+            Place::Kernel(_) => Some("[kernel.kallsyms]".into()),
+            Place::UnnamedJit | Place::Unknown => None,
+        }
+    }
+
+    pub(crate) fn jit_function(&self) -> Option<JitFunction<'_>> {
+        match &self.place {
+            Place::Jit { symbol, .. } => Some(JitFunction::from_perf_name(symbol.name())),
+            Place::UnnamedJit => Some(JitFunction::UNNAMED),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! One thread reads and unwinds, while the caller's names and writes.
+
+use std::ops::Range;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::{mem, panic, thread};
+
+use anyhow::Result;
+use unwind_core::{Arch, Cause, Frame, FrameKind, Method, StackPointer, Stop, Workspace};
+use unwind_perf::Sample;
+
+use super::site::{Interner, Place, Site, SiteId};
+use super::{Flow, MAX_FRAMES, Session, for_architecture};
+
+const FRAMES_IN_A_BATCH: usize = 8192;
+/// Enough to keep unwinding while the other thread parses a library's symbols.
+const BATCHES_IN_FLIGHT: usize = 32;
+
+/// What is known of a sample besides its frames.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts {
+    pub(crate) index: u64,
+    pub(crate) pid: i32,
+    pub(crate) tid: i32,
+    pub(crate) time: u64,
+    pub(crate) cpu: Option<u32>,
+    pub(crate) event: usize,
+    pub(crate) period: u64,
+    pub(crate) stop: Stop,
+    pub(crate) fills_copy: bool,
+}
+
+/// An unwound sample.
+pub(crate) struct Stack<'a> {
+    pub(crate) facts: Facts,
+    pub(crate) thread_name: &'a str,
+    /// Youngest first, and so the kernel's before the user's.
+    pub(crate) frames: &'a [(Frame, SiteId)],
+    pub(crate) sites: &'a [Site],
+}
+
+impl<'a> Stack<'a> {
+    pub(crate) fn site(&self, id: SiteId) -> &'a Site {
+        &self.sites[id as usize]
+    }
+
+    /// The sites to show, youngest first. JIT code without a name folds into a JIT caller.
+    pub(crate) fn shown(&self) -> impl DoubleEndedIterator<Item = SiteId> {
+        self.frames.iter().enumerate().filter_map(|(depth, &(_, id))| {
+            let folds = matches!(self.site(id).place, Place::UnnamedJit)
+                && self
+                    .frames
+                    .get(depth + 1)
+                    .is_some_and(|&(_, caller)| self.site(caller).is_jit());
+            (!folds).then_some(id)
+        })
+    }
+
+    /// Why the root is missing, if it is.
+    pub(crate) fn incomplete(&self) -> Option<Cause> {
+        self.facts.stop.cause()
+    }
+}
+
+#[derive(Default)]
+struct Batch {
+    /// With ranges in `names` and `frames`.
+    samples: Vec<(Facts, Range<usize>, Range<usize>)>,
+    names: String,
+    frames: Vec<(Frame, SiteId)>,
+    fresh_sites: Vec<Site>,
+}
+
+/// Visits the wanted samples in time order, and returns how many samples the kernel lost.
+pub(crate) fn for_each_stack(
+    session: Session,
+    mut visit: impl FnMut(&Stack<'_>) -> Result<()>,
+) -> Result<u64> {
+    let (sender, batches) = sync_channel::<Batch>(BATCHES_IN_FLIGHT);
+    let progress = session.progress.clone();
+    // Not scoped: after a failed write, nobody should wait for a thread that waits on a pipe.
+    let reader = thread::Builder::new().spawn(move || {
+        for_architecture!(session.recording.architecture(), unwind_all(session, &sender))
+    })?;
+    let mut sites = Vec::new();
+    let visited: Result<()> = batches.iter().try_for_each(|batch| {
+        sites.extend(batch.fresh_sites);
+        batch.samples.into_iter().try_for_each(|(facts, name, frames)| {
+            visit(&Stack {
+                facts,
+                thread_name: &batch.names[name],
+                frames: &batch.frames[frames],
+                sites: &sites,
+            })
+        })
+    });
+    progress.finish_and_clear();
+    visited?;
+    reader.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+fn unwind_all<A: Arch>(session: Session, sender: &SyncSender<Batch>) -> Result<u64> {
+    let mut workspace = Workspace::with_capacity(1 << 16);
+    let mut buffer = vec![Frame::default(); MAX_FRAMES];
+    let (mut batch, mut interner) = (Batch::default(), Interner::default());
+    let send = |batch: &mut Batch, interner: &mut Interner| {
+        batch.fresh_sites = mem::take(&mut interner.fresh);
+        if sender.send(mem::take(batch)).is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
+    };
+    let result = session.for_each_sample::<A>(|index, sample| {
+        let (frames, stop) = sample.unwind(&mut workspace, &mut buffer);
+        batch.add(index, sample, frames, stop, &mut interner);
+        let is_full = batch.frames.len() + batch.samples.len() >= FRAMES_IN_A_BATCH;
+        Ok(if is_full { send(&mut batch, &mut interner) } else { Flow::Continue(()) })
+    });
+    let _ = send(&mut batch, &mut interner);
+    result
+}
+
+impl Batch {
+    fn add<A: Arch>(
+        &mut self,
+        index: u64,
+        sample: &Sample<'_, A>,
+        frames: &[Frame],
+        stop: Stop,
+        interner: &mut Interner,
+    ) {
+        let (first_frame, name_start) = (self.frames.len(), self.names.len());
+        self.names.push_str(sample.thread_name());
+        self.frames.extend(sample.kernel_frames().map(|kernel| {
+            let kind =
+                if kernel.is_return_address() { FrameKind::Return } else { FrameKind::Instruction };
+            let frame = Frame::new(kernel.address(), StackPointer::Unknown, kind, Method::Custom);
+            (frame, interner.kernel(&kernel, &frame))
+        }));
+        self.frames.extend(frames.iter().map(|frame| (*frame, interner.user(sample, frame))));
+        let facts = Facts {
+            index,
+            pid: sample.pid(),
+            tid: sample.tid(),
+            time: sample.time(),
+            cpu: sample.cpu(),
+            event: sample.event_index(),
+            period: sample.period(),
+            stop,
+            fills_copy: sample.stack_fills_copy(),
+        };
+        self.samples.push((facts, name_start..self.names.len(), first_frame..self.frames.len()));
+    }
+}

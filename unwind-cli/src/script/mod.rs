@@ -1,0 +1,93 @@
+//! `unwind script`: every sample's stack.
+
+mod json;
+mod perf_text;
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use unwind_perf::Event;
+
+use crate::names::Names;
+use crate::read::{Input, Session, Site, Stack, for_each_stack};
+
+const WRITE_SIZE: usize = 128 << 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  unwind script | inferno-collapse-perf > stacks.folded
+  unwind script --format json --tid 4242 | jq -r .stop | sort | uniq -c
+  perf record --call-graph dwarf -o - -- ./program | unwind script -")]
+pub(crate) struct Arguments {
+    /// How to print each sample
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Leave out inlined functions, files and lines, which is faster
+    #[arg(long)]
+    no_inline: bool,
+    /// Print addresses without names
+    #[arg(long)]
+    no_symbols: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    /// The layout of `perf script`
+    Text,
+    /// One object a line
+    Json,
+}
+
+/// A way to print samples. A site's part is made once, and copied into each sample that has it.
+trait Layout {
+    fn event(name: &str) -> String;
+    fn site(site: &Site, names: Option<&Names>) -> String;
+    fn sample(
+        stack: &Stack<'_>,
+        event: &str,
+        sites: &[String],
+        out: &mut Vec<u8>,
+    ) -> io::Result<()>;
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let mut session = arguments.input.open()?;
+    if !io::stdout().is_terminal() && !stdout_may_be_paged() {
+        session = session.with_progress();
+    }
+
+    match arguments.format {
+        Format::Text => print::<perf_text::PerfText>(session),
+        Format::Json => print::<json::Json>(session),
+    }
+}
+
+/// A bar would be drawn over whatever the other end of a pipe shows.
+fn stdout_may_be_paged() -> bool {
+    !std::fs::metadata("/dev/stdout").is_ok_and(|stdout| stdout.is_file())
+}
+
+fn print<L: Layout>(session: Session) -> Result<()> {
+    let events: Vec<_> = session.recording.events().iter().map(Event::name).map(L::event).collect();
+    let (mut sites, mut pending) = (Vec::new(), Vec::new());
+    let mut stdout = io::stdout().lock();
+    let mut write = |pending: &mut Vec<u8>| {
+        let written = stdout.write_all(pending).and_then(|()| stdout.flush());
+        pending.clear();
+        written.context("cannot write to standard output")
+    };
+    let result = for_each_stack(session, |stack| {
+        for site in &stack.sites[sites.len()..] {
+            sites.push(L::site(site, None));
+        }
+        L::sample(stack, &events[stack.facts.event], &sites, &mut pending)?;
+        if pending.len() >= WRITE_SIZE { write(&mut pending) } else { Ok(()) }
+    });
+    write(&mut pending)?;
+    // The process is about to end, and freeing every name would only delay that.
+    std::mem::forget(sites);
+    result.map(drop)
+}
