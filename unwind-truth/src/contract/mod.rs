@@ -1,0 +1,178 @@
+//! What must hold of every walk, whatever its tables, code and stack contain.
+
+mod watch;
+
+use std::cell::Cell;
+use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use unwind_core::{Arch, CodeMap, Frame, StackSlice, Stop, Unwinder, Walk, Workspace};
+
+use self::watch::{Metered, Watched};
+use crate::{Sample, allocator};
+
+/// Walks are cut off after this many frames.
+const FRAMES: usize = 256;
+/// How many reads of memory and look-ups of code a walk may make for each frame.
+const QUESTIONS_PER_FRAME: u64 = 1 << 16;
+/// How many foreign bytes lie on each side of a stack copy.
+const FENCE: usize = 64;
+
+/// A way in which a walk broke the contract.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Violation {
+    /// Allocations cannot be seen, so nothing was checked.
+    #[error("make `unwind_truth::CountingAllocator` the `#[global_allocator]`")]
+    AllocatorMissing,
+    /// It allocated or freed memory.
+    #[error("the walk used the allocator")]
+    Allocated,
+    /// It read memory or looked up code more than 65,536 times a frame.
+    #[error("the walk did not keep to its budget")]
+    OverBudget,
+    /// It gave this frame, whose address is not code.
+    #[error("{0:?} is not in code")]
+    NotCode(Frame),
+    /// It gave this frame, whose SP is below its callee's with no change of stack declared.
+    #[error("the SP of {0:?} is below its callee's")]
+    SpFell(Frame),
+    /// Two walks of one sample gave different results; the text has both.
+    #[error("{0}")]
+    Inconsistent(String),
+}
+
+/// Checks that `unwinder` keeps its contract on these samples, which may hold anything at all.
+///
+/// - A walk allocates nothing. [`CountingAllocator`](crate::CountingAllocator) must be installed.
+/// - It ends, within a budget of reads for each frame.
+/// - Every frame after the first is in code, and SP rises unless a change of stack is declared.
+/// - The result depends on nothing but the sample: not on the bytes next to the stack copy, on what
+///   the scratch held, or on whether the cache is empty, full of this and the other samples' rules,
+///   or not used at all.
+///
+/// A panic in the unwinder is left to end the test.
+///
+/// # Errors
+/// The first violation found.
+pub fn check_contract<A: Arch, U: Unwinder<A> + ?Sized>(
+    unwinder: &U,
+    code: &dyn CodeMap,
+    samples: &[Sample<A>],
+) -> Result<(), Violation> {
+    let before = allocator::calls();
+    drop(black_box(Box::new(0)));
+    if allocator::calls() == before {
+        return Err(Violation::AllocatorMissing);
+    }
+    let unwinder = Watched { inner: unwinder, switches: AtomicUsize::new(0) };
+    let walker = Walker { unwinder, code };
+    let mut shared = Workspace::with_capacity(256);
+    for sample in samples {
+        let first = walker.walk(sample, Way::Fill, &mut Workspace::inline())?;
+        for way in [Way::Fill, Way::FillAgain, Way::OneByOne, Way::Uncached] {
+            let other = walker.walk(sample, way, &mut shared)?;
+            if other != first {
+                let way = way.description();
+                return Err(Violation::Inconsistent(format!(
+                    "a new workspace gave {first:#x?}\nbut {way} gave {other:#x?}"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Way {
+    Fill,
+    FillAgain,
+    OneByOne,
+    Uncached,
+}
+
+impl Way {
+    fn description(self) -> &'static str {
+        match self {
+            Self::Fill => "the workspace of the earlier samples",
+            Self::FillAgain => "a warm cache",
+            Self::OneByOne => "a warm cache, one frame at a time,",
+            Self::Uncached => "a walk without the cache",
+        }
+    }
+}
+
+struct Walker<'a, U: ?Sized> {
+    unwinder: Watched<'a, U>,
+    code: &'a dyn CodeMap,
+}
+
+impl<U: ?Sized> Walker<'_, U> {
+    /// The frames of one checked walk, and its stop unless it was cut off.
+    fn walk<A: Arch>(
+        &self,
+        sample: &Sample<A>,
+        way: Way,
+        workspace: &mut Workspace<A, U::Scratch>,
+    ) -> Result<(Vec<Frame>, Option<Stop>), Violation>
+    where
+        U: Unwinder<A>,
+    {
+        // Each way has other bytes around the copy, so reading past it changes the result.
+        let fence = [way as u8 * 0x55; FENCE];
+        let fenced: Vec<_> = sample
+            .stacks()
+            .map(|(start, bytes)| (start, [&fence, bytes, &fence].concat()))
+            .collect();
+        let stacks: Vec<_> = fenced
+            .iter()
+            .map(|(start, bytes)| StackSlice::new(*start, &bytes[FENCE..bytes.len() - FENCE]))
+            .collect();
+        let questions = &Cell::new(0);
+        let memory = Metered { inner: &stacks[..], questions };
+        let code = Metered { inner: self.code, questions };
+        let options = match way {
+            Way::Uncached => sample.options().with_observer(&|_| {}),
+            _ => sample.options(),
+        };
+        let mut frames = vec![Frame::default(); FRAMES];
+        self.unwinder.switches.store(0, Ordering::Relaxed);
+
+        let allocator_calls = allocator::calls();
+        let mut walk = Walk::new(&self.unwinder, &code, &memory, sample.registers(), workspace)
+            .with_options(options);
+        let count = match way {
+            Way::Fill | Way::FillAgain => walk.fill(&mut frames).0.len(),
+            _ => frames.iter_mut().zip(&mut walk).map(|(slot, frame)| *slot = frame).count(),
+        };
+        let stop = walk.stop().filter(|_| count < FRAMES);
+        // Recovering all registers takes paths through the unwinder that few walks do.
+        if matches!(way, Way::OneByOne) {
+            walk.registers();
+        }
+        if allocator::calls() != allocator_calls {
+            return Err(Violation::Allocated);
+        }
+        if questions.get() > QUESTIONS_PER_FRAME * count as u64 {
+            return Err(Violation::OverBudget);
+        }
+        frames.truncate(count);
+        self.check_frames(&frames)?;
+        Ok((frames, stop))
+    }
+
+    fn check_frames(&self, frames: &[Frame]) -> Result<(), Violation> {
+        let mut switches = self.unwinder.switches.load(Ordering::Relaxed);
+        for (callee, &frame) in frames.iter().zip(frames.iter().skip(1)) {
+            // A signal trampoline may be the first thing in its page.
+            let addresses = [frame.lookup_address(), frame.address()];
+            if addresses.iter().all(|&address| self.code.code_at(address).is_none()) {
+                return Err(Violation::NotCode(frame));
+            }
+            if frame.sp().lower_bound() < callee.sp().lower_bound() {
+                switches = switches.checked_sub(1).ok_or(Violation::SpFell(frame))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! What the recorder must know of each architecture: calls, system calls and signal frames.
+
+use crate::recording::Machine;
+
+/// A stopped thread's registers.
+#[derive(Clone, Debug)]
+pub(super) struct Cpu {
+    /// In DWARF order, then the program counter.
+    pub(super) registers: Vec<u64>,
+    pub(super) pc: u64,
+    pub(super) sp: u64,
+    pub(super) thumb: bool,
+}
+
+/// The system calls after which a thread does not simply go on at the next instruction.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SystemCall {
+    StartThread,
+    ExitThread,
+    SignalReturn,
+    Other,
+}
+
+const CLONE_THREAD: u64 = 0x10000;
+
+impl Machine {
+    pub(super) fn word_size(self) -> usize {
+        if self == Self::Arm { 4 } else { 8 }
+    }
+
+    pub(super) fn words(self, bytes: &[u8]) -> Vec<u64> {
+        let word = |bytes: &[u8]| bytes.iter().rfold(0, |w, &byte| w << 8 | u64::from(byte));
+        bytes.chunks_exact(self.word_size()).map(word).collect()
+    }
+
+    pub(super) fn cpu(self, registers: Vec<u64>, thumb: bool) -> Cpu {
+        let (count, sp) = self.register_count_and_sp();
+        let (pc, sp) = (registers[count - 1], registers[sp]);
+        Cpu { registers, pc, sp, thumb }
+    }
+
+    /// The link register without its Thumb bit or signature, where there is one.
+    pub(super) fn link_register(self, cpu: &Cpu) -> Option<u64> {
+        match self {
+            Self::X86_64 => None,
+            Self::Aarch64 => Some(cpu.registers[30] & ((1 << 48) - 1)),
+            Self::Arm => Some(cpu.registers[14] & !1),
+        }
+    }
+
+    /// Whether the instruction `code`, which led from `before` to `after`, made a call.
+    pub(super) fn called(self, code: [u8; 8], before: &Cpu, after: &Cpu) -> bool {
+        let Some(link) = self.link_register(after) else {
+            let is_prefix =
+                |byte: &u8| matches!(byte, 0x2e | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf2);
+            let opcode = &code[code.iter().take_while(|byte| is_prefix(byte)).count()..];
+            let is_call = match opcode {
+                [0xff, operand, ..] => operand & 0x38 == 0x10,
+                _ => opcode.first() == Some(&0xe8),
+            };
+            return is_call && after.sp == before.sp.wrapping_sub(8);
+        };
+        let next = before.pc + instruction_length(code, before);
+        link == next && after.pc != next
+    }
+
+    /// The ARM or AArch64 system call that `code` is about to make.
+    pub(super) fn system_call(self, code: [u8; 8], cpu: &Cpu) -> Option<SystemCall> {
+        let number = match (self, cpu.thumb, code) {
+            (Self::Aarch64, _, [1, 0, 0, 0xd4, ..]) => cpu.registers[8],
+            (Self::Arm, true, [_, 0xdf, ..]) => cpu.registers[7],
+            (Self::Arm, false, [_, _, _, 0xef, ..]) => cpu.registers[7],
+            _ => return None,
+        };
+        Some(match (self, number) {
+            (Self::Aarch64, 220) | (Self::Arm, 120) if cpu.registers[0] & CLONE_THREAD != 0 => {
+                SystemCall::StartThread
+            }
+            (Self::Aarch64, 93) | (Self::Arm, 1) => SystemCall::ExitThread,
+            (Self::Aarch64, 139) | (Self::Arm, 119 | 173) => SystemCall::SignalReturn,
+            _ => SystemCall::Other,
+        })
+    }
+
+    /// Where a thread will resume, if `stack` holds the signal frame that interrupted it.
+    pub(super) fn saved_pc(self, stack: &[u8], interrupted: &Cpu) -> Option<u64> {
+        let distance = if self == Self::Arm { 2 } else { 1 };
+        // The kernel steps back over a system call that it will restart.
+        let resumes = interrupted.pc - 4..=interrupted.pc;
+        self.words(stack)
+            .windows(distance + 1)
+            .find(|saved| saved[0] == interrupted.sp && resumes.contains(&saved[distance]))
+            .map(|saved| saved[distance])
+    }
+}
+
+/// The length of an ARM, Thumb or AArch64 instruction.
+pub(super) fn instruction_length(code: [u8; 8], cpu: &Cpu) -> u64 {
+    if cpu.thumb && code[1] < 0xe8 { 2 } else { 4 }
+}
+
+/// The ways out of the AArch64 load-exclusive to store-exclusive sequence that starts at `pc`.
+/// Every stop clears the reservation, so such a sequence never ends under single steps.
+pub(super) fn exclusive_sequence_exits(pc: u64, code: &[u8]) -> Option<Vec<u64>> {
+    const EXCLUSIVE: u32 = 0x3fc0_0000;
+    let words = code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
+    let mut instructions = (pc..).step_by(4).zip(words);
+    instructions.next().filter(|(_, word)| word & EXCLUSIVE == 0x0840_0000)?;
+    let mut exits = Vec::new();
+    for (address, word) in instructions {
+        if word & EXCLUSIVE == 0x0800_0000 {
+            exits.retain(|exit| !(pc..=address + 4).contains(exit));
+            exits.push(address + 4);
+            return Some(exits);
+        }
+        let is_branch = word & 0xff00_0010 == 0x5400_0000 || word & 0x7e00_0000 == 0x3400_0000;
+        if is_branch {
+            exits.push(address.wrapping_add_signed(i64::from((word << 8) as i32 >> 13) * 4));
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compare_and_swap_loop_has_two_exits() {
+        // ldaxr w0, [x2]; cmp w0, w16; b.ne +12; stxr w17, w1, [x2]; cbnz w17, -16; ret
+        let words = [0x885ffc40_u32, 0x6b10001f, 0x54000061, 0x88117c41, 0x35ffff91, 0xd65f03c0];
+        let code: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        assert_eq!(exclusive_sequence_exits(0x100, &code), Some(vec![0x114, 0x110]));
+        assert_eq!(exclusive_sequence_exits(0x104, &code[4..]), None);
+    }
+}

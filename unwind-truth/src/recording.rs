@@ -1,0 +1,193 @@
+//! What was recorded, and its file format.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use unwind_core::{Architecture, LoadBias, Version};
+
+use crate::Error;
+
+/// Stacks are kept in aligned blocks of this size, each stored once.
+pub(crate) const BLOCK: usize = 64;
+/// A deeper stack is not sampled.
+pub(crate) const MAX_STACK_COPY: u64 = 1 << 20;
+/// The thread's own stack and its alternate stacks.
+const MAX_STACKS: usize = 64;
+const MAX_UNPACKED: usize = 1 << 30;
+const MAGIC: &[u8] = b"unwind-truth\n";
+const VERSION: u8 = 1;
+
+/// The samples of one run, each with its true stack, and all the code and tables that they need.
+///
+/// It is also a plain [`CodeMap`](unwind_core::CodeMap) of that run, which knows no symbols.
+///
+/// As bytes it is the line `unwind-truth`, a version byte, then zlib-compressed postcard. It holds
+/// a copy of every file whose code ran, so mind their licences before you publish one.
+pub struct Recording {
+    pub(crate) contents: Contents,
+    pub(crate) version: Version,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Machine {
+    X86_64,
+    Aarch64,
+    Arm,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Contents {
+    pub(crate) machine: Machine,
+    pub(crate) images: Vec<Image>,
+    /// A forest: each caller's parent comes before it.
+    pub(crate) callers: Vec<Caller>,
+    pub(crate) blocks: Vec<u8>,
+    pub(crate) samples: Vec<StoredSample>,
+}
+
+/// An ELF file, or a page of code that belongs to none.
+#[derive(Serialize, Deserialize)]
+pub struct Image {
+    pub(crate) name: String,
+    /// Known for ELF files only.
+    pub(crate) bias: Option<u64>,
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) bytes: Vec<u8>,
+}
+
+/// An executable mapping of an image.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Segment {
+    pub(crate) start: u64,
+    pub(crate) end: u64,
+    pub(crate) offset: u64,
+}
+
+/// Where execution will resume, and with what SP.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Caller {
+    pub(crate) address: u64,
+    /// Unknown for the trampoline of a handler that never returned.
+    pub(crate) sp: Option<u64>,
+    pub(crate) interrupted: bool,
+    pub(crate) parent: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredSample {
+    /// In DWARF order, then the program counter.
+    pub(crate) registers: Vec<u64>,
+    /// The stack in use from SP up, then any that a signal took the thread from.
+    pub(crate) stacks: Vec<StackCopy>,
+    pub(crate) caller: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StackCopy {
+    /// Lies in the first block.
+    pub(crate) start: u64,
+    pub(crate) blocks: Vec<u32>,
+}
+
+impl Machine {
+    /// How many registers a sample has, and which of them is SP.
+    pub(crate) fn register_count_and_sp(self) -> (usize, usize) {
+        match self {
+            Self::X86_64 => (17, 7),
+            Self::Aarch64 => (33, 31),
+            Self::Arm => (16, 13),
+        }
+    }
+}
+
+impl Image {
+    /// The file's path when it was recorded, `[vdso]` or `//anon`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The whole file, or the page.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// How far the file was moved when it was loaded. `None` if this is not an ELF file.
+    pub fn bias(&self) -> Option<LoadBias> {
+        self.bias.map(LoadBias::new)
+    }
+
+    /// The addresses of each executable mapping, with the offset of its start in the bytes.
+    pub fn mappings(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
+        self.segments.iter().map(|segment| (segment.start..segment.end, segment.offset))
+    }
+
+    pub(crate) fn has_code_at(&self, address: u64) -> bool {
+        self.mappings().any(|(range, _)| range.contains(&address))
+    }
+}
+
+impl Contents {
+    /// Whether every index is in range and every chain of callers ends.
+    fn is_consistent(&self) -> bool {
+        let is_below =
+            |index: Option<u32>, limit| index.is_none_or(|index| (index as usize) < limit);
+        let is_copy = |copy: &StackCopy| {
+            copy.blocks.len() <= MAX_STACK_COPY as usize / BLOCK + 2
+                && copy.blocks.iter().all(|&block| is_below(Some(block), self.blocks.len() / BLOCK))
+        };
+        let is_sample = |sample: &StoredSample| {
+            sample.registers.len() == self.machine.register_count_and_sp().0
+                && is_below(sample.caller, self.callers.len())
+                && sample.stacks.len() <= MAX_STACKS
+                && sample.stacks.iter().all(is_copy)
+        };
+        self.callers.iter().enumerate().all(|(index, caller)| is_below(caller.parent, index))
+            && self.samples.iter().all(is_sample)
+    }
+}
+
+impl Recording {
+    pub(crate) fn new(contents: Contents) -> Self {
+        Self { contents, version: Version::unique() }
+    }
+
+    /// What the program ran on.
+    pub fn architecture(&self) -> Architecture {
+        match self.contents.machine {
+            Machine::X86_64 => Architecture::X86_64,
+            Machine::Aarch64 => Architecture::Aarch64,
+            Machine::Arm => Architecture::Arm,
+        }
+    }
+
+    /// Everything that holds code that ran, in the order in which it was reached.
+    pub fn images(&self) -> &[Image] {
+        &self.contents.images
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    ///
+    /// # Errors
+    /// If the bytes are not a recording, are of a later version or damaged, or unpack to more
+    /// than 1 GiB.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        let packed = match bytes.strip_prefix(MAGIC) {
+            Some([VERSION, packed @ ..]) => packed,
+            Some([version, ..]) => return Err(Error::Version(*version)),
+            _ => return Err(Error::NotARecording),
+        };
+        miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, MAX_UNPACKED)
+            .ok()
+            .and_then(|unpacked| postcard::from_bytes(&unpacked).ok())
+            .filter(Contents::is_consistent)
+            .map(Self::new)
+            .ok_or(Error::Damaged)
+    }
+
+    /// The recording as a file's contents.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let unpacked =
+            postcard::to_allocvec(&self.contents).expect("numbers and vectors always serialise");
+        [MAGIC, &[VERSION], &miniz_oxide::deflate::compress_to_vec_zlib(&unpacked, 9)].concat()
+    }
+}

@@ -1,0 +1,19 @@
+//! The recorder, the file format, the contract check, and the default chain under all three.
+
+mod contract;
+mod format;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod recorder;
+
+use unwind_truth::{CountingAllocator, Recording};
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
+fn committed_bytes(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/recordings/{name}.truth", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn committed(name: &str) -> Recording {
+    Recording::from_bytes(&committed_bytes(name)).unwrap()
+}
