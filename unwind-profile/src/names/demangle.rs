@@ -1,0 +1,90 @@
+//! Rust's and C++'s linkage names, made readable.
+
+use std::fmt::{self, Write};
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// Back-references let a short name expand exponentially. Past this size it stays mangled.
+const MAX_DEMANGLED: usize = 64 << 10;
+/// Above cpp_demangle's default, which real template instances exceed.
+const MAX_NESTING: u32 = 192;
+
+/// `None` if the name is not mangled.
+pub(super) fn demangle(name: &str) -> Option<String> {
+    if let Some(target) = name.strip_suffix("@plt") {
+        return Some(demangle(target)? + "@plt");
+    }
+    // Both demanglers accept more than this, and would take the C function `f` for `float`.
+    if !name.starts_with("_Z") && !name.starts_with("_R") {
+        return None;
+    }
+    let mut text = Bounded(String::new());
+    if name.starts_with("_R") || has_rust_hash(name) {
+        write!(text, "{:#}", rustc_demangle::try_demangle(name).ok()?).ok()?;
+    } else {
+        // What follows a dot tells the compiler's clones of one function apart.
+        let name = name.split('.').next()?;
+        let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
+        let printing =
+            DemangleOptions::new().no_params().no_return_type().recursion_limit(MAX_NESTING);
+        let symbol = Symbol::new_with_options(name, &parsing).ok()?;
+        symbol.structured_demangle(&mut text, &printing).ok()?;
+    }
+    Some(text.0)
+}
+
+/// Rust's legacy mangling is C++'s, with a last path segment of `h` and sixteen hex digits.
+fn has_rust_hash(name: &str) -> bool {
+    name.rmatch_indices("17h").any(|(at, marker)| {
+        let rest = &name.as_bytes()[at + marker.len()..];
+        rest.get(16) == Some(&b'E') && rest[..16].iter().all(u8::is_ascii_hexdigit)
+    })
+}
+
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.0.len() + text.len() > MAX_DEMANGLED {
+            return Err(fmt::Error);
+        }
+        self.0.write_str(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn names_lose_parameters_hashes_and_clone_suffixes() {
+        for (mangled, plain) in [
+            ("_ZN3geo4areaERKNS_5ShapeEi", "geo::area"),
+            ("_ZN3geo4areaEv.cold", "geo::area"),
+            ("_Z3maxIiET_S0_S0_", "max<int>"),
+            ("_ZN12_GLOBAL__N_14workEv", "(anonymous namespace)::work"),
+            ("_Znwm@plt", "operator new@plt"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"),
+            ("_RNvCs15kBYyAo9fc_7mycrate7example", "mycrate::example"),
+        ] {
+            assert_eq!(demangle(mangled).as_deref(), Some(plain));
+        }
+    }
+
+    #[test]
+    fn other_names_are_left_alone() {
+        for name in ["f", "i", "main", "Run", "_Z", "_Read", "malloc@plt", "_ZN17h\u{e9}"] {
+            assert_eq!(demangle(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_expands_exponentially_stays_mangled() {
+        let mut name = String::from("_Z1fI1AIiiE");
+        for previous in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars() {
+            name += &format!("S0_IS{previous}_S{previous}_E");
+        }
+        assert_eq!(demangle(&(name + "Evv")), None);
+    }
+}

@@ -1,0 +1,87 @@
+//! Inlined functions, files and lines from DWARF.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::convert::Infallible;
+use std::path::PathBuf;
+
+use addr2line::Context;
+use addr2line::gimli::{self, EndianSlice, LittleEndian, SectionId};
+use object::{File, Object};
+use unwind_process::Module;
+
+use super::elf::{self, Buffers};
+use crate::text::hex;
+
+/// A cycle in damaged DWARF must not become an endless stack.
+const MAX_INLINE_DEPTH: usize = 1024;
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+pub(super) struct Dwarf<'a>(Context<Reader<'a>>);
+
+pub(super) struct SourceFrame<'a> {
+    pub(super) linkage_name: Option<Cow<'a, str>>,
+    pub(super) file: Option<&'a str>,
+    pub(super) line: Option<u32>,
+}
+
+impl<'a> Dwarf<'a> {
+    /// `shared` keeps the file into which `dwz` moved what several binaries have in common.
+    pub(super) fn load(
+        file: &File<'a>,
+        buffers: &'a Buffers,
+        shared: &'a OnceCell<Option<Module>>,
+    ) -> Option<Self> {
+        if !file.has_debug_symbols() {
+            return None;
+        }
+        let mut dwarf = sections(file, buffers);
+        let shared = shared.get_or_init(|| shared_file(file)).as_ref();
+        if let Some(shared) = shared.and_then(|module| File::parse(module.bytes()?).ok()) {
+            dwarf.set_sup(sections(&shared, buffers));
+        }
+        Context::from_dwarf(dwarf).ok().map(Self)
+    }
+
+    /// Innermost first. `None` if the tables are damaged.
+    pub(super) fn frames(&self, address: u64) -> Option<Vec<SourceFrame<'_>>> {
+        let mut found = self.0.find_frames(address).skip_all_loads().ok()?;
+        let mut frames = Vec::new();
+        while let Some(frame) = found.next().ok()? {
+            if frames.len() == MAX_INLINE_DEPTH {
+                return None;
+            }
+            frames.push(SourceFrame {
+                linkage_name: frame.function.map(|f| String::from_utf8_lossy(f.name.slice())),
+                file: frame.location.as_ref().and_then(|location| location.file),
+                line: frame.location.and_then(|location| location.line).filter(|&line| line != 0),
+            });
+        }
+        Some(frames)
+    }
+}
+
+fn sections<'a>(file: &File<'a>, buffers: &'a Buffers) -> gimli::Dwarf<Reader<'a>> {
+    let Ok(dwarf) = gimli::Dwarf::load(|id| {
+        use SectionId::*;
+        // These are large, often compressed, and say nothing about functions or lines.
+        let unused = matches!(
+            id,
+            DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugNames | DebugTypes
+        );
+        let bytes = if unused { None } else { elf::section(file, id.name(), buffers) };
+        Ok::<_, Infallible>(Reader::new(bytes.unwrap_or_default(), LittleEndian))
+    });
+    dwarf
+}
+
+fn shared_file(file: &File<'_>) -> Option<Module> {
+    let (path, build_id) = file.gnu_debugaltlink().ok()??;
+    let (first, rest) = build_id.split_at_checked(1)?;
+    let by_id = format!("/usr/lib/debug/.build-id/{}/{}.debug", hex(first), hex(rest));
+    [PathBuf::from(&*String::from_utf8_lossy(path)), by_id.into()]
+        .iter()
+        .filter_map(|path| Module::open(path).ok())
+        .find(|module| module.build_id() == Some(build_id))
+}

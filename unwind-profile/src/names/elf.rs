@@ -1,0 +1,49 @@
+//! The sections of an ELF file, whatever its class and however they are stored.
+
+use std::borrow::Cow;
+
+use object::{CompressionFormat, File, Object, ObjectSection};
+use typed_arena::Arena;
+
+/// The most that a compressed section may grow to, in bytes and as a factor.
+const MAX_DECOMPRESSED: u64 = 2 << 30;
+const MAX_COMPRESSION_RATIO: u64 = 1024;
+
+/// Keeps decompressed bytes for as long as the tables that borrow them.
+pub(super) type Buffers = Arena<Vec<u8>>;
+
+pub(super) fn section<'a>(file: &File<'a>, name: &str, buffers: &'a Buffers) -> Option<&'a [u8]> {
+    let stored = file.section_by_name(name)?.compressed_data().ok()?;
+    let is_compressed = stored.format != CompressionFormat::None;
+    if is_compressed && stored.uncompressed_size > size_limit(stored.data) {
+        return None;
+    }
+    Some(match stored.decompress().ok()? {
+        Cow::Borrowed(bytes) => bytes,
+        Cow::Owned(bytes) => buffers.alloc(bytes),
+    })
+}
+
+/// MiniDebugInfo: an xz-compressed ELF file with the symbols that `.dynsym` lacks.
+#[cfg(feature = "minidebuginfo")]
+pub(super) fn embedded_file<'a>(file: &File<'a>, buffers: &'a Buffers) -> Option<File<'a>> {
+    use std::io::Read;
+
+    /// Twice the dictionary of `xz -9`.
+    const MAX_DECODER_KIB: u32 = 128 << 10;
+
+    let stored = section(file, ".gnu_debugdata", buffers)?;
+    let decoder = lzma_rust2::XzReader::new_mem_limit(stored, false, MAX_DECODER_KIB);
+    let mut bytes = Vec::new();
+    decoder.take(size_limit(stored)).read_to_end(&mut bytes).ok()?;
+    File::parse(&buffers.alloc(bytes)[..]).ok()
+}
+
+#[cfg(not(feature = "minidebuginfo"))]
+pub(super) fn embedded_file<'a>(_: &File<'a>, _: &'a Buffers) -> Option<File<'a>> {
+    None
+}
+
+fn size_limit(stored: &[u8]) -> u64 {
+    (stored.len() as u64).saturating_mul(MAX_COMPRESSION_RATIO).min(MAX_DECOMPRESSED)
+}

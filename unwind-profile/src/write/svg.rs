@@ -1,0 +1,117 @@
+//! A flame graph, drawn by inferno and coloured by the kind of frame.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
+use inferno::flamegraph::{Options, TextTruncateDirection, from_lines};
+
+use crate::sites::Kind;
+use crate::text::{folded_name, folded_thread_name};
+use crate::{Profile, Unit};
+
+const LEGEND: &str =
+    "orange: native · green: JIT and interpreted · blue: label · purple: kernel · red: incomplete";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Paint {
+    Thread,
+    Native,
+    Kernel,
+    Script,
+    Label,
+    Incomplete,
+}
+
+pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    if profile.total_weight() == 0 {
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "the profile has no samples to draw",
+        ));
+    }
+    let mut palette = PaletteMap::default();
+    palette.insert("", Paint::Thread.color(""));
+    let mut boxes = HashMap::default();
+    let mut lines = String::new();
+    let mut room = u64::MAX;
+    for ((thread, nodes), weight) in profile.fold(|site, name| (Paint::of(site.kind), name)) {
+        for (paint, name) in [(Paint::Thread, thread)].into_iter().chain(nodes) {
+            lines += boxes.entry((paint, name)).or_insert_with(|| {
+                let name = profile.sites.text(name);
+                let name = if paint == Paint::Thread {
+                    folded_thread_name(name)
+                } else {
+                    folded_name(name)
+                };
+                let annotated = format!("{name}{}", paint.annotation());
+                palette.insert(&annotated, paint.color(&name));
+                annotated
+            });
+            lines.push(';');
+        }
+        lines.pop();
+        // inferno's own sum must not overflow.
+        let weight = weight.min(room);
+        room -= weight;
+        let _ = writeln!(lines, " {weight}");
+    }
+
+    let mut options = Options::default();
+    options.title = folded_name(&profile.title).into();
+    options.subtitle = Some(LEGEND.into());
+    options.count_name = match &profile.unit {
+        Unit::Samples => "samples".into(),
+        Unit::CpuNanoseconds | Unit::WallNanoseconds => "ns".into(),
+        Unit::Bytes => "bytes".into(),
+        Unit::Events(name) => folded_name(name).into(),
+    };
+    options.palette_map = Some(&mut palette);
+    options.bgcolors = Some(BackgroundColor::Flat(Color { r: 255, g: 255, b: 255 }));
+    options.text_truncate_direction = TextTruncateDirection::Right;
+    from_lines(&mut options, lines.lines(), out)
+}
+
+impl Paint {
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Native { .. } | Kind::Unknown => Self::Native,
+            Kind::Kernel => Self::Kernel,
+            Kind::Script(_) => Self::Script,
+            Kind::Label { .. } => Self::Label,
+            Kind::Incomplete => Self::Incomplete,
+        }
+    }
+
+    /// inferno hides these four suffixes. They keep equal names of different kinds apart, and
+    /// stop it from reading anything into the end of a name.
+    fn annotation(self) -> &'static str {
+        match self {
+            Self::Native => "_[i]",
+            Self::Kernel => "_[k]",
+            Self::Script => "_[j]",
+            Self::Thread | Self::Label | Self::Incomplete => "_[w]",
+        }
+    }
+
+    /// A shade that depends on the name alone, so that two graphs can be compared.
+    fn color(self, name: &str) -> Color {
+        let (dark, light) = match self {
+            Self::Thread => ([215, 215, 215], [215, 215, 215]),
+            Self::Native => ([245, 150, 70], [255, 215, 110]),
+            Self::Kernel => ([185, 150, 225], [215, 190, 245]),
+            Self::Script => ([105, 195, 115], [170, 230, 150]),
+            Self::Label => ([115, 175, 240], [165, 210, 250]),
+            Self::Incomplete => ([240, 95, 95], [240, 95, 95]),
+        };
+        let hash = name
+            .bytes()
+            .fold(0u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1));
+        let mix = |channel: usize| {
+            let (dark, light): (u32, u32) = (dark[channel], light[channel]);
+            (dark + (light - dark) * (hash >> 24) / 255) as u8
+        };
+        Color { r: mix(0), g: mix(1), b: mix(2) }
+    }
+}
