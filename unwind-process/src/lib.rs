@@ -42,6 +42,7 @@ mod links;
 mod loader;
 mod mapping;
 mod module;
+mod proc_maps;
 mod range_map;
 mod search;
 mod segment;

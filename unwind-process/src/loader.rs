@@ -74,8 +74,10 @@ impl Loader {
         build_id: Option<&[u8]>,
     ) -> Result<Module, LoadError> {
         let path = path.as_ref();
-        let path = path.to_str().and_then(|p| p.strip_suffix(" (deleted)")).map_or(path, Path::new);
         let build_id = build_id.filter(|id| id.iter().any(|&byte| byte != 0));
+        // What is at a deleted file's path now is another build, unless its id shows otherwise.
+        let undeleted = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+        let path = undeleted.filter(|_| build_id.is_some()).map_or(path, Path::new);
         let is_vdso = path == Path::new(vdso::NAME);
         let load = |bytes: io::Result<Bytes>| {
             let (elf, start) = find_elf(bytes?, file_offset)?;

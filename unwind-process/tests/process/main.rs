@@ -1,0 +1,13 @@
+//! Builds a C program in many ways, and unwinds the stack that it prints.
+
+#![cfg(all(
+    target_os = "linux",
+    target_env = "gnu",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+
+mod allocation;
+mod files;
+mod linkers;
+mod mappings;
+mod program;
