@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Installs tools on an x86-64 Debian host; the other scripts source it.
+# Each function returns at once if its tool is there. All but Debian's packages go in $tools.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/unwind-tools
+mkdir -p "$tools"
+
+# debian PACKAGE...
+debian() {
+    local package missing=() sudo=()
+    for package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" apt-get -qq update
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq install -y --no-remove --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# once NAME COMMAND...: runs the command unless it has succeeded before.
+once() {
+    local mark=$tools/$1.done
+    shift
+    [[ -e $mark ]] || { "$@"; touch "$mark"; }
+}
+
+# conda FOLDER PACKAGE...: installs packages of conda-forge in $tools/FOLDER.
+conda() { once "$1" create_conda_environment "$@"; }
+
+create_conda_environment() {
+    command -v micromamba >/dev/null || { echo "install micromamba, to get ${*:2}" >&2; return 1; }
+    rm -rf "${tools:?}/$1"
+    MAMBA_ROOT_PREFIX=$tools/mamba micromamba create -qy -p "$tools/$1" \
+        --override-channels -c conda-forge "${@:2}"
+}
+
+# Puts cargo-fuzz on the PATH. It only starts other programs, so it needs no optimising.
+cargo_fuzz() {
+    PATH=$PATH:$tools/cargo/bin
+    command -v cargo-fuzz >/dev/null ||
+        cargo install -q --debug --locked --root "$tools/cargo" cargo-fuzz@0.13.2
+}
