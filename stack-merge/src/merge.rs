@@ -147,7 +147,10 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
         let address = self.jit_frames.last()?.stack_address;
         Some(*self.jit_turn.get_or_insert_with(|| {
             let place = match self.natives.stack.place(address) {
-                // The walk skipped the twin, so the frame seems to be part of its native callee.
+                // Without its twin, a frame lies beyond the leaf or seems part of its native callee.
+                Place::In(0) | Place::Elsewhere if self.natives.stack.is_below_leaf(address) => {
+                    Place::In(0)
+                }
                 Place::In(index) if self.natives.is_exact_native(index) => Place::Above(index),
                 place => place,
             };

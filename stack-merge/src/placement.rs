@@ -39,6 +39,12 @@ impl<'a> NativeStack<'a> {
         self.find(address).unwrap_or(Place::Elsewhere)
     }
 
+    /// Whether `address` is a little beyond the youngest frame.
+    pub(crate) fn is_below_leaf(&self, address: u64) -> bool {
+        let sp = self.frames.first().and_then(|leaf| leaf.sp().lower_bound());
+        sp.and_then(|sp| sp.checked_sub(address)).is_some_and(|d| (1..OUTERMOST_FRAME).contains(&d))
+    }
+
     fn find(&self, address: u64) -> Option<Place> {
         let mut index = self.nearest_below(address)?;
         let sp = self.frames.get(index)?.sp().lower_bound()?;
@@ -46,8 +52,7 @@ impl<'a> NativeStack<'a> {
             return Some(Place::In(index));
         }
         // Any of the callers whose SP is unknown may hold it as well.
-        let is_unknown =
-            |frame: &Frame| frame.sp() == StackPointer::Unknown && frame.gap().is_none();
+        let is_unknown = |frame: &Frame| frame.sp() == StackPointer::Unknown;
         while self.frames.get(index + 1).is_some_and(is_unknown) {
             index += 1;
         }
