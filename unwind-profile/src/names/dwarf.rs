@@ -46,6 +46,8 @@ impl<'a> Dwarf<'a> {
 
     /// Innermost first. `None` if the tables are damaged.
     pub(super) fn frames(&self, address: u64) -> Option<Vec<SourceFrame<'_>>> {
+        // addr2line adds 1 to it without a check.
+        address.checked_add(1)?;
         let mut found = self.0.find_frames(address).skip_all_loads().ok()?;
         let mut frames = Vec::new();
         while let Some(frame) = found.next().ok()? {

@@ -2,6 +2,7 @@
 
 mod demangle;
 mod dwarf;
+mod dynamic;
 mod elf;
 mod location;
 mod module_names;

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 
 use object::{Architecture, File, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
+use super::dynamic;
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Symbol<'a> {
     pub(super) start: u64,
@@ -28,6 +30,12 @@ impl<'a> Symbols<'a> {
         for file in files {
             let all = file.symbols().chain(file.dynamic_symbols());
             symbols.extend(all.filter_map(|symbol| Symbol::read(file, &symbol)));
+            if file.sections().next().is_none() {
+                let exported = dynamic::functions(file).into_iter();
+                symbols.extend(exported.filter_map(|(address, size, name)| {
+                    Symbol::function(file, address, size, name)
+                }));
+            }
         }
         Self::from_unsorted(symbols)
     }
@@ -80,20 +88,30 @@ impl<'a> Symbol<'a> {
         if name.is_empty() || (!is_function && (is_marker || !in_code())) {
             return None;
         }
-        let thumb_bit = u64::from(file.architecture() == Architecture::Arm);
-        let start = symbol.address() & !thumb_bit;
-        let end = match symbol.size() {
-            0 => section.address().checked_add(section.size())?,
-            size => start.checked_add(size)?,
+        let size = match symbol.size() {
+            0 => section.address().checked_add(section.size())?.checked_sub(symbol.address())?,
+            size => size,
         };
         let (is_sized, is_local) = (symbol.size() != 0, symbol.is_local());
-        (start < end).then_some(Self {
-            start,
-            name,
-            end,
+        Some(Self {
             is_sized,
             is_function,
             is_local,
+            ..Self::function(file, symbol.address(), size, name)?
+        })
+    }
+
+    fn function(file: &File<'_>, address: u64, size: u64, name: &'a [u8]) -> Option<Self> {
+        let thumb_bit = u64::from(file.architecture() == Architecture::Arm);
+        let start = address & !thumb_bit;
+        let end = start.checked_add(size).filter(|&end| start < end)?;
+        Some(Self {
+            start,
+            name,
+            end,
+            is_sized: true,
+            is_function: true,
+            is_local: false,
             outer: None,
         })
     }

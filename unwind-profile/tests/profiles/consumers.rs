@@ -1,0 +1,129 @@
+//! Our files in the programs that people open them with.
+
+use serde_json::Value;
+use unwind_core::FileAddress;
+use unwind_profile::{Format, Profile, Sample, StackFrame, Symbolizer};
+
+use crate::programs::{Workshop, function};
+use crate::samples::{HOSTILE, INCOMPLETE, MILLISECOND, everything, hostile};
+
+/// Every kind of frame, and 7 ms in an inlined function of a real program.
+fn real_profile(workshop: &Workshop) -> Profile {
+    workshop.run("cc -O1 -g -no-pie -Wl,--build-id=0xc0ffee12 calls.c -o calls");
+    let module = workshop.open("calls");
+    let mut symbolizer = Symbolizer::new();
+    let mut addresses = function(&module, "hidden").map(FileAddress::new);
+    let leaf = addresses.find(|&at| symbolizer.name(&module, at).functions().len() == 2).unwrap();
+    let frames = [FileAddress::new(function(&module, "main").start), leaf]
+        .map(|at| StackFrame::native(&module, at));
+
+    let mut profile = everything(Profile::new("all kinds").with_timeline(true));
+    profile.add_sample(
+        Sample::new(9, 9, "calls").at(5_050 * MILLISECOND).with_weight(7 * MILLISECOND),
+        frames,
+    );
+    profile
+}
+
+/// Whether a line holds all of `parts`.
+#[track_caller]
+fn assert_line(text: &str, parts: &[&str]) {
+    let spaced =
+        |line: &str| format!(" {} ", line.split_whitespace().collect::<Vec<_>>().join(" "));
+    assert!(
+        text.lines().map(spaced).any(|line| parts.iter().all(|part| line.contains(part))),
+        "{parts:?} in\n{text}"
+    );
+}
+
+#[test]
+#[ignore = "needs go"]
+fn pprof_shows_the_same_totals() {
+    let workshop = Workshop::new();
+    let profile = real_profile(&workshop);
+    profile.save(Format::Pprof, workshop.path("out.pb.gz")).unwrap();
+    let pprof =
+        |options| workshop.run(&format!("PPROF_TMPDIR=. go tool pprof {options} out.pb.gz 2>&1"));
+
+    let top = pprof("-top -unit=ms -nodefraction=0");
+    assert_line(&top, &["File: calls"]);
+    assert_line(&top, &["of 107ms total"]);
+    let time =
+        |weight| if weight == 0 { " 0 ".into() } else { format!(" {}ms ", weight / MILLISECOND) };
+    for function in profile.hottest_functions() {
+        assert_line(
+            &top,
+            &[&time(function.self_weight()), &time(function.total_weight()), function.name()],
+        );
+    }
+    assert_line(&top, &["inlined (inline)"]);
+    assert_line(&pprof("-top -tagfocus=thread=worker"), &["accounting for 40ms"]);
+
+    let raw = pprof("-raw");
+    assert_line(&raw, &["0x401000/", "/0x1000 ", "/calls c0ffee12"]);
+    assert_line(&raw, &["/opt/libvm.so 0102030405060708090a0b0c0d0e0f1011121314"]);
+    assert_line(&raw, &["[jit:optimized]"]);
+
+    hostile().save(Format::Pprof, workshop.path("out.pb.gz")).unwrap();
+    let top = pprof("-top");
+    assert!(top.contains("of 90 total") && HOSTILE.iter().all(|name| top.contains(name)), "{top}");
+}
+
+/// Clicks the box called `name`. Returns its width before and after, and the number of boxes.
+fn click(workshop: &Workshop, profile: &Profile, name: &str) -> (f64, f64, u64) {
+    profile.save(Format::Svg, workshop.path("out.svg")).unwrap();
+    let page = r#"<iframe src="out.svg" width="1200" height="600"></iframe><pre></pre><script>
+        onload = () => setTimeout(() => {
+            const boxes = [...frames[0].document.querySelectorAll('#frames > g')];
+            const box = boxes.find(g => g.querySelector('title').textContent.startsWith(NAME + ' ('));
+            const rect = box.querySelector('rect'), before = rect.getBoundingClientRect();
+            frames[0].document.elementFromPoint(before.x + before.width / 2, before.y + before.height / 2)
+                .dispatchEvent(new MouseEvent('click', { bubbles: true }));
+            document.querySelector('pre').textContent =
+                JSON.stringify([before.width, rect.getBoundingClientRect().width, boxes.length]);
+        }, 500);
+    </script>"#;
+    workshop.write("page.html", page.replace("NAME", &Value::from(name).to_string()));
+    let dom = workshop.run(
+        "chromium --headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=browser \
+         --allow-file-access-from-files --virtual-time-budget=5000 --dump-dom \"file://$PWD/page.html\"",
+    );
+    let result = dom.split_once("<pre>").and_then(|(_, rest)| rest.split_once("</pre>")).unwrap().0;
+    serde_json::from_str(result).unwrap_or_else(|_| panic!("{dom}"))
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_flame_graph_zooms_on_a_click() {
+    let workshop = Workshop::new();
+    let (before, after, boxes) = click(&workshop, &everything(Profile::new("")), INCOMPLETE);
+    assert!((before / after - 0.4).abs() < 0.01 && after > 1100.0, "{before} {after}");
+    assert_eq!(boxes, 8);
+
+    let (before, after, boxes) = click(&workshop, &hostile(), "request 12");
+    assert!((after / before - HOSTILE.len() as f64).abs() < 0.1, "{before} {after}");
+    assert_eq!(boxes, 1 + 3 * HOSTILE.len() as u64);
+}
+
+#[test]
+#[ignore = "needs profiler-cli, of the npm package @firefox-devtools/profiler-cli"]
+fn the_firefox_profiler_shows_the_same_totals() {
+    let workshop = Workshop::new();
+    let profile = real_profile(&workshop);
+    profile.save(Format::Firefox, workshop.path("out.json.gz")).unwrap();
+    let shown = workshop.run(
+        "export PROFILER_CLI_SESSION_DIR=\"$PWD/session\"; trap 'profiler-cli stop --all' EXIT
+         profiler-cli load out.json.gz; profiler-cli profile info
+         for thread in t-0 t-1 t-2; do profiler-cli thread functions --thread $thread; done",
+    );
+    assert_line(&shown, &["3 threads across 2 processes"]);
+    assert_line(&shown, &["t-1: worker [tid 8]"]);
+    assert_line(&shown, &["calls!hidden"]);
+    for function in profile.hottest_functions() {
+        let own = format!("{} - self: {} (", function.name(), function.self_weight() / MILLISECOND);
+        assert_line(
+            &shown,
+            &[&own, &format!("total: {} (", function.total_weight() / MILLISECOND)],
+        );
+    }
+}

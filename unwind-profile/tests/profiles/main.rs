@@ -1,0 +1,13 @@
+//! Names and formats, through the public API and in the hands of real consumers.
+
+#[cfg(target_os = "linux")]
+mod consumers;
+mod formats;
+mod growth;
+#[cfg(target_os = "linux")]
+mod names;
+#[cfg(target_os = "linux")]
+mod oracles;
+#[cfg(target_os = "linux")]
+mod programs;
+mod samples;
