@@ -55,6 +55,7 @@ mod expression;
 mod index;
 mod info;
 mod program;
+mod quirks;
 mod reader;
 mod row;
 mod unwinder;

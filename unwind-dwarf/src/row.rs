@@ -93,6 +93,17 @@ impl Row {
     pub(crate) fn restore(&mut self, register: u64, initial: &Self) {
         self.columns[slot(register)] = initial.columns[slot(register)];
     }
+
+    /// Moves the CFA up, and leaves each saved register where it is.
+    #[cold]
+    pub(crate) fn raise_cfa(&mut self, bytes: i32) {
+        self.cfa.offset = self.cfa.offset.wrapping_add(bytes.into());
+        for column in &mut self.columns {
+            if let Column::At(offset) = column.unpack() {
+                *column = PackedColumn::new(Column::At(offset - bytes)).unwrap_or(*column);
+            }
+        }
+    }
 }
 
 #[inline(always)]

@@ -11,7 +11,7 @@ use crate::entry::Section;
 use crate::expression::Evaluator;
 use crate::index::{Hints, Index};
 use crate::program::{Machine, Program};
-use crate::{CallFrameInfo, describe};
+use crate::{CallFrameInfo, describe, quirks};
 
 /// The unwinder for one loaded module; made by [`CallFrameInfo::loaded_at`].
 ///
@@ -124,7 +124,8 @@ impl DwarfScratch {
             instructions: fde.instructions,
             start: fde.code.start,
         };
-        self.machine.run(&program, address)?;
+        self.machine.run(&program, quirks::row_address::<A>(&fde, address))?;
+        quirks::repair::<A>(&mut self.machine.row);
         let row = &self.machine.row;
         if step.is_observed() {
             describe::note(step, section.kind, offset, &fde, cie, row);

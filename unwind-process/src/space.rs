@@ -97,7 +97,7 @@ impl<A: Arch> AddressSpace<A> {
     /// Whole huge pages in the middle of a module's code stay that module's: programs move their
     /// text onto such pages.
     pub fn map_anonymous(&mut self, range: Range<u64>) {
-        let is_huge = (range.start | range.end) % HUGE_PAGE == 0;
+        let is_huge = (range.start | range.end).is_multiple_of(HUGE_PAGE);
         let mut nearby = self.code.around(range.start).map(|(_, backing)| backing);
         let moved = nearby.find(|backing| {
             let end = backing.start.saturating_add(backing.bytes.len() as u64);

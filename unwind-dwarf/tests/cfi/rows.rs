@@ -95,6 +95,8 @@ fn only_an_undefined_return_address_is_a_root() {
 
     let sample = Sample::<Aarch64>::new(FUNCTION, &[]).with(30, CALLER);
     assert_eq!(sample.step(&one_function::<Aarch64>(&[undefined(30)])), Err(Stop::Complete));
+    let start = one_function::<Aarch64>(&[advance(1), undefined(30)]);
+    assert_eq!(sample.step(&start), Err(Stop::Complete));
     assert_eq!(sample.step(&one_function::<Aarch64>(&[])), Ok((CALLER, 0, None)));
 }
 
@@ -169,6 +171,21 @@ fn the_return_address_column_may_be_x15() {
     let info = tables.cie(&rawmemchr).fde(0x2000, 0x10, &[]).with_header::<Aarch64>();
     let sample = Sample::<Aarch64>::new(0x1000, &[]).with(30, 0x2008).with(15, CALLER);
     assert_eq!(sample.addresses(&info), [0x1000, 0x2008, CALLER]);
+}
+
+#[test]
+fn the_lazy_binding_trampoline_of_aarch64_owns_what_the_plt_pushed() {
+    let (x30_at_cfa_plus_8, cfa_below_sp) = (vec![0x11, 30, 0x7f], vec![0x13, 2]);
+    let program =
+        [advance(1), x30_at_cfa_plus_8, advance(1), cfa_offset(16), advance(1), cfa_below_sp];
+    let info = one_function::<Aarch64>(&program);
+    let step = |offset, words| {
+        Sample::<Aarch64>::new(FUNCTION + offset, words).with(30, CALLER).step(&info)
+    };
+    assert_eq!(step(0, &[0, CALLER]), Ok((CALLER, 16, None)));
+    assert_eq!(step(4, &[0, CALLER]), Ok((CALLER, 16, None)));
+    assert_eq!(step(8, &[0, 0, 0, CALLER]), Ok((CALLER, 32, None)));
+    assert_eq!(step(12, &[]), Ok((CALLER, 0, None)));
 }
 
 #[test]
