@@ -1,0 +1,69 @@
+//! The assembly here is valid as both A32 and Thumb-2.
+
+use std::arch::{asm, naked_asm};
+use std::ffi::c_void;
+
+use unwind_core::Registers;
+
+pub(super) use unwind_core::Arm as Native;
+
+/// Where r0 lies in a `ucontext_t`. The kernel fixes it; C libraries differ in its name.
+const REGS: usize = 32;
+/// Where the signal mask lies in it.
+pub(crate) const CONTEXT_MASK: usize = 104;
+const CPSR_THUMB: u32 = 1 << 5;
+
+#[inline]
+pub(super) unsafe fn from_context(context: *const u8) -> Registers<Native> {
+    // SAFETY: the caller gives a `ucontext_t`.
+    let [general @ .., pc, cpsr] = unsafe { context.add(REGS).cast::<[u32; 17]>().read() };
+    let registers = Registers::new(pc.into(), general[13].into());
+    super::with_general(registers.with_thumb(cpsr & CPSR_THUMB != 0), general.map(u64::from))
+}
+
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
+    naked_asm!(".fnstart", "mov r12, sp", "stm r0, {{r4-r12, lr}}", "bx lr", ".fnend",)
+}
+
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn call_on_stack(
+    argument: *mut c_void,
+    function: unsafe extern "C" fn(*mut c_void),
+    top: *mut u8,
+) {
+    naked_asm!(
+        ".fnstart",
+        ".save {{r11, lr}}",
+        "push {{r11, lr}}",
+        ".setfp r11, sp",
+        "mov r11, sp",
+        "mov sp, r2",
+        "blx r1",
+        "mov sp, r11",
+        "pop {{r11, pc}}",
+        ".fnend",
+    )
+}
+
+#[inline(always)]
+pub(crate) unsafe fn load_u64(address: usize) -> u64 {
+    // SAFETY: the caller knows that all eight bytes are readable.
+    unsafe { u64::from(load_u32(address)) | u64::from(load_u32(address + 4)) << 32 }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn load_u32(address: usize) -> u32 {
+    let value;
+    // SAFETY: the caller knows that it is readable. Assembly may read what Rust calls uninitialised.
+    unsafe {
+        asm!("ldr {}, [{}]", lateout(reg) value, in(reg) address,
+            options(readonly, nostack, preserves_flags));
+    }
+    value
+}
+
+#[inline(always)]
+pub(crate) fn signature_bits() -> u64 {
+    0
+}

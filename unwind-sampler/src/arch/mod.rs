@@ -1,0 +1,73 @@
+//! What only this machine's instruction set can do: capture registers, load a word, change stacks.
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "arm", path = "arm.rs")]
+mod native;
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use unwind_core::{Arch, Register, Registers};
+
+pub(crate) use native::{CONTEXT_MASK, load_u32, load_u64, signature_bits};
+
+/// The architecture that this program was compiled for.
+pub type Native = native::Native;
+
+/// The registers that the kernel saved for a signal handler.
+///
+/// **A signal handler may call this.**
+///
+/// # Safety
+///
+/// `context` must point to a `ucontext_t`, as the third argument of an `SA_SIGINFO` handler does.
+#[inline]
+pub unsafe fn registers_from_context(context: *const c_void) -> Registers<Native> {
+    // SAFETY: the caller's promise.
+    unsafe { native::from_context(context.cast()) }
+}
+
+/// Registers with consecutive DWARF numbers from 0.
+#[inline(always)]
+fn with_general<const N: usize>(
+    mut registers: Registers<Native>,
+    values: [u64; N],
+) -> Registers<Native> {
+    for (number, value) in (0..).zip(values) {
+        registers.set(Register::new(number), value);
+    }
+    registers
+}
+
+/// The registers of the function that this is inlined into, at a real call site: the one kind of
+/// place where every unwind table is exact. They describe it for as long as it has not returned.
+#[inline(always)]
+pub(crate) fn registers_here() -> Registers<Native> {
+    let mut saved = MaybeUninit::<[usize; Native::CALLEE_SAVED.len() + 2]>::uninit();
+    // SAFETY: `save_registers` fills the array: `CALLEE_SAVED` in order, SP, the return address.
+    let [preserved @ .., sp, return_address] = unsafe {
+        native::save_registers(saved.as_mut_ptr().cast());
+        saved.assume_init()
+    };
+    let mut registers = Registers::at_return(return_address as u64, sp as u64);
+    for (&register, value) in Native::CALLEE_SAVED.iter().zip(preserved) {
+        registers.set(register, value as u64);
+    }
+    registers
+}
+
+/// Runs `work` with the stack pointer at `top`.
+///
+/// # Safety
+///
+/// The memory below `top` must be unused, 16-byte aligned and large enough. `work` must not unwind.
+#[inline(always)]
+pub(crate) unsafe fn on_stack<F: FnMut()>(top: *mut u8, work: &mut F) {
+    unsafe extern "C" fn run<F: FnMut()>(work: *mut c_void) {
+        // SAFETY: this is the `&mut F` given below.
+        unsafe { (*work.cast::<F>())() }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { native::call_on_stack(std::ptr::from_mut(work).cast(), run::<F>, top) }
+}

@@ -1,0 +1,88 @@
+use std::arch::{asm, naked_asm};
+use std::ffi::c_void;
+
+use unwind_core::Registers;
+
+pub(super) use unwind_core::X86_64 as Native;
+
+/// Where `gregs` lies in a `ucontext_t`. The kernel fixes it; C libraries differ in its name.
+const GREGS: usize = 40;
+/// Where the signal mask lies in it.
+pub(crate) const CONTEXT_MASK: usize = 296;
+
+#[inline]
+pub(super) unsafe fn from_context(context: *const u8) -> Registers<Native> {
+    // SAFETY: the caller gives a `ucontext_t`.
+    let saved = unsafe { context.add(GREGS).cast::<[u64; 17]>().read() };
+    let [r8, r9, r10, r11, r12, r13, r14, r15, di, si, bp, bx, dx, ax, cx, sp, ip] = saved;
+    let general = [ax, dx, cx, bx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15];
+    super::with_general(Registers::new(ip, sp), general)
+}
+
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
+    naked_asm!(
+        ".cfi_startproc",
+        "mov [rdi], rbx",
+        "mov [rdi + 8], rbp",
+        "mov [rdi + 16], r12",
+        "mov [rdi + 24], r13",
+        "mov [rdi + 32], r14",
+        "mov [rdi + 40], r15",
+        "lea rax, [rsp + 8]",
+        "mov [rdi + 48], rax",
+        "mov rax, [rsp]",
+        "mov [rdi + 56], rax",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn call_on_stack(
+    argument: *mut c_void,
+    function: unsafe extern "C" fn(*mut c_void),
+    top: *mut u8,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+#[inline(always)]
+pub(crate) unsafe fn load_u64(address: usize) -> u64 {
+    let value;
+    // SAFETY: the caller knows that it is readable. Assembly may read what Rust calls uninitialised.
+    unsafe {
+        asm!("mov {}, [{}]", lateout(reg) value, in(reg) address,
+            options(readonly, nostack, preserves_flags));
+    }
+    value
+}
+
+#[inline(always)]
+pub(crate) unsafe fn load_u32(address: usize) -> u32 {
+    let value;
+    // SAFETY: as in `load_u64`.
+    unsafe {
+        asm!("mov {:e}, [{}]", lateout(reg) value, in(reg) address,
+            options(readonly, nostack, preserves_flags));
+    }
+    value
+}
+
+#[inline(always)]
+pub(crate) fn signature_bits() -> u64 {
+    0
+}

@@ -1,0 +1,193 @@
+//! Generated code: its names, and how to get out of it.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use stack_merge::{JitFunction, Tier};
+use unwind_core::{Answer, Arch, Code, ResumePoint, Step, Unwinder};
+
+use crate::tree::Tree;
+use crate::{Native, arch, publish};
+
+/// One function of generated code, for [`register_jit`].
+///
+/// With only a name, its frames are unwound by frame pointers. Give its
+/// [bytes](Self::with_bytes) or an [unwinder](Self::with_unwinder) to be right at every
+/// instruction, or call it within [`with_resume_point`].
+pub struct JitRange {
+    range: Range<u64>,
+    name: Box<str>,
+    tier: Option<Tier>,
+    source: Option<(Box<str>, u32)>,
+    inlined: Vec<(Range<u64>, Box<str>)>,
+    bytes: Box<[u8]>,
+    unwinder: Option<Box<dyn Unwinder<Native, Scratch = ()> + Send>>,
+}
+
+impl JitRange {
+    /// The code at these addresses, without a Thumb bit.
+    pub fn new(range: Range<u64>, name: &str) -> Self {
+        let (name, bytes) = (name.into(), Box::default());
+        Self { range, name, tier: None, source: None, inlined: Vec::new(), bytes, unwinder: None }
+    }
+
+    /// Says how far it was compiled. Profiles add up the tiers of one name.
+    #[must_use]
+    pub fn with_tier(self, tier: Tier) -> Self {
+        Self { tier: Some(tier), ..self }
+    }
+
+    /// Says where its source is.
+    #[must_use]
+    pub fn with_source(self, file: &str, line: u32) -> Self {
+        Self { source: Some((file.into(), line)), ..self }
+    }
+
+    /// Says that the code in `range` is a function that was inlined. Where several hold an address,
+    /// each was inlined into the one given before it.
+    #[must_use]
+    pub fn with_inlined(mut self, range: Range<u64>, name: &str) -> Self {
+        self.inlined.push((range, name.into()));
+        self
+    }
+
+    /// Keeps a copy of the machine code, from which its frames are then worked out.
+    #[must_use]
+    pub fn with_bytes(self, code: &[u8]) -> Self {
+        Self { bytes: code.into(), ..self }
+    }
+
+    /// Gives the unwinder that is asked first about its frames; share one with an [`Arc`].
+    ///
+    /// It runs in signal handlers, so it must not allocate, lock or panic. It is dropped on some
+    /// thread, once the range is unregistered and no [`Stack`](crate::Stack) has a frame in it.
+    #[must_use]
+    pub fn with_unwinder(
+        self,
+        unwinder: impl Unwinder<Native, Scratch = ()> + Send + 'static,
+    ) -> Self {
+        Self { unwinder: Some(Box::new(unwinder)), ..self }
+    }
+
+    pub(crate) fn contains(&self, address: u64) -> bool {
+        self.range.contains(&address)
+    }
+
+    pub(crate) fn code(&self) -> Code<'_> {
+        Code::anonymous(self.range.clone()).with_bytes(&self.bytes)
+    }
+
+    /// As [`stack_merge::JitCode::function`].
+    pub(crate) fn function(&self, address: u64, depth: usize) -> Option<JitFunction<'_>> {
+        let mut inlined = self.inlined.iter().filter(|(range, _)| range.contains(&address));
+        let function = match (depth.checked_sub(1), &self.source) {
+            (Some(depth), _) => JitFunction::new(&inlined.nth(depth)?.1),
+            (None, Some((file, line))) => JitFunction::new(&self.name).with_source(file, *line),
+            (None, None) => JitFunction::new(&self.name),
+        };
+        Some(self.tier.map_or(function, |tier| function.with_tier(tier)))
+    }
+}
+
+impl fmt::Debug for JitRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JitRange({:#x?}, {:?})", self.range, self.name)
+    }
+}
+
+/// Makes generated code known to every walk that begins after this returns. Call it before the code
+/// runs. It replaces each range that it overlaps; an empty one is ignored.
+///
+/// A sample keeps the name that an address had when the sample was taken. The cost grows with the
+/// logarithm of the number of ranges. It works with or without [`init`](crate::init) and a sampler.
+///
+/// **Not for signal handlers.**
+pub fn register_jit(code: JitRange) {
+    if code.range.is_empty() {
+        return;
+    }
+    publish::update(|world| {
+        let changed = world.jit.remove(&code.range);
+        world.code_changed(&(changed.start.min(code.range.start)..changed.end.max(code.range.end)));
+        world.jit.0.insert(code.range.start, Arc::new(code));
+    });
+}
+
+/// Forgets each registered range that overlaps `range`. Call it once the code is on no stack.
+///
+/// **Not for signal handlers.**
+pub fn unregister_jit(range: Range<u64>) {
+    if !range.is_empty() {
+        publish::update(|world| {
+            let changed = world.jit.remove(&range);
+            world.code_changed(&changed);
+        });
+    }
+}
+
+/// Runs `enter`, which calls generated code, and lets a walk that gets lost in that code go on from
+/// here. Such a stack has a marked gap in place of the frames that were not found.
+///
+/// It costs a few nanoseconds, and nests 256 deep on each thread.
+///
+/// ```
+/// # extern "C" fn compiled(x: u32) -> u32 { x + 1 }
+/// assert_eq!(unwind_sampler::with_resume_point(|| compiled(1)), 2);
+/// ```
+#[inline]
+pub fn with_resume_point<R>(enter: impl FnOnce() -> R) -> R {
+    let (mut enter, mut result) = (Some(enter), None);
+    call_at_resume_point(&mut || result = enter.take().map(|enter| enter()));
+    result.expect("the closure has run")
+}
+
+/// The point must have this frame's SP at the call. An opaque call with one argument ensures that,
+/// where inlined code might push arguments on the stack.
+#[inline(never)]
+fn call_at_resume_point(enter: &mut dyn FnMut()) {
+    let registers = arch::registers_here();
+    let thumb_bit = u64::from(registers.thumb() == Some(true));
+    let mut point = ResumePoint::new(registers.pc() | thumb_bit, registers.sp());
+    if let Some(value) = registers.get(Native::FP) {
+        point = point.with_frame_pointer(value);
+    }
+    if let Some(value) = Native::THUMB_FP.and_then(|register| registers.get(register)) {
+        point = point.with_thumb_frame_pointer(value);
+    }
+    let _guard = stack_merge::current().push_resume_point(point);
+    std::hint::black_box(enter)();
+}
+
+/// Disjoint ranges, by their start.
+#[derive(Clone, Default)]
+pub(crate) struct JitIndex(Tree<Arc<JitRange>>);
+
+impl JitIndex {
+    #[inline]
+    pub(crate) fn at(&self, address: u64) -> Option<&Arc<JitRange>> {
+        self.0.floor(address).map(|(_, code)| code).filter(|code| code.contains(address))
+    }
+
+    /// Removes what overlaps a range that is not empty, and gives the addresses that this frees.
+    fn remove(&mut self, range: &Range<u64>) -> Range<u64> {
+        let mut freed = range.start..range.start;
+        while let Some((start, old)) = self.0.floor(range.end - 1)
+            && old.range.end > range.start
+        {
+            freed = start..freed.end.max(old.range.end);
+            self.0.remove(start);
+        }
+        freed
+    }
+}
+
+impl Unwinder<Native> for JitIndex {
+    type Scratch = ();
+
+    #[inline]
+    fn step(&self, step: &mut Step<'_, Native>, scratch: &mut ()) -> Answer {
+        let unwinder = self.at(step.lookup_address()).and_then(|code| code.unwinder.as_ref());
+        unwinder.map_or(Answer::NotMine, |unwinder| unwinder.step(step, scratch))
+    }
+}

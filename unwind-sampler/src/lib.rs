@@ -1,0 +1,72 @@
+//! Backtraces and a sampling profiler for this process, safe in a signal handler.
+//!
+//! It needs no frame pointers, no `perf` and no privileges.
+//!
+//! ```
+//! use unwind_sampler::{Options, Sampler, label};
+//!
+//! let sampler = Sampler::start(Options::new())?;
+//! {
+//!     label!("counting");
+//!     std::hint::black_box((0..1_000_000u64).map(std::hint::black_box).sum::<u64>());
+//! }
+//! let recording = sampler.stop();
+//! for sample in recording.samples() {
+//!     println!("{:?} in {:?}", sample.weight(), sample.stack());
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | You want | Take | In a handler or an allocator |
+//! |---|---|---|
+//! | A profile | [`Sampler`] | no |
+//! | The stack here | [`Stack::capture`] | no |
+//! | Addresses, from here or from a signal's context | [`init`], then [`backtrace`] or [`walk`] | yes |
+//! | The same with labels and JIT names | [`init`], then [`Capture`] | yes |
+//! | To unwind later | [`copy_stack`] now, [`address_space`] later | the first |
+//! | A walk of your own | [`LiveStack`], [`address_space`] | the first |
+//! | Generated code in stacks | [`register_jit`], [`with_resume_point`] | no |
+//!
+//! It supports Linux and Android on x86-64, AArch64 and 32-bit ARM. On other targets it is empty.
+
+#![cfg(all(
+    any(target_os = "linux", target_os = "android"),
+    any(
+        all(target_arch = "x86_64", target_pointer_width = "64"),
+        all(target_arch = "aarch64", target_pointer_width = "64"),
+        target_arch = "arm"
+    ),
+    target_endian = "little"
+))]
+#![deny(missing_docs)]
+
+mod arch;
+mod capture;
+mod error;
+mod fork;
+mod jit;
+mod memory;
+mod modules;
+mod pool;
+mod publish;
+mod sampler;
+mod stack;
+mod sys;
+mod threads;
+mod tree;
+mod walk;
+mod world;
+
+pub use arch::{Native, registers_from_context};
+pub use capture::Capture;
+pub use error::{Error, Unavailable};
+pub use jit::{JitRange, register_jit, unregister_jit, with_resume_point};
+pub use memory::{LiveStack, StackCopy, copy_stack};
+pub use sampler::{Clock, Losses, Options, Recording, Sample, Sampler};
+pub use stack::Stack;
+#[doc(no_inline)]
+pub use stack_merge::{self, label};
+pub use threads::{ThreadId, register_thread, unregister_thread};
+#[doc(no_inline)]
+pub use unwind_core::{self, Frame, Stop};
+pub use walk::{address_space, backtrace, init, walk};

@@ -1,0 +1,54 @@
+//! This process's modules.
+
+mod listing;
+mod maps;
+mod source;
+mod tracker;
+
+use std::ops::Range;
+
+use unwind_core::Frame;
+use unwind_process::AddressSpace;
+
+use self::listing::{Fingerprint, MAX_FINGERPRINT};
+pub(crate) use self::tracker::{Extent, TRACKER, Tracker};
+use crate::Native;
+use crate::jit::JitIndex;
+use crate::memory::checked;
+
+#[derive(Default)]
+pub(crate) struct Modules {
+    pub(crate) space: AddressSpace<Native>,
+    /// Those that `dlclose` could remove without notice, or already has. By rising address.
+    unloadable: Vec<(Range<u64>, Fingerprint)>,
+}
+
+impl Modules {
+    /// The first frame that was taken for a module's, where that module is not loaded now.
+    #[inline]
+    pub(crate) fn first_stale(&self, frames: &[Frame], jit: &JitIndex) -> Option<usize> {
+        let span = self.unloadable.first()?.0.start..self.unloadable.last()?.0.end;
+        let mut confirmed = [usize::MAX; 4];
+        frames.iter().map(Frame::lookup_address).position(|address| {
+            if !span.contains(&address) {
+                return false;
+            }
+            let index = self.unloadable.partition_point(|(range, _)| range.end <= address);
+            let Some((range, fingerprint)) = self.unloadable.get(index) else { return false };
+            if address < range.start || confirmed[index % 4] == index || jit.at(address).is_some() {
+                return false;
+            }
+            confirmed[index % 4] = index;
+            !fingerprint.is_in_place()
+        })
+    }
+}
+
+impl Fingerprint {
+    #[inline(never)]
+    fn is_in_place(&self) -> bool {
+        let mut buffer = [0; MAX_FINGERPRINT];
+        let Some(now) = buffer.get_mut(..self.bytes.len()) else { return false };
+        checked::read(self.address, now) == now.len() && *now == *self.bytes
+    }
+}
