@@ -2,12 +2,10 @@
 
 use std::fmt::{self, Write};
 
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+use cpp_demangle::{DemangleOptions, Symbol};
 
 /// Back-references let a short name expand exponentially. Past this size it stays mangled.
 const MAX_DEMANGLED: usize = 64 << 10;
-/// Above cpp_demangle's default, which real template instances exceed.
-const MAX_NESTING: u32 = 192;
 
 /// `None` if the name is not mangled.
 pub(super) fn demangle(name: &str) -> Option<String> {
@@ -24,11 +22,13 @@ pub(super) fn demangle(name: &str) -> Option<String> {
     } else {
         // What follows a dot tells the compiler's clones of one function apart.
         let name = name.split('.').next()?;
-        let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
         let printing =
-            DemangleOptions::new().no_params().no_return_type().recursion_limit(MAX_NESTING);
-        let symbol = Symbol::new_with_options(name, &parsing).ok()?;
+            DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
+        let symbol = Symbol::new(name).ok()?;
         symbol.structured_demangle(&mut text, &printing).ok()?;
+        // A method's reference qualifier is printed even without its parameters.
+        let plain = text.0.strip_suffix(" &").or(text.0.strip_suffix(" &&")).map(str::len);
+        text.0.truncate(plain.unwrap_or(usize::MAX));
     }
     Some(text.0)
 }
@@ -63,6 +63,7 @@ mod tests {
             ("_ZN3geo4areaEv.cold", "geo::area"),
             ("_Z3maxIiET_S0_S0_", "max<int>"),
             ("_ZN12_GLOBAL__N_14workEv", "(anonymous namespace)::work"),
+            ("_ZNO3BoxILm8EE4takeEv", "Box<8>::take"),
             ("_Znwm@plt", "operator new@plt"),
             ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
             ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"),
@@ -76,6 +77,13 @@ mod tests {
     fn other_names_are_left_alone() {
         for name in ["f", "i", "main", "Run", "_Z", "_Read", "malloc@plt", "_ZN17h\u{e9}"] {
             assert_eq!(demangle(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn endless_nesting_does_not_overflow_the_stack() {
+        for part in ["P", "N1aI", "IJ", "DT", "Z", "F", "1aIX"] {
+            assert_eq!(demangle(&format!("_Z1f{}i", part.repeat(5000))), None);
         }
     }
 
