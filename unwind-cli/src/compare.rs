@@ -63,8 +63,12 @@ fn compare<A: Arch>(session: Session) -> Result<()> {
             .flatten()
             .map(|method| (method.name(), contender(Some(method)), Score::default())),
     );
+    let mut first = 0;
     let mut run_all = |cases: &mut Vec<Case<A>>| {
-        for (_, contender, score) in &mut rows {
+        // Whoever goes first brings the stacks into the processor's cache, so they take turns.
+        first = (first + 1) % rows.len();
+        let (earlier, later) = rows.split_at_mut(first);
+        for (_, contender, score) in later.iter_mut().chain(earlier) {
             contender(cases, score);
         }
         cases.clear();

@@ -1,11 +1,12 @@
 //! The `unwind` command.
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
 mod compare;
+mod explain;
 mod names;
 mod read;
+mod report;
 mod script;
 mod text;
 
@@ -34,15 +35,21 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Summarise a recording, or write it as a flame graph or profile
+    Report(report::Arguments),
     /// Print each sample's stack, as `perf script` does or as JSON
     Script(script::Arguments),
+    /// Show how each step of a stack was made, or the step from one address in a binary
+    Explain(explain::Arguments),
     /// Run each way of unwinding alone over a recording, beside the default chain
     Compare(compare::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Arguments::parse().command {
+        Command::Report(arguments) => report::run(&arguments),
         Command::Script(arguments) => script::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
     };
     match result {

@@ -1,6 +1,7 @@
 //! What a site is called, whatever kind of code it is in.
 
 use stack_merge::JitFunction;
+use unwind_profile::Symbolizer;
 
 use crate::read::{Place, Site};
 
@@ -42,5 +43,34 @@ impl Site {
             Place::UnnamedJit => Some(JitFunction::UNNAMED),
             _ => None,
         }
+    }
+
+    pub(crate) fn names(&self, symbolizer: &mut Symbolizer) -> Names {
+        let function = |name: &str, file: Option<&str>, line| Function {
+            name: name.into(),
+            file: file.map(Into::into),
+            line,
+        };
+        let offset = match &self.place {
+            Place::Jit { symbol, .. } => self.address.checked_sub(symbol.range().start),
+            Place::Kernel(Some((_, start))) => self.address.checked_sub(*start),
+            _ => None,
+        };
+        let (only, tier) = match (&self.place, self.jit_function()) {
+            (Place::Module(module), _) => {
+                let location = symbolizer.name(module, self.file_address());
+                let functions =
+                    location.functions().iter().map(|f| function(f.name(), f.file(), f.line()));
+                return Names {
+                    functions: functions.collect(),
+                    offset: location.symbol_offset(),
+                    tier: None,
+                };
+            }
+            (_, Some(jit)) => (function(jit.name(), jit.file(), jit.line()), jit.tier()),
+            (Place::Kernel(Some((name, _))), _) => (function(name, None, None), None),
+            _ => (function(UNKNOWN, None, None), None),
+        };
+        Names { functions: vec![only], offset, tier: tier.map(|tier| tier.to_string()) }
     }
 }

@@ -7,6 +7,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use unwind_perf::Event;
+use unwind_profile::Symbolizer;
 
 use crate::names::Names;
 use crate::read::{Input, Session, Site, Stack, for_each_stack};
@@ -58,10 +59,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if !io::stdout().is_terminal() && !stdout_may_be_paged() {
         session = session.with_progress();
     }
-
+    let symbolizer =
+        (!arguments.no_symbols).then(|| Symbolizer::new().with_inlines(!arguments.no_inline));
     match arguments.format {
-        Format::Text => print::<perf_text::PerfText>(session),
-        Format::Json => print::<json::Json>(session),
+        Format::Text => print::<perf_text::PerfText>(session, symbolizer),
+        Format::Json => print::<json::Json>(session, symbolizer),
     }
 }
 
@@ -70,7 +72,7 @@ fn stdout_may_be_paged() -> bool {
     !std::fs::metadata("/dev/stdout").is_ok_and(|stdout| stdout.is_file())
 }
 
-fn print<L: Layout>(session: Session) -> Result<()> {
+fn print<L: Layout>(session: Session, mut symbolizer: Option<Symbolizer>) -> Result<()> {
     let events: Vec<_> = session.recording.events().iter().map(Event::name).map(L::event).collect();
     let (mut sites, mut pending) = (Vec::new(), Vec::new());
     let mut stdout = io::stdout().lock();
@@ -81,13 +83,16 @@ fn print<L: Layout>(session: Session) -> Result<()> {
     };
     let result = for_each_stack(session, |stack| {
         for site in &stack.sites[sites.len()..] {
-            sites.push(L::site(site, None));
+            sites.push(L::site(
+                site,
+                symbolizer.as_mut().map(|symbolizer| site.names(symbolizer)).as_ref(),
+            ));
         }
         L::sample(stack, &events[stack.facts.event], &sites, &mut pending)?;
         if pending.len() >= WRITE_SIZE { write(&mut pending) } else { Ok(()) }
     });
     write(&mut pending)?;
     // The process is about to end, and freeing every name would only delay that.
-    std::mem::forget(sites);
+    std::mem::forget((symbolizer, sites));
     result.map(drop)
 }

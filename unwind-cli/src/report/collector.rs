@@ -1,0 +1,64 @@
+//! Gathers the samples of one event.
+
+use stack_merge::MergedFrame;
+use unwind_perf::Event;
+use unwind_profile::{Profile, Sample, StackFrame, Symbolizer, Unit};
+
+use super::Arguments;
+use super::health::Health;
+use crate::names::UNKNOWN;
+use crate::read::{Place, Site, Stack};
+
+pub(super) struct Collector {
+    pub(super) event_index: usize,
+    pub(super) profile: Profile,
+    pub(super) health: Health,
+}
+
+impl Collector {
+    pub(super) fn new(
+        arguments: &Arguments,
+        event_index: usize,
+        event: &Event,
+        keeps_times: bool,
+    ) -> Self {
+        let unit = if event.counts_nanoseconds() {
+            Unit::CpuNanoseconds
+        } else {
+            Unit::Events(event.name().into())
+        };
+        let profile = Profile::new(arguments.input.name())
+            .with_symbolizer(Symbolizer::new().with_inlines(!arguments.no_inline))
+            .with_unit(unit)
+            .with_timeline(keeps_times)
+            .with_split_tiers(arguments.split_tiers);
+        Self { event_index, profile, health: Health::default() }
+    }
+
+    pub(super) fn add(&mut self, stack: &Stack<'_>) {
+        self.health.add(stack);
+        let facts = &stack.facts;
+        let sample = Sample::new(facts.pid as u32, facts.tid as u32, stack.thread_name);
+        let marker = stack
+            .incomplete()
+            .map(|cause| StackFrame::merged(MergedFrame::Incomplete(cause), |_| None));
+        let frames = stack.shown().rev().map(|id| frame_at(stack.site(id)));
+        self.profile.add_sample(
+            sample.at(facts.time).with_weight(facts.period),
+            marker.into_iter().chain(frames),
+        );
+    }
+}
+
+fn frame_at(site: &Site) -> StackFrame<'_> {
+    match &site.place {
+        Place::Module(module) => StackFrame::native(module, site.file_address()),
+        Place::Kernel(symbol) => {
+            StackFrame::kernel(symbol.as_ref().map_or(UNKNOWN, |(name, _)| name))
+        }
+        _ => {
+            let nowhere = MergedFrame::Instruction(Default::default());
+            StackFrame::merged(site.jit_function().map_or(nowhere, MergedFrame::Jit), |_| None)
+        }
+    }
+}
