@@ -1,0 +1,44 @@
+//! The bodies of the fuzz targets. Each takes a fuzzer's bytes, and panics on a fault.
+
+pub mod dwarf;
+pub mod merge;
+pub mod perf;
+pub mod recorded;
+pub mod whole_file;
+
+use arbitrary::{Arbitrary, Unstructured};
+use unwind_core::Arch;
+use unwind_truth::{CountingAllocator, Scenario, Violation};
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
+/// How many bytes of an input choose the samples. The rest is a table, a file or code.
+pub const HEAD: usize = 256;
+
+/// Calls a generic function with the type for an `Architecture`.
+macro_rules! for_architecture {
+    ($architecture:expr, $function:ident($($argument:expr),*)) => {
+        match $architecture {
+            unwind_core::Architecture::Aarch64 => $function::<unwind_core::Aarch64>($($argument),*),
+            unwind_core::Architecture::Arm => $function::<unwind_core::Arm>($($argument),*),
+            _ => $function::<unwind_core::X86_64>($($argument),*),
+        }
+    };
+}
+use for_architecture;
+
+fn split(bytes: &[u8]) -> (&[u8], &[u8]) {
+    bytes.split_at(bytes.len().min(HEAD))
+}
+
+fn scenario<A: Arch>(bytes: &[u8]) -> Scenario<A> {
+    Scenario::arbitrary_take_rest(Unstructured::new(bytes)).expect("any bytes will do")
+}
+
+#[track_caller]
+fn enforce(result: Result<(), Violation>) {
+    if let Err(violation) = result {
+        panic!("{violation}");
+    }
+}
