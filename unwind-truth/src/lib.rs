@@ -52,3 +52,5 @@ pub use sample::Sample;
 #[cfg(feature = "arbitrary")]
 pub use scenario::Scenario;
 pub use score::{Miss, Score, Verdict};
+#[doc(no_inline)]
+pub use unwind_core;

@@ -65,7 +65,8 @@ impl Case {
     }
 
     pub(crate) fn record(&self, folder: &Path) -> Result<Recording, Box<dyn Error>> {
-        let recorder = Recorder::new(self.compile(folder)?).loader(self.0.ends_with("-loader"));
+        let recorder =
+            Recorder::new(self.compile(folder)?).with_loader(self.0.ends_with("-loader"));
         Ok(recorder.record()?)
     }
 }

@@ -61,7 +61,7 @@ pub(crate) fn run() -> Result<(), Box<dyn Error>> {
     );
     println!("|---{}|", "|--:".repeat(9));
     if let [program, arguments @ ..] = &options.command[..] {
-        let recorder = arguments.iter().fold(Recorder::new(program), Recorder::arg);
+        let recorder = arguments.iter().fold(Recorder::new(program), Recorder::with_arg);
         let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
         return row(&name, &|| Ok(recorder.record()?));
     }

@@ -43,7 +43,7 @@ const MAX_RUNS: usize = 32;
 /// call for the thread that it starts, and is not sampled meanwhile.
 ///
 /// ```no_run
-/// let recording = unwind_truth::Recorder::new("./server").arg("--once").record()?;
+/// let recording = unwind_truth::Recorder::new("./server").with_arg("--once").record()?;
 /// std::fs::write("server.truth", recording.to_bytes())?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -72,7 +72,7 @@ impl Recorder {
 
     /// Adds an argument for the program.
     #[must_use]
-    pub fn arg(mut self, argument: impl Into<OsString>) -> Self {
+    pub fn with_arg(mut self, argument: impl Into<OsString>) -> Self {
         self.arguments.push(argument.into());
         self
     }
@@ -80,7 +80,7 @@ impl Recorder {
     /// Where qemu finds the program's libraries. The default is where Debian's cross compilers
     /// keep them.
     #[must_use]
-    pub fn sysroot(mut self, folder: impl Into<PathBuf>) -> Self {
+    pub fn with_sysroot(mut self, folder: impl Into<PathBuf>) -> Self {
         self.sysroot = Some(folder.into());
         self
     }
@@ -88,7 +88,7 @@ impl Recorder {
     /// Whether to record the dynamic loader's start-up too. By default, recording begins at the
     /// program's entry point.
     #[must_use]
-    pub fn loader(mut self, record: bool) -> Self {
+    pub fn with_loader(mut self, record: bool) -> Self {
         self.loader = record;
         self
     }
@@ -97,14 +97,14 @@ impl Recorder {
     /// ones run at full speed. If such a call does not return, the program is run again, at most
     /// 32 times in all; `u32::MAX` steps through everything in one run.
     #[must_use]
-    pub fn stepped_calls(mut self, count: u32) -> Self {
+    pub fn with_stepped_calls(mut self, count: u32) -> Self {
         self.stepped_calls = count;
         self
     }
 
     /// Ends the program after this many steps (5,000,000 by default) and keeps what was recorded.
     #[must_use]
-    pub fn max_steps(mut self, steps: u64) -> Self {
+    pub fn with_max_steps(mut self, steps: u64) -> Self {
         self.max_steps = steps;
         self
     }
@@ -129,7 +129,7 @@ impl Recorder {
                 return Ok(Recording::new(contents));
             }
         }
-        Err(io::Error::other("too many of its calls never return; raise `stepped_calls`"))
+        Err(io::Error::other("too many of its calls never return; raise `with_stepped_calls`"))
     }
 
     fn start(

@@ -87,7 +87,7 @@ fn each_thread_has_its_own_stack() {
 #[test]
 fn an_endless_program_is_ended_at_the_step_limit() {
     let recording =
-        record("int main(void) { for (;;); }", |recorder| recorder.max_steps(500)).unwrap();
+        record("int main(void) { for (;;); }", |recorder| recorder.with_max_steps(500)).unwrap();
     assert!((50..=500).contains(&recording.samples::<X86_64>().unwrap().len()));
 }
 
