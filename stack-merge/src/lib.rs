@@ -64,3 +64,5 @@ pub use merge::Merge;
 pub use merged_frame::MergedFrame;
 #[cfg(feature = "std")]
 pub use thread::{LabelReader, current, switch_to};
+#[doc(no_inline)]
+pub use unwind_core;

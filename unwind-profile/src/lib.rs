@@ -4,7 +4,7 @@
 //! collects stacks, names them with one, and writes them in a [`Format`].
 //!
 //! ```
-//! use stack_merge::{Label, MergedFrame};
+//! use stack_merge::Label;
 //! use unwind_core::FileAddress;
 //! use unwind_process::Module;
 //! use unwind_profile::{Profile, Sample, StackFrame};
@@ -12,7 +12,7 @@
 //! // `Module::open` gives a module with symbols.
 //! let library = Module::missing("/opt/libcodec.so", None);
 //! let stack = [
-//!     StackFrame::merged(MergedFrame::Label(Label::new("decode")), |_| None),
+//!     StackFrame::label(Label::new("decode")),
 //!     StackFrame::native(&library, FileAddress::new(0x1f40)),
 //! ];
 //! let mut profile = Profile::new("player");
@@ -54,6 +54,8 @@ pub use sample::{Sample, Unit};
 pub use stack_frame::StackFrame;
 pub use summary::{HotFunction, HotStack};
 pub use write::Format;
+#[doc(no_inline)]
+pub use {stack_merge, unwind_core, unwind_process};
 
 type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 type IndexSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;

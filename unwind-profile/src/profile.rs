@@ -3,7 +3,6 @@
 use std::time::{Duration, SystemTime};
 
 use crate::sites::{Sites, Text};
-use crate::stack_frame::Source;
 use crate::{IndexMap, IndexSet, Sample, StackFrame, Symbolizer, Unit};
 
 /// Named stacks with their weights.
@@ -123,7 +122,7 @@ impl Profile {
         frames: impl IntoIterator<Item = StackFrame<'a>>,
     ) {
         let leaf = frames.into_iter().fold(None, |caller, frame| Some(self.call(caller, frame)));
-        let leaf = leaf.unwrap_or_else(|| self.call(None, StackFrame(Source::Unknown)));
+        let leaf = leaf.unwrap_or_else(|| self.call(None, StackFrame::unknown()));
         let name = match sample.thread_name {
             "" => self.sites.intern_text(&format!("thread {}", sample.tid)),
             name => self.sites.intern_text(name),

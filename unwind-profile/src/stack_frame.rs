@@ -53,4 +53,24 @@ impl<'a> StackFrame<'a> {
     pub fn kernel(name: &'a str) -> Self {
         Self(Source::Kernel(name))
     }
+
+    /// A function in generated code.
+    pub fn jit(function: JitFunction<'a>) -> Self {
+        Self(Source::Jit(function))
+    }
+
+    /// A label.
+    pub fn label(label: Label<'a>) -> Self {
+        Self(Source::Label(label))
+    }
+
+    /// The mark for frames that are missing, at the root or in a gap.
+    pub fn incomplete(cause: Cause) -> Self {
+        Self(Source::Incomplete(cause))
+    }
+
+    /// Code of which nothing is known. It is called `[unknown]`.
+    pub fn unknown() -> Self {
+        Self(Source::Unknown)
+    }
 }

@@ -15,7 +15,7 @@ pub(crate) fn merged(frame: MergedFrame<'_>) -> StackFrame<'_> {
 }
 
 pub(crate) fn label(name: &str) -> StackFrame<'_> {
-    merged(MergedFrame::Label(Label::new(name)))
+    StackFrame::label(Label::new(name))
 }
 
 pub(crate) fn written(profile: &Profile, format: Format) -> String {
