@@ -27,6 +27,9 @@
 //! | A walk of your own | [`LiveStack`], [`address_space`] | the first |
 //! | Generated code in stacks | [`register_jit`], [`with_resume_point`] | no |
 //!
+//! The default feature `profile` adds `Recording::to_profile`, which leads to flame graphs and other
+//! files, and `Stack::names`.
+//!
 //! It supports Linux and Android on x86-64, AArch64 and 32-bit ARM. On other targets it is empty.
 
 #![cfg(all(
@@ -48,6 +51,8 @@ mod jit;
 mod memory;
 mod modules;
 mod pool;
+#[cfg(feature = "profile")]
+mod profile;
 mod publish;
 mod sampler;
 mod stack;
@@ -69,4 +74,7 @@ pub use stack_merge::{self, label};
 pub use threads::{ThreadId, register_thread, unregister_thread};
 #[doc(no_inline)]
 pub use unwind_core::{self, Frame, Stop};
+#[cfg(feature = "profile")]
+#[doc(no_inline)]
+pub use unwind_profile;
 pub use walk::{address_space, backtrace, init, walk};

@@ -95,6 +95,7 @@ impl Collector {
         Recording {
             samples,
             start_time: began.0,
+            origin: Duration::from_nanos(began.1),
             duration: Duration::from_nanos(self.began.1.saturating_sub(began.1)),
             losses: Losses {
                 buffer_full: self.session.overflowed.swap(0, Relaxed),

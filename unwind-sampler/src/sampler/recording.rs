@@ -81,6 +81,9 @@ pub struct Recording {
     pub(super) clock: Clock,
     pub(super) interval: Duration,
     pub(super) start_time: SystemTime,
+    /// The same moment by the monotonic clock, which keeps several recordings in order.
+    #[cfg_attr(not(feature = "profile"), allow(dead_code))]
+    pub(crate) origin: Duration,
     pub(super) duration: Duration,
 }
 
@@ -92,6 +95,7 @@ impl Recording {
             clock: options.clock,
             interval: options.interval(),
             start_time: SystemTime::now(),
+            origin: Duration::ZERO,
             duration: Duration::ZERO,
         }
     }

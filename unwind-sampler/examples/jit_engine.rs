@@ -1,0 +1,77 @@
+//! A JIT that tells the sampler of its code: names, tiers, labels and an unwinder of its own.
+
+#[path = "support/codegen.rs"]
+mod codegen;
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use codegen::{Function, Style};
+use unwind_sampler::stack_merge::Tier;
+use unwind_sampler::unwind_core::{Answer, Arch, Location, Method, Rule, Step, Unwinder};
+use unwind_sampler::unwind_profile::Symbolizer;
+use unwind_sampler::{JitRange, Native, Options, Sampler, label};
+use unwind_sampler::{register_jit, unregister_jit, with_resume_point};
+
+/// The compiler knows the size of its frames at every instruction.
+struct FrameSizes(Function);
+
+impl Unwinder<Native> for FrameSizes {
+    type Scratch = ();
+
+    fn step(&self, step: &mut Step<'_, Native>, _: &mut ()) -> Answer {
+        let (size, has_saved) = self.0.frame_at((step.address() - self.0.range().start) as usize);
+        let word = Native::WORD as i32;
+        let return_address = if has_saved { Location::Saved(-word) } else { Location::Unchanged };
+        // A rule depends on the address alone, so it is cached and this is seldom called.
+        Answer::Rule(Rule::new(Method::Custom, Native::SP, size, return_address))
+    }
+}
+
+#[inline(never)]
+extern "C" fn builtin(count: usize) -> usize {
+    (0..count / 4).fold(0, |sum, item| black_box(sum ^ item))
+}
+
+#[inline(never)]
+fn run(module: &str, enter: &dyn Fn() -> usize) {
+    label!("module", category: "jit", text: module);
+    let end = Instant::now() + Duration::from_millis(400);
+    while Instant::now() < end {
+        black_box(enter());
+    }
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let sampler = Sampler::start(Options::new())?;
+
+    let optimized = Function::compile(Style::Bare);
+    register_jit(
+        JitRange::new(optimized.range(), "sum_rows")
+            .with_tier(Tier::Optimized)
+            .with_source("table.toy", 12)
+            .with_unwinder(FrameSizes(optimized)),
+    );
+    run("table.toy", &|| optimized.call(500_000, builtin));
+    // Samples that were taken in it keep its name.
+    unregister_jit(optimized.range());
+
+    // Nothing says how to unwind this one, so its stacks go on from the resume point.
+    let opaque = Function::compile(Style::Bare);
+    register_jit(JitRange::new(opaque.range(), "match_pattern"));
+    run("regex.toy", &|| with_resume_point(|| opaque.call(500_000, builtin)));
+
+    let mut symbolizer = Symbolizer::new().with_inlines(false);
+    let mut totals = BTreeMap::<String, Duration>::new();
+    for sample in sampler.stop().samples() {
+        let names = sample.stack().names(&mut symbolizer);
+        let from_run = names.iter().position(|name| name == "jit_engine::run").unwrap_or(0);
+        *totals.entry(names[from_run..].join(" > ")).or_default() += sample.weight();
+    }
+    for (stack, time) in totals {
+        println!("{:>4} ms  {stack}", time.as_millis());
+    }
+    Ok(())
+}

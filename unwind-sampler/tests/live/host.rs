@@ -1,0 +1,220 @@
+//! The sampler does no harm to the program that it runs in.
+
+use std::ffi::{c_int, c_void};
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+use std::{io, mem, ptr, thread};
+
+use unwind_sampler::*;
+
+use crate::support::*;
+
+crate::cases![
+    errno_is_kept,
+    a_late_signal_is_harmless,
+    the_hosts_handler_works_during_and_after,
+    a_pending_signal_does_not_survive_exec,
+    a_slow_fork_ends_and_its_child_can_sample,
+    forks_race_with_the_samplers_locks,
+    a_blocking_read_is_restarted,
+    a_sample_nests_in_the_hosts_handler,
+    no_descriptor_is_kept,
+    the_main_thread_may_exit_first,
+    the_executable_may_be_deleted,
+];
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn wall(frequency: u32) -> Sampler {
+    Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(frequency)).unwrap()
+}
+
+fn mask(how: c_int, signal: c_int) -> libc::sigset_t {
+    let (mut set, mut old) = unsafe { (mem::zeroed(), mem::zeroed()) };
+    unsafe { libc::sigaddset(&mut set, signal) };
+    unsafe { libc::pthread_sigmask(how, &set, &mut old) };
+    old
+}
+
+fn is_blocked(signal: c_int) -> bool {
+    unsafe { libc::sigismember(&mask(libc::SIG_BLOCK, 0), signal) == 1 }
+}
+
+fn errno_is_kept() {
+    let sampler = external();
+    unsafe { *libc::__errno_location() = 12345 };
+    raise(libc::SIGPROF);
+    walk(
+        &unwind_core::Registers::new(errno_is_kept as *const () as u64, 64),
+        &mut [Frame::default(); 4],
+    )
+    .unwrap();
+    assert_eq!(io::Error::last_os_error().raw_os_error(), Some(12345));
+    assert_eq!(sampler.stop().samples().len(), 1);
+}
+
+fn a_late_signal_is_harmless() {
+    let sampler = wall(1000);
+    mask(libc::SIG_BLOCK, libc::SIGPROF);
+    thread::sleep(Duration::from_millis(10));
+    raise(libc::SIGPROF);
+    drop(sampler);
+    mask(libc::SIG_UNBLOCK, libc::SIGPROF);
+    raise(libc::SIGPROF);
+    // Nor do the programs that it runs inherit an ignored signal.
+    let status = Command::new("sh").args(["-c", "kill -s PROF $$"]).status().unwrap();
+    assert!(!status.success());
+}
+
+fn the_hosts_handler_works_during_and_after() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn host(_: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+        let has_its_mask = is_blocked(libc::SIGHUP) && !is_blocked(libc::SIGINT);
+        if has_its_mask && unsafe { (*info).si_signo } == libc::SIGPROF {
+            CALLS.fetch_add(1, SeqCst);
+        }
+    }
+    set_handler(libc::SIGPROF, host, 0);
+    mask(libc::SIG_BLOCK, libc::SIGHUP);
+    let sampler = Sampler::start(Options::new()).unwrap();
+    burn(50);
+    assert_eq!(CALLS.load(SeqCst), 0, "it gets none of the timers' signals");
+    // A signal of a timer that is pending would swallow this one.
+    sampler.deselect(ThreadId::current());
+    raise(libc::SIGPROF);
+    assert_eq!(CALLS.load(SeqCst), 1);
+    assert!(!sampler.stop().samples().is_empty());
+    let mut action: libc::sigaction = unsafe { mem::zeroed() };
+    unsafe { libc::sigaction(libc::SIGPROF, ptr::null(), &mut action) };
+    assert_eq!(action.sa_sigaction, host as *const () as usize);
+}
+
+fn a_pending_signal_does_not_survive_exec() {
+    let child = fork(|| {
+        let _sampler = wall(1000);
+        // Blocked, it is sure to be pending at the `exec`. `Command` would unblock it first.
+        mask(libc::SIG_BLOCK, libc::SIGPROF);
+        thread::sleep(Duration::from_millis(20));
+        let none_pending = c"^SigPnd:[[:space:]]*0*$";
+        let words = [c"grep", c"-q", none_pending, c"/proc/self/status"].map(|word| word.as_ptr());
+        unsafe { libc::execvp(words[0], [&words[..], &[ptr::null()]].concat().as_ptr()) };
+        panic!("cannot run grep");
+    });
+    wait(child, PATIENCE).unwrap();
+    let child = fork(|| {
+        let _sampler = wall(2000);
+        panic!("{}", Command::new("sleep").arg("0.05").exec());
+    });
+    wait(child, PATIENCE).unwrap();
+}
+
+fn a_slow_fork_ends_and_its_child_can_sample() {
+    // Small pages, so that copying their tables takes many intervals.
+    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
+    let heap = std::hint::black_box(vec![1u8; 200 << 20]);
+    register_thread("forks");
+    let mut sampler = Some(wall(2000));
+    let child = fork(|| {
+        assert!(!is_blocked(libc::SIGPROF));
+        raise(libc::SIGPROF);
+        let own = external();
+        assert!(sampler.take().unwrap().stop().samples().is_empty());
+        raise(libc::SIGPROF);
+        let recording = own.stop();
+        assert_eq!(recording.samples()[0].thread_name(), "forks");
+        assert_complete(recording.samples()[0].stack());
+    });
+    wait(child, PATIENCE).unwrap();
+    assert!(!is_blocked(libc::SIGPROF) && !heap.is_empty());
+    assert!(!sampler.unwrap().stop().samples().is_empty());
+}
+
+fn forks_race_with_the_samplers_locks() {
+    let _sampler = external();
+    thread::spawn(|| {
+        loop {
+            init();
+            register_jit(JitRange::new(16..32, "busy"));
+            thread::sleep(Duration::from_micros(50));
+        }
+    });
+    let fork_often = || {
+        for _ in 0..10 {
+            wait(fork(|| assert_complete(&Stack::capture().unwrap())), PATIENCE).unwrap();
+        }
+    };
+    thread::spawn(fork_often).join().unwrap();
+}
+
+fn a_blocking_read_is_restarted() {
+    let sampler = wall(1000);
+    let (mut reader, mut writer) = io::pipe().unwrap();
+    thread::spawn(move || {
+        thread::sleep(Duration::from_millis(50));
+        writer.write_all(b"x")
+    });
+    assert_eq!(reader.read(&mut [0]).unwrap(), 1);
+    assert!(weight_of(&sampler.stop(), ThreadId::current()) > Duration::ZERO);
+}
+
+fn a_sample_nests_in_the_hosts_handler() {
+    let sampler = external();
+    alternate_stack_use(|| in_handler(libc::SA_ONSTACK, &mut |_| raise(libc::SIGPROF)));
+    let recording = sampler.stop();
+    let stack = recording.samples()[0].stack();
+    assert_complete(stack);
+    assert_order(&names(stack), &["4main", "in_handler", "handler"]);
+}
+
+fn no_descriptor_is_kept() {
+    let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+    let before = open();
+    let sampler = Sampler::start(Options::new()).unwrap();
+    burn(50);
+    // The sampler's thread may have one open for a moment.
+    assert!((0..100).any(|_| (thread::sleep(Duration::from_millis(3)), open() == before).1));
+    assert!(!sampler.stop().samples().is_empty());
+}
+
+fn the_main_thread_may_exit_first() {
+    thread::spawn(|| {
+        let check = || {
+            let is_zombie =
+                || std::fs::read_to_string("/proc/self/status").unwrap().contains("zombie");
+            while !is_zombie() {
+                thread::sleep(Duration::from_millis(1));
+            }
+            let sampler = Sampler::start(Options::new()).unwrap();
+            burn(60);
+            let recording = sampler.stop();
+            let stack = recording.samples()[recording.samples().len() / 2].stack();
+            assert_complete(stack);
+            assert!(has(&names(stack), "the_main_thread_may_exit_first"));
+        };
+        unsafe { libc::_exit(std::panic::catch_unwind(check).is_err().into()) };
+    });
+    unsafe { libc::syscall(libc::SYS_exit, 0) };
+}
+
+fn the_executable_may_be_deleted() {
+    let program = std::env::current_exe().unwrap();
+    if std::env::var_os("IS_THE_COPY").is_some() {
+        std::fs::remove_file(&program).unwrap();
+        std::fs::write(&program, "another file").unwrap();
+        let stack = Stack::capture().unwrap();
+        std::fs::remove_file(&program).unwrap();
+        assert_complete(&stack);
+        // An emulator opens the program by its name, so the symbols are lost there.
+        assert!(has(&names(&stack), "may_be_deleted") || target_setting("RUNNER").is_some());
+        return;
+    }
+    let copy = format!("{}/copy-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    std::fs::copy(program, &copy).unwrap();
+    let runner = target_setting("RUNNER").unwrap_or_default();
+    let words: Vec<_> = runner.split_whitespace().chain([&*copy, "may_be_deleted"]).collect();
+    let output = Command::new(words[0]).args(&words[1..]).env("IS_THE_COPY", "").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

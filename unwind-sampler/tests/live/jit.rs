@@ -1,0 +1,196 @@
+//! Labels, an interpreter and generated code in live stacks.
+
+use std::cell::RefCell;
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+
+use stack_merge::{JitFunction, Label, MergedFrame, Tier, stack_marker};
+use unwind_core::{Answer, Arch, Location, Method, Rule, Step, Unwinder};
+use unwind_sampler::*;
+
+use crate::codegen::{Function, Style};
+use crate::support::*;
+
+crate::cases![
+    order_holds_by_the_bytes,
+    order_holds_by_an_unwinder,
+    order_holds_by_frame_pointers,
+    order_holds_by_a_resume_point_alone,
+    a_reused_address_has_the_name_of_its_time,
+    unregistered_code_is_never_a_bare_address,
+    many_ranges_come_and_go_while_sampling,
+];
+
+struct FrameSizes(Function);
+
+impl Unwinder<Native> for FrameSizes {
+    type Scratch = ();
+
+    fn step(&self, step: &mut Step<'_, Native>, _: &mut ()) -> Answer {
+        let (size, has_saved) = self.0.frame_at((step.address() - self.0.range().start) as usize);
+        let word = Native::WORD as i32;
+        let return_address = if has_saved { Location::Saved(-word) } else { Location::Unchanged };
+        Answer::Rule(Rule::new(Method::Custom, Native::SP, size, return_address))
+    }
+}
+
+#[inline(never)]
+extern "C" fn native_builtin(count: usize) -> usize {
+    let mut left = count / 8;
+    while left > 0 {
+        left = black_box(left - 1);
+    }
+    left
+}
+
+#[inline(never)]
+fn native_host(enter: &dyn Fn() -> usize) {
+    label!("the label");
+    interpreter(enter);
+}
+
+#[inline(never)]
+fn interpreter(enter: &dyn Fn() -> usize) {
+    stack_marker!();
+    let _frame = stack_merge::current().push(Label::interpreted("the script", 1));
+    black_box(enter());
+}
+
+/// Checks every sample that is in the generated code or below it, and returns their stops.
+fn sample_in_order(function: Function, enter: &dyn Fn() -> usize) -> Vec<Stop> {
+    const ORDER: [&str; 6] =
+        ["4main", "native_host", "the label", "interpreter", "the script", "the jit code"];
+    let options = Options::new().with_clock(Clock::Wall).with_frequency(2000);
+    let sampler = Sampler::start(options).unwrap();
+    let (mut stops, mut in_code, mut in_builtin) = (Vec::new(), 0, 0);
+    while in_code < 100 || in_builtin < 100 {
+        (0..20).for_each(|_| native_host(enter));
+        sampler.deselect(ThreadId::current());
+        for stack in sampler.take().samples().iter().map(Sample::stack) {
+            let names = names(stack);
+            if has(&names, "native_builtin") {
+                assert_order(&names, &[&ORDER[..], &["native_builtin"]].concat());
+                in_builtin += 1;
+            } else if function.range().contains(&stack.frames()[0].address()) {
+                assert_order(&names, &ORDER);
+                in_code += 1;
+            } else {
+                continue;
+            }
+            assert_eq!(has(&names, "[incomplete"), !stack.stop().is_complete());
+            stops.push(stack.stop());
+        }
+        sampler.select(ThreadId::current()).unwrap();
+    }
+    stops
+}
+
+fn compile(style: Style, describe: impl Fn(JitRange, Function) -> JitRange) -> Function {
+    let function = Function::compile(style);
+    register_jit(describe(JitRange::new(function.range(), "the jit code"), function));
+    function
+}
+
+fn order_holds_by_the_bytes() {
+    let function = compile(Style::Bare, |range, function| range.with_bytes(function.code));
+    let stops = sample_in_order(function, &|| function.call(200_000, native_builtin));
+    assert!(stops.iter().all(|stop| stop.is_complete()));
+}
+
+fn order_holds_by_an_unwinder() {
+    let function =
+        compile(Style::Bare, |range, function| range.with_unwinder(FrameSizes(function)));
+    let enter = || with_resume_point(|| function.call(200_000, native_builtin));
+    let stops = sample_in_order(function, &enter);
+    assert!(stops.iter().all(|stop| stop.is_complete()), "a resume point that is met is no gap");
+}
+
+fn order_holds_by_frame_pointers() {
+    let function = compile(Style::FramePointer, |range, _| range);
+    let enter = || with_resume_point(|| function.call(200_000, native_builtin));
+    let stops = sample_in_order(function, &enter);
+    assert!(stops.iter().all(|stop| stop.cause().is_none()));
+}
+
+fn order_holds_by_a_resume_point_alone() {
+    let function = compile(Style::Bare, |range, _| range);
+    let enter = || with_resume_point(|| function.call(200_000, native_builtin));
+    let stops = sample_in_order(function, &enter);
+    assert!(stops.iter().all(|&stop| stop == Stop::RootAfterGap), "{stops:?}");
+}
+
+extern "C" fn take_a_sample(_: usize) -> usize {
+    raise(libc::SIGPROF);
+    black_box(0)
+}
+
+fn jit_functions(stack: &Stack) -> Vec<JitFunction<'_>> {
+    let jit = |frame| if let MergedFrame::Jit(function) = frame { Some(function) } else { None };
+    stack.merged().filter_map(jit).collect()
+}
+
+fn a_reused_address_has_the_name_of_its_time() {
+    let sampler = external();
+    let function = Function::compile(Style::Bare);
+    let range = function.range();
+    register_jit(JitRange::new(range.clone(), "first").with_unwinder(FrameSizes(function)));
+    function.call(1, take_a_sample);
+    let second = JitRange::new(range.clone(), "second").with_tier(Tier::Baseline);
+    register_jit(second.with_inlined(range.clone(), "inlined").with_source("a.toy", 3));
+    with_resume_point(|| function.call(1, take_a_sample));
+    unregister_jit(range.end - 1..u64::MAX);
+    register_jit(JitRange::new(range.start..range.start + 1, "third"));
+
+    let recording = sampler.stop();
+    let [first, second] = recording.samples() else { panic!("{recording:?}") };
+    assert_eq!(jit_functions(first.stack()), [JitFunction::new("first")]);
+    assert_complete(first.stack());
+    let expected =
+        [JitFunction::new("second").with_source("a.toy", 3), JitFunction::new("inlined")];
+    assert_eq!(jit_functions(second.stack()), expected.map(|f| f.with_tier(Tier::Baseline)));
+    assert_eq!(second.stack().stop(), Stop::RootAfterGap, "the first's rule is forgotten");
+}
+
+fn unregistered_code_is_never_a_bare_address() {
+    thread_local!(static TAKEN: RefCell<Option<Stack>> = const { RefCell::new(None) });
+    extern "C" fn capture(_: usize) -> usize {
+        TAKEN.set(Stack::capture().ok());
+        black_box(0)
+    }
+    let function = Function::compile(Style::FramePointer);
+    native_host(&|| with_resume_point(|| function.call(1, capture)));
+    let order = ["4main", "the label", "the script", JitFunction::UNNAMED.name(), "capture"];
+    assert_order(&names(&TAKEN.take().unwrap()), &order);
+}
+
+fn many_ranges_come_and_go_while_sampling() {
+    let function =
+        compile(Style::Bare, |range, function| range.with_unwinder(FrameSizes(function)));
+    let count = if target_setting("RUNNER").is_some() { 5000 } else { 100_000 };
+    // Addresses that no code of this process has, on any architecture.
+    let range = |index: u64| (1 << 60) + index * 64..(1 << 60) + index * 64 + 48;
+    let (sampler, is_done) = (external(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            (0..count).for_each(|index| register_jit(JitRange::new(range(index), "filler")));
+            (0..count).step_by(50).for_each(|index| unregister_jit(range(index)));
+            is_done.store(true, Relaxed);
+        });
+        while !is_done.load(Relaxed) {
+            function.call(20_000, take_a_sample);
+        }
+    });
+    let recording = sampler.stop();
+    assert!(!recording.samples().is_empty());
+    for stack in recording.samples().iter().map(Sample::stack) {
+        assert_complete(stack);
+        assert_eq!(jit_functions(stack), [JitFunction::new("the jit code")]);
+    }
+    let mut capture = Capture::new();
+    for (index, is_live) in [(0, false), (1, true), (count - 50, false), (count - 1, true)] {
+        let registers = unwind_core::Registers::new(range(index).start, 0);
+        capture.at(&registers).unwrap();
+        assert_eq!(has(&names(&capture.to_stack()), "filler"), is_live && Native::WORD == 8);
+    }
+}

@@ -1,0 +1,211 @@
+//! What the cases share.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ffi::{c_int, c_void};
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+use std::{mem, panic, ptr, thread};
+
+use object::{Object, ObjectSymbol};
+use unwind_process::{Mapping, Module};
+use unwind_sampler::stack_merge::MergedFrame;
+use unwind_sampler::{Clock, Frame, Options, Recording, Sampler, Stack, ThreadId};
+
+/// Runs `case` in a child process, which fails if it panics.
+pub(crate) fn fork(case: impl FnOnce()) -> libc::pid_t {
+    let child = unsafe { libc::fork() };
+    assert!(child >= 0);
+    if child == 0 {
+        let failed = panic::catch_unwind(panic::AssertUnwindSafe(case)).is_err();
+        unsafe { libc::_exit(failed.into()) };
+    }
+    child
+}
+
+pub(crate) fn wait(child: libc::pid_t, limit: Duration) -> Result<(), String> {
+    let (began, mut status) = (Instant::now(), 0);
+    while unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } != child {
+        if began.elapsed() > limit {
+            unsafe { libc::kill(child, libc::SIGKILL) };
+            return Err("it hangs".into());
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    match status {
+        0 => Ok(()),
+        _ if libc::WIFSIGNALED(status) => Err(format!("signal {}", libc::WTERMSIG(status))),
+        _ => Err(format!("status {}", libc::WEXITSTATUS(status))),
+    }
+}
+
+/// Cargo's setting for this target, such as its `LINKER` or `RUNNER`.
+pub(crate) fn target_setting(name: &str) -> Option<String> {
+    let architecture = format!("CARGO_TARGET_{}", std::env::consts::ARCH.to_uppercase());
+    let is_it = |key: &str| key.starts_with(&architecture) && key.ends_with(name);
+    std::env::vars().find(|(key, _)| is_it(key)).map(|(_, value)| value)
+}
+
+thread_local! {
+    static ALLOCATOR_CALLS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATOR_CALLS.set(ALLOCATOR_CALLS.get() + 1);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        ALLOCATOR_CALLS.set(ALLOCATOR_CALLS.get() + 1);
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// How often `work` allocates or frees on this thread.
+pub(crate) fn allocator_calls(work: impl FnOnce()) -> usize {
+    let before = ALLOCATOR_CALLS.get();
+    work();
+    ALLOCATOR_CALLS.get() - before
+}
+
+pub(crate) fn cpu_time() -> Duration {
+    let mut time: libc::timespec = unsafe { mem::zeroed() };
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Uses this much CPU time, however busy the machine is.
+#[inline(never)]
+pub(crate) fn burn(milliseconds: u64) {
+    let end = cpu_time() + Duration::from_millis(milliseconds);
+    while cpu_time() < end {
+        for round in 0..2000 {
+            black_box(round);
+        }
+    }
+}
+
+/// Calls `then` under `depth` more frames.
+#[inline(never)]
+pub(crate) fn descend(depth: usize, then: &mut dyn FnMut()) {
+    if depth == 0 {
+        then()
+    } else {
+        descend(black_box(depth - 1), then)
+    }
+    black_box(());
+}
+
+pub(crate) fn external() -> Sampler {
+    Sampler::start(Options::new().with_clock(Clock::External)).unwrap()
+}
+
+pub(crate) fn raise(signal: c_int) {
+    assert_eq!(unsafe { libc::raise(signal) }, 0);
+}
+
+pub(crate) type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+pub(crate) fn set_handler(signal: c_int, handler: Handler, flags: c_int) {
+    let mut action: libc::sigaction = unsafe { mem::zeroed() };
+    action.sa_sigaction = handler as usize;
+    action.sa_flags = libc::SA_SIGINFO | flags;
+    assert_eq!(unsafe { libc::sigaction(signal, &action, ptr::null_mut()) }, 0);
+}
+
+/// Runs `work` in a signal handler on this thread, with the handler's context.
+#[inline(never)]
+pub(crate) fn in_handler(flags: c_int, mut work: &mut dyn FnMut(*mut c_void)) {
+    thread_local!(static WORK: Cell<*mut c_void> = const { Cell::new(ptr::null_mut()) });
+    extern "C" fn handler(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+        unsafe { (*WORK.get().cast::<&mut dyn FnMut(*mut c_void)>())(context) };
+    }
+    WORK.set((&raw mut work).cast());
+    set_handler(libc::SIGUSR1, handler, flags);
+    raise(libc::SIGUSR1);
+    black_box(&mut work);
+}
+
+/// Gives this thread an alternate stack, and measures how much of it `work` uses.
+pub(crate) fn alternate_stack_use(work: impl FnOnce()) -> usize {
+    const PAINT: u8 = 0xa5;
+    let memory = vec![PAINT; 256 << 10].leak();
+    let (ss_sp, ss_size) = (memory.as_mut_ptr().cast(), memory.len());
+    let stack = libc::stack_t { ss_sp, ss_flags: 0, ss_size };
+    assert_eq!(unsafe { libc::sigaltstack(&stack, ptr::null_mut()) }, 0);
+    work();
+    let memory = unsafe { std::slice::from_raw_parts(ss_sp.cast::<u8>(), ss_size) };
+    memory.iter().skip_while(|&&byte| byte == PAINT).count()
+}
+
+pub(crate) fn weight_of(recording: &Recording, thread: ThreadId) -> Duration {
+    recording.samples().iter().filter(|s| s.thread() == thread).map(|s| s.weight()).sum()
+}
+
+/// The mangled symbol of a frame, from the file's own table.
+pub(crate) fn symbol(mapping: Option<Mapping<'_>>, frame: &Frame) -> String {
+    type Table = Vec<(std::ops::Range<u64>, String)>;
+    thread_local!(static TABLES: RefCell<HashMap<Module, Table>> = RefCell::default());
+    fn read(module: &Module) -> Option<Table> {
+        let file = object::File::parse(module.bytes()?).ok()?;
+        let entry = |symbol: object::Symbol<'_, '_>| {
+            let start = symbol.address() & !u64::from(cfg!(target_arch = "arm"));
+            Some((start..start + symbol.size(), symbol.name().ok()?.to_owned()))
+        };
+        let symbols = file.symbols().chain(file.dynamic_symbols());
+        Some(symbols.filter(|s| s.kind() == object::SymbolKind::Text).filter_map(entry).collect())
+    }
+    let Some(mapping) = mapping else { return format!("{:#x}", frame.address()) };
+    let address = mapping.file_address(frame.lookup_address()).get();
+    TABLES.with_borrow_mut(|tables| {
+        let module = mapping.module();
+        let table =
+            tables.entry(module.clone()).or_insert_with(|| read(module).unwrap_or_default());
+        let found = table.iter().find(|(range, _)| range.contains(&address));
+        found.map_or(format!("{}+{address:#x}", module.path().display()), |(_, name)| name.clone())
+    })
+}
+
+/// Root first.
+pub(crate) fn symbols(frames: &[Frame]) -> Vec<String> {
+    let space = unwind_sampler::address_space();
+    frames
+        .iter()
+        .rev()
+        .map(|frame| symbol(space.mapping_at(frame.lookup_address()), frame))
+        .collect()
+}
+
+/// Root first.
+pub(crate) fn names(stack: &Stack) -> Vec<String> {
+    let name = |merged| match merged {
+        MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => {
+            symbol(stack.mapping_at(frame.lookup_address()), &frame)
+        }
+        other => other.to_string(),
+    };
+    stack.merged().map(name).collect()
+}
+
+pub(crate) fn has(names: &[String], part: &str) -> bool {
+    names.iter().any(|name| name.contains(part))
+}
+
+#[track_caller]
+pub(crate) fn assert_order(names: &[String], parts: &[&str]) {
+    let mut rest = names.iter();
+    let is_in_order = parts.iter().all(|part| rest.any(|name| name.contains(part)));
+    assert!(is_in_order, "expected {parts:?} in {names:#?}");
+}
+
+#[track_caller]
+pub(crate) fn assert_complete(stack: &Stack) {
+    assert!(stack.stop().is_complete(), "{}: {:#?}", stack.stop(), names(stack));
+}
