@@ -5,14 +5,15 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
-use inferno::flamegraph::{Options, TextTruncateDirection, from_lines};
+use inferno::flamegraph::{Options, from_lines};
 
 use crate::sites::Kind;
 use crate::text::{folded_name, folded_thread_name};
 use crate::{Profile, Unit};
 
-const LEGEND: &str =
-    "orange: native · green: JIT and interpreted · blue: label · purple: kernel · red: incomplete";
+/// Deep stacks make a page that is empty at the top, so it opens at the root.
+const SCROLL_TO_ROOT: &str = "<script>addEventListener('load', () => scrollTo(0, 1e9))</script>";
+const END: &str = "</svg>";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Paint {
@@ -60,7 +61,7 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 
     let mut options = Options::default();
     options.title = folded_name(&profile.title).into();
-    options.subtitle = Some(LEGEND.into());
+    options.subtitle = legend(profile);
     options.count_name = match &profile.unit {
         Unit::Samples => "samples".into(),
         Unit::CpuNanoseconds | Unit::WallNanoseconds => "ns".into(),
@@ -69,8 +70,27 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     };
     options.palette_map = Some(&mut palette);
     options.bgcolors = Some(BackgroundColor::Flat(Color { r: 255, g: 255, b: 255 }));
-    options.text_truncate_direction = TextTruncateDirection::Right;
-    from_lines(&mut options, lines.lines(), out)
+    let mut svg = Vec::new();
+    from_lines(&mut options, lines.lines(), &mut svg)?;
+    match svg.strip_suffix(END.as_bytes()) {
+        Some(body) => out.write_all(body).and_then(|()| writeln!(out, "{SCROLL_TO_ROOT}{END}")),
+        None => out.write_all(&svg),
+    }
+}
+
+/// Explains the colours, if there are several.
+fn legend(profile: &Profile) -> Option<String> {
+    let entries = [
+        (Paint::Native, "orange: native"),
+        (Paint::Script, "green: JIT and interpreted"),
+        (Paint::Label, "blue: label"),
+        (Paint::Kernel, "purple: kernel"),
+        (Paint::Incomplete, "red: incomplete"),
+    ];
+    let is_used = |paint| profile.sites.iter().any(|site| Paint::of(site.kind) == paint);
+    let used: Vec<_> =
+        entries.into_iter().filter_map(|(paint, text)| is_used(paint).then_some(text)).collect();
+    (used.len() > 1).then(|| used.join(" · "))
 }
 
 impl Paint {

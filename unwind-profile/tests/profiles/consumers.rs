@@ -5,7 +5,7 @@ use unwind_core::FileAddress;
 use unwind_profile::{Format, Profile, Sample, StackFrame, Symbolizer};
 
 use crate::programs::{Workshop, function};
-use crate::samples::{HOSTILE, INCOMPLETE, MILLISECOND, everything, hostile};
+use crate::samples::{HOSTILE, INCOMPLETE, MILLISECOND, everything, hostile, label};
 
 /// Every kind of frame, and 7 ms in an inlined function of a real program.
 fn real_profile(workshop: &Workshop) -> Profile {
@@ -96,9 +96,13 @@ fn click(workshop: &Workshop, profile: &Profile, name: &str) -> (f64, f64, u64) 
 #[ignore = "needs chromium"]
 fn the_flame_graph_zooms_on_a_click() {
     let workshop = Workshop::new();
-    let (before, after, boxes) = click(&workshop, &everything(Profile::new("")), INCOMPLETE);
-    assert!((before / after - 0.4).abs() < 0.01 && after > 1100.0, "{before} {after}");
-    assert_eq!(boxes, 8);
+    // The box is on the first screen only if the page opens at the root.
+    let mut profile = everything(Profile::new(""));
+    profile
+        .add_sample(Sample::new(1, 1, "deep").with_weight(60 * MILLISECOND), [label("again"); 200]);
+    let (before, after, boxes) = click(&workshop, &profile, INCOMPLETE);
+    assert!((before / after - 0.25).abs() < 0.01 && after > 1100.0, "{before} {after}");
+    assert_eq!(boxes, 8 + 201);
 
     let (before, after, boxes) = click(&workshop, &hostile(), "request 12");
     assert!((after / before - HOSTILE.len() as f64).abs() < 0.1, "{before} {after}");
