@@ -2,26 +2,22 @@
 
 use std::fmt;
 
+use unwind_code::{CodeAnalysis, Exact, SignalFrames};
 use unwind_core::{Answer, Arch, CacheKey, Method, Step, Unwinder};
+use unwind_dwarf::DwarfScratch;
+use unwind_fp::FramePointers;
 
 use crate::AddressSpace;
-use crate::links::DwarfLink;
-
-type DefaultChain<'a, A> = Option<DwarfLink<'a, A>>;
-
-/// The chain, or just its links for one method.
-#[inline]
-fn chain<A: Arch>(space: &AddressSpace<A>, only: Option<Method>) -> DefaultChain<'_, A> {
-    let uses = |method| only.is_none_or(|only| only == method);
-    uses(Method::Dwarf).then_some(DwarfLink(space))
-}
+use crate::links::{DwarfLink, EhabiLink};
 
 /// The rule cache and working memory for walks through an [`AddressSpace`].
 pub type Workspace<A> = unwind_core::Workspace<A, Scratch<A>>;
 
 /// The working memory of the default chain.
 #[derive(Default)]
-pub struct Scratch<A: Arch>(<DefaultChain<'static, A> as Unwinder<A>>::Scratch);
+pub struct Scratch<A: Arch>(Box<ChainScratch<A>>);
+
+type ChainScratch<A> = ((DwarfScratch, unwind_code::Scratch<A>), unwind_code::Scratch<A>);
 
 impl<A: Arch> fmt::Debug for Scratch<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -34,13 +30,16 @@ impl<A: Arch> Unwinder<A> for AddressSpace<A> {
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        chain(self, None).step(step, &mut scratch.0)
+        // Where EHABI has no entry, its adapter knows signal trampolines and analyses the code.
+        let chain = DwarfLink(self).or(Exact::new(EhabiLink(self))).or(FramePointers::new());
+        chain.step(step, &mut scratch.0)
     }
 }
 
 impl<A: Arch> AddressSpace<A> {
     /// The unwinder for one method of the default chain, to compare it with the others.
     ///
+    /// EHABI and frame pointers come bare, without the code analysis that makes them exact.
     /// For a method that the chain does not have on this architecture, it knows no address.
     pub fn only(&self, method: Method) -> OneMethod<'_, A> {
         OneMethod { space: self, method }
@@ -59,7 +58,15 @@ impl<A: Arch> Unwinder<A> for OneMethod<'_, A> {
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        chain(self.space, Some(self.method)).step(step, &mut scratch.0)
+        let ((dwarf, analysis), _) = &mut *scratch.0;
+        match self.method {
+            Method::Dwarf => DwarfLink(self.space).step(step, dwarf),
+            Method::Ehabi => EhabiLink(self.space).step(step, &mut ()),
+            Method::SignalFrame => SignalFrames::new().step(step, &mut ()),
+            Method::CodeAnalysis => CodeAnalysis::new().step(step, analysis),
+            Method::FramePointer => FramePointers::new().bare().step(step, &mut ()),
+            _ => Answer::NotMine,
+        }
     }
 
     fn cache_key(&self) -> CacheKey {

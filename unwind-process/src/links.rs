@@ -1,7 +1,8 @@
 //! Unwinders that find the module for an address, and hand the question to its tables.
 
-use unwind_core::{Answer, Arch, Cause, Step, Unwinder};
+use unwind_core::{Answer, Arch, Cause, FileAddress, Step, Unwinder};
 use unwind_dwarf::DwarfScratch;
+use unwind_ehabi::Ehabi;
 
 use crate::AddressSpace;
 
@@ -26,5 +27,26 @@ impl<A: Arch> Unwinder<A> for DwarfLink<'_, A> {
             }
         }
         outcome
+    }
+}
+
+/// `.ARM.exidx`, bare.
+pub(crate) struct EhabiLink<'a, A>(pub(crate) &'a AddressSpace<A>);
+
+impl<A: Arch> Unwinder<A> for EhabiLink<'_, A> {
+    type Scratch = ();
+
+    fn step(&self, step: &mut Step<'_, A>, _: &mut ()) -> Answer {
+        let Some(mapping) = self.0.mapping_at(step.lookup_address()) else {
+            return Answer::NotMine;
+        };
+        let elf = mapping.module().elf();
+        let Some(exidx) = &elf.exidx else { return Answer::NotMine };
+        let mut tables = Ehabi::new(FileAddress::new(exidx.address), &exidx.bytes);
+        // Linkers put `.ARM.extab` next to the index, and no program header names it.
+        if let Some(segment) = elf.segment_at(exidx.address) {
+            tables = tables.with_extab(FileAddress::new(segment.address), &segment.bytes);
+        }
+        tables.loaded_at(mapping.bias()).bare().step(step, &mut ())
     }
 }

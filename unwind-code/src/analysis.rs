@@ -1,0 +1,200 @@
+//! One frame's analysis: forward to a return or to a call that a table knows, else by replay.
+
+use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
+
+use crate::decode::Reader;
+use crate::explore::{Aim, Event, Explorer, Path, Position};
+use crate::finding::{Finding, Layout};
+use crate::forward;
+use crate::replay::{Landmark, Replay};
+use crate::simulate::{self, Simulation};
+
+const FORWARD_BUDGET: u32 = 2048;
+
+/// What the analysis of one frame works in.
+pub(crate) struct Bench<A: Arch> {
+    pub(crate) explorer: Explorer,
+    /// The first paths to come to a call and to a computed jump, in case none comes to a return.
+    at_call: Path,
+    at_jump: Path,
+    simulation: Simulation<A>,
+}
+
+impl<A: Arch> Bench<A> {
+    pub(crate) fn new() -> Self {
+        Self {
+            explorer: Explorer::new(),
+            at_call: Path::BLANK,
+            at_jump: Path::BLANK,
+            simulation: Simulation::new(),
+        }
+    }
+}
+
+pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
+    pub(crate) step: &'a mut Step<'b, A>,
+    pub(crate) reader: Reader<'b>,
+    pub(crate) bench: &'a mut Bench<A>,
+    /// An unwinder that is exact at call sites.
+    pub(crate) inner: Option<(&'a U, &'a mut U::Scratch)>,
+}
+
+enum Outcome {
+    Found(Finding, Method),
+    Answered(Answer),
+    Nothing,
+}
+
+/// What a search that found no certain return has to go on.
+#[derive(Default)]
+struct Leads {
+    call: Option<Landmark>,
+    jump: Option<Landmark>,
+    doubtful: Option<Finding>,
+    /// SP moved by an amount that only the sample knows.
+    lost_sp: bool,
+}
+
+impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
+    /// The answer for a frame that is at `start`.
+    pub(crate) fn answer(&mut self, start: Position) -> Answer {
+        let is_interrupted = self.step.kind() == FrameKind::Instruction;
+        for is_seeded in [false, true] {
+            let mut leads = Leads::default();
+            let mut outcome = self.run_forward(start, is_seeded, &mut leads);
+            let may_try_again = is_interrupted && !is_seeded;
+            if let Outcome::Nothing = outcome {
+                if may_try_again && leads.lost_sp {
+                    continue;
+                }
+                outcome = self
+                    .replay(start, &leads)
+                    .map_or(Outcome::Nothing, |found| Outcome::Found(found, Method::CodeAnalysis));
+            }
+            match outcome {
+                Outcome::Nothing => break,
+                Outcome::Answered(answer) => return answer,
+                Outcome::Found(finding, method) => {
+                    match finding.to_rule::<A>(method).filter(|_| !is_seeded) {
+                        Some(rule) => {
+                            if self.step.wants_registers() {
+                                simulate::restore(self.step, &finding);
+                            }
+                            return Answer::Rule(rule);
+                        }
+                        None if may_try_again => {}
+                        None => return simulate::caller(self.step, &finding).into(),
+                    }
+                }
+            }
+        }
+        self.step.note(format_args!("no path leads to a return, and no prologue leads here"));
+        Answer::NotMine
+    }
+
+    /// Puts the explorer at the frame's address, with the state that is known there.
+    fn begin(&mut self, start: Position, is_seeded: bool) {
+        let explorer = &mut self.bench.explorer;
+        explorer.budget = FORWARD_BUDGET;
+        explorer.start::<A>(start, Aim::Return);
+        if is_seeded {
+            simulate::seed(self.step, &mut explorer.path.state);
+        }
+    }
+
+    fn run_forward(&mut self, start: Position, is_seeded: bool, leads: &mut Leads) -> Outcome {
+        self.step.note(format_args!("running the code forward"));
+        self.begin(start, is_seeded);
+        if self.step.kind() == FrameKind::Return {
+            self.bench.at_call = self.bench.explorer.path;
+            leads.call = Some(Landmark::Call(start.address));
+            self.bench.explorer.run_past_call::<A>(&self.reader);
+        }
+        while let Some(event) = self.bench.explorer.next(&self.reader, self.step) {
+            if event == Event::Call && self.bench.explorer.path.calls == 0 {
+                if let Some(outcome) = self.ask_inner() {
+                    return outcome;
+                }
+                if leads.call.is_none() {
+                    self.bench.at_call = self.bench.explorer.path;
+                    leads.call = Some(Landmark::Call(self.bench.at_call.at.address));
+                }
+            }
+            let path = &self.bench.explorer.path;
+            match (forward::exit::<A>(&self.reader, path, event), event) {
+                (Some(finding), _) if !forward::is_doubtful::<A>(path, &finding) => {
+                    self.step.note(format_args!("the function is left at {:#x}", path.last));
+                    return Outcome::Found(finding, Method::CodeAnalysis);
+                }
+                (Some(finding), _) => _ = leads.doubtful.get_or_insert(finding),
+                (None, Event::Call) => self.bench.explorer.run_past_call::<A>(&self.reader),
+                (None, Event::Indirect { follows_lookup })
+                    if leads.jump.is_none() && !path.is_doubtful =>
+                {
+                    self.bench.at_jump = *path;
+                    leads.jump = Some(Landmark::Other { address: path.last, follows_lookup });
+                }
+                (None, Event::Return) => leads.lost_sp |= !path.state.knows_sp::<A>(),
+                _ => {}
+            }
+        }
+        Outcome::Nothing
+    }
+
+    /// Applies the inner unwinder to the state in which the path has come to a call.
+    fn ask_inner(&mut self) -> Option<Outcome> {
+        let (inner, scratch) = self.inner.as_mut()?;
+        let Bench { explorer, simulation, .. } = &mut *self.bench;
+        let (step, path) = (&mut *self.step, &explorer.path);
+        step.note(format_args!("the path comes to a call at {:#x}", path.last));
+        let rule = match simulation.ask_about_address(step, path, *inner, scratch) {
+            Answer::NotMine => return None,
+            Answer::Root => return Some(Outcome::Answered(Answer::Root)),
+            Answer::Rule(rule) => rule,
+            _ => {
+                return Some(Outcome::Answered(
+                    simulation.ask_about_sample(step, path, *inner, scratch).into(),
+                ));
+            }
+        };
+        let finding = Finding::through::<A>(&path.state, &Layout::of_rule::<A>(&rule))?;
+        let is_as_at_call = finding.to_rule::<A>(rule.method()) == Some(rule);
+        let method = if is_as_at_call { rule.method() } else { Method::CodeAnalysis };
+        if step.wants_registers() {
+            // The rule does not say where the other registers are, but the unwinder restores them.
+            let _ = simulation.ask_about_sample(step, path, *inner, scratch);
+        }
+        Some(Outcome::Found(finding, method))
+    }
+
+    fn replay(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
+        let Bench { explorer, at_call, at_jump, .. } = &mut *self.bench;
+        let (reader, step) = (&self.reader, &*self.step);
+        let mut layout_at =
+            |landmark, isa| Replay { explorer, reader, step, isa, landmark }.layout();
+        if let Some(layout) = leads.call.and_then(|call| layout_at(call, at_call.at.isa))
+            && let Some(finding) = Finding::through::<A>(&at_call.state, &layout)
+        {
+            return Some(finding);
+        }
+        if let Some(jump) = leads.jump {
+            // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
+            let layout = layout_at(jump, at_jump.at.isa).unwrap_or(Layout::at_entry::<A>());
+            match Finding::through::<A>(&at_jump.state, &layout) {
+                Some(finding) if !forward::is_doubtful::<A>(at_jump, &finding) => {
+                    return Some(finding);
+                }
+                _ => {}
+            }
+        }
+        if leads.doubtful.is_none() && step.kind() == FrameKind::Instruction {
+            let layout = layout_at(
+                Landmark::Other { address: start.address, follows_lookup: false },
+                start.isa,
+            )?;
+            at_jump.state.reset::<A>();
+            return Finding::through::<A>(&at_jump.state, &layout);
+        }
+        leads.doubtful
+    }
+}

@@ -1,0 +1,371 @@
+//! The one evaluator: runs paths through the code, and reports where each one ends.
+
+use unwind_core::{Arch, Architecture, Step};
+
+use crate::decode::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
+use crate::decode::{Isa, Reader};
+use crate::state::{State, Value, number};
+use crate::{look_back, tables};
+
+const PENDING: usize = 24;
+const VISITED: usize = 1024;
+/// For how many instructions an indexed load makes a jump look like a `switch`.
+const LOOKUP_REACH: u8 = 8;
+
+/// A place in the code, with what is known of ARM's flags there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Position {
+    pub(crate) address: u64,
+    pub(crate) isa: Isa,
+    /// Thumb's IT state.
+    pub(crate) if_then: u8,
+    /// A condition that is taken to hold, within one run of conditional instructions.
+    pub(crate) assumed: u8,
+}
+
+impl Position {
+    pub(crate) const fn new(address: u64, isa: Isa) -> Self {
+        Self { address, isa, if_then: 0, assumed: ALWAYS }
+    }
+
+    /// Moves past an instruction, and returns the condition under which it runs.
+    pub(crate) fn advance(&mut self, instruction: &Instruction) -> u8 {
+        self.address = self.address.wrapping_add(instruction.length.into());
+        let state = self.if_then;
+        self.if_then = match state & 0xf {
+            0 => instruction.if_then,
+            8 => 0,
+            _ => state & 0xe0 | state << 1 & 0x1f,
+        };
+        if state == 0 { instruction.condition } else { (state >> 4).min(ALWAYS) }
+    }
+}
+
+/// One way through the code, as far as it has been followed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Path {
+    pub(crate) at: Position,
+    /// The address of the last instruction that was run.
+    pub(crate) last: u64,
+    pub(crate) state: State,
+    /// How many calls it has run past.
+    pub(crate) calls: u8,
+    /// SP at the last of them.
+    pub(crate) sp_at_call: Value,
+    /// One of them looks as if it never returns.
+    pub(crate) is_doubtful: bool,
+    lookup_reach: u8,
+}
+
+impl Path {
+    pub(crate) const BLANK: Self = Self {
+        at: Position::new(0, Isa::A32),
+        last: 0,
+        state: State::BLANK,
+        calls: 0,
+        sp_at_call: Value::Unknown,
+        is_doubtful: false,
+        lookup_reach: 0,
+    };
+}
+
+/// Where a path has ended. [`Explorer::path`] holds its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    /// At a call, with its return address as the position.
+    Call,
+    Return,
+    /// At a jump that leaves the function for certain.
+    TailCall,
+    /// At a jump to a computed address. One after an indexed load is probably a `switch`.
+    Indirect {
+        follows_lookup: bool,
+    },
+    /// At the goal, before its instruction.
+    Goal,
+}
+
+/// What an exploration is for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Aim {
+    /// Any return, by as certain a path as there is.
+    Return,
+    /// The instruction at this address.
+    Instruction(u64),
+    /// The call that returns to this address, which is reported as any other call is.
+    Call(u64),
+}
+
+pub(crate) struct Explorer {
+    pub(crate) path: Path,
+    pending: [Path; PENDING],
+    /// The cost of each pending path, and when it was queued. A free place has `None`.
+    ranks: [Option<(u32, u32)>; PENDING],
+    queued: u32,
+    visited: [u32; VISITED],
+    aim: Aim,
+    is_running: bool,
+    /// How many more instructions may be followed.
+    pub(crate) budget: u32,
+    /// The highest address that a path without doubt has reached.
+    pub(crate) extent: u64,
+}
+
+impl Explorer {
+    pub(crate) const fn new() -> Self {
+        Self {
+            path: Path::BLANK,
+            pending: [Path::BLANK; PENDING],
+            ranks: [None; PENDING],
+            queued: 0,
+            visited: [0; VISITED],
+            aim: Aim::Return,
+            is_running: false,
+            budget: 0,
+            extent: 0,
+        }
+    }
+
+    /// Starts anew, with every register at its initial value.
+    pub(crate) fn start<A: Arch>(&mut self, at: Position, aim: Aim) {
+        let path = &mut self.path;
+        path.state.reset::<A>();
+        (path.at, path.last, path.calls, path.sp_at_call) = (at, at.address, 0, Value::Unknown);
+        (path.is_doubtful, path.lookup_reach) = (false, 0);
+        self.restart(aim);
+    }
+
+    /// Goes on from the present path alone.
+    pub(crate) fn restart(&mut self, aim: Aim) {
+        self.ranks.fill(None);
+        self.visited.fill(0);
+        (self.aim, self.is_running, self.queued, self.extent) = (aim, true, 0, 0);
+    }
+
+    /// Lets the present path, which has ended at a call, go on after it.
+    pub(crate) fn run_past_call<A: Arch>(&mut self, reader: &Reader<'_>) {
+        let path = &mut self.path;
+        path.state.return_from_call::<A>();
+        path.calls = path.calls.saturating_add(1);
+        path.sp_at_call = path.state.sp::<A>();
+        path.at.assumed = ALWAYS;
+        let at = path.at;
+        let is_padded = reader.decode(at.isa, at.address).is_some_and(|next| next.is_padding);
+        path.is_doubtful |= is_padded;
+        self.is_running = false;
+        if !look_back::is_literal(reader, at.isa, at.address) {
+            self.queue(at);
+        }
+    }
+
+    /// Follows paths until one ends in an event, or none is left.
+    pub(crate) fn next<A: Arch>(
+        &mut self,
+        reader: &Reader<'_>,
+        step: &Step<'_, A>,
+    ) -> Option<Event> {
+        loop {
+            if !self.is_running && !self.resume() {
+                return None;
+            }
+            if matches!(self.aim, Aim::Instruction(goal) if goal == self.path.at.address) {
+                self.is_running = false;
+                return Some(Event::Goal);
+            }
+            self.budget = self.budget.checked_sub(1)?;
+            let at = self.path.at;
+            let Some(instruction) = reader.decode(at.isa, at.address) else {
+                self.is_running = false;
+                continue;
+            };
+            step.note_instruction(at.address, at.isa == Isa::Thumb);
+            if let Some(event) = self.run::<A>(reader, &instruction) {
+                self.is_running = false;
+                return Some(event);
+            }
+        }
+    }
+
+    fn run<A: Arch>(&mut self, reader: &Reader<'_>, instruction: &Instruction) -> Option<Event> {
+        let path = &mut self.path;
+        path.last = path.at.address;
+        if !path.is_doubtful {
+            self.extent = self.extent.max(path.last);
+        }
+        let condition = path.at.advance(instruction);
+        path.lookup_reach =
+            if instruction.is_lookup { LOOKUP_REACH } else { path.lookup_reach.saturating_sub(1) };
+        if A::ID == Architecture::Arm && !self.passes::<A>(instruction, condition) {
+            return None;
+        }
+        let path = &mut self.path;
+        instruction.effects.iter().for_each(|&effect| path.state.apply::<A>(effect));
+        self.is_running = !path.state.has_strayed;
+        let (next, isa, follows_lookup) = (path.at, path.at.isa, path.lookup_reach > 0);
+        match instruction.flow {
+            Flow::Next => {}
+            Flow::Call => return Some(Event::Call),
+            Flow::Return => return Some(Event::Return),
+            Flow::Jump(target) | Flow::JumpToA32(target) if !reader.holds(target) => {
+                return Some(Event::TailCall);
+            }
+            Flow::Jump(target) => self.go_to(Position::new(target, isa)),
+            Flow::JumpToA32(target) => self.go_to(Position::new(target, Isa::A32)),
+            Flow::Branch(target) => self.fork(next, Position::new(target, isa)),
+            Flow::Table(table) => return self.switch(reader, table),
+            Flow::Stub | Flow::Indirect => {
+                let follows_lookup =
+                    follows_lookup || look_back::from(reader, isa, path.last).has_lookup;
+                return match instruction.flow {
+                    _ if follows_lookup && isa.is_arm() => self.switch(reader, InlineTable::Words),
+                    Flow::Stub if !follows_lookup || isa == Isa::X86_64 => Some(Event::TailCall),
+                    _ => Some(Event::Indirect { follows_lookup }),
+                };
+            }
+            Flow::Syscall => {
+                self.is_running &= !never_returns::<A>(path.state.get(number(A::PC)));
+                path.state.set::<A>(number(A::PC), Value::Unknown);
+            }
+            Flow::Stop => self.is_running = false,
+        }
+        None
+    }
+
+    /// Decides whether a conditional ARM instruction runs on this path. If it matters and the
+    /// flags are not known, another path is queued on which it does not.
+    fn passes<A: Arch>(&mut self, instruction: &Instruction, condition: u8) -> bool {
+        let next = self.path.at;
+        if condition == ALWAYS {
+            if instruction.if_then == 0 {
+                self.path.at.assumed = ALWAYS;
+            }
+            return true;
+        }
+        if next.assumed >> 1 == condition >> 1 {
+            return next.assumed == condition;
+        }
+        let pops = |effect: &Effect| matches!(effect, Effect::LoadMany { base, .. } if *base == number(A::SP));
+        let written = instruction.written();
+        match instruction.flow {
+            Flow::Jump(target) => {
+                self.fork(Position { assumed: ALWAYS, ..next }, Position::new(target, next.isa))
+            }
+            Flow::Next
+                if written >> number(A::SP) & 1 == 0 && !instruction.effects.iter().any(pops) =>
+            {
+                self.path.state.apply::<A>(Effect::Clobber(written as u32));
+                self.path.at.assumed = ALWAYS;
+            }
+            _ => {
+                self.queue(Position { assumed: condition ^ 1, ..next });
+                self.path.at.assumed = condition;
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Queues the most useful cases of a jump table, and reports the jump in case none leads on.
+    fn switch(&mut self, reader: &Reader<'_>, table: InlineTable) -> Option<Event> {
+        let at = self.path.at;
+        let targets = tables::targets(reader, at, table);
+        match self.aim {
+            Aim::Return => {
+                targets.take(4).for_each(|target| self.queue(Position::new(target, at.isa)))
+            }
+            Aim::Instruction(_) | Aim::Call(_) => {
+                for target in targets {
+                    self.extent = self.extent.max(target);
+                    self.queue(Position::new(target, at.isa));
+                }
+            }
+        }
+        Some(Event::Indirect { follows_lookup: true })
+    }
+
+    /// Compilers put the likely way first, and error paths that never return out of line.
+    fn fork(&mut self, next: Position, taken: Position) {
+        let (first, later) =
+            if self.cost(taken) < self.cost(next) { (taken, next) } else { (next, taken) };
+        self.queue(later);
+        self.go_to(first);
+    }
+
+    fn go_to(&mut self, at: Position) {
+        self.path.at = at;
+        self.is_running &= self.visit(at, true);
+    }
+
+    /// Which pending path goes first: the lowest, and among equals the newest.
+    fn cost(&self, at: Position) -> u32 {
+        let (calls, doubt) = (u32::from(self.path.calls), u32::from(self.path.is_doubtful) << 30);
+        match self.aim {
+            Aim::Return => doubt | calls.min(1),
+            Aim::Instruction(goal) | Aim::Call(goal) => {
+                let distance = goal.abs_diff(at.address).min(1 << 20) as u32;
+                let is_past =
+                    at.address > goal || (at.address == goal && matches!(self.aim, Aim::Call(_)));
+                doubt | (distance + 32 * calls + if is_past { 512 } else { 0 })
+            }
+        }
+    }
+
+    /// Keeps the present state for later, at `at`. When there is no room, the worst path goes.
+    fn queue(&mut self, at: Position) {
+        if !self.visit(at, false) {
+            return;
+        }
+        self.queued += 1;
+        let rank = (self.cost(at), !self.queued);
+        let worst = self
+            .ranks
+            .iter_mut()
+            .zip(&mut self.pending)
+            .max_by_key(|(rank, _)| (rank.is_none(), **rank));
+        if let Some((old, place)) = worst.filter(|(old, _)| old.is_none_or(|old| old > rank)) {
+            *old = Some(rank);
+            *place = self.path;
+            place.at = at;
+        }
+    }
+
+    fn resume(&mut self) -> bool {
+        while !self.is_running {
+            let taken = self.ranks.iter_mut().zip(&self.pending).filter(|(rank, _)| rank.is_some());
+            let Some((rank, path)) = taken.min_by_key(|(rank, _)| **rank) else { return false };
+            *rank = None;
+            self.path = *path;
+            self.is_running = self.visit(self.path.at, true);
+        }
+        true
+    }
+
+    /// Whether a position is new to paths of this kind. A crowded table forgets, and the budget
+    /// then ends the search.
+    fn visit(&mut self, at: Position, remember: bool) -> bool {
+        let kind = u32::from(at.assumed) << 1 | u32::from(self.path.is_doubtful);
+        let key = (at.address as u32) << 6 | kind << 1 | 1;
+        let home = (key.wrapping_mul(0x9e37_79b9) >> 22) as usize;
+        for probe in 0..8 {
+            match self.visited.get_mut((home + probe) % VISITED) {
+                Some(seen) if *seen == key => return false,
+                Some(free) if *free == 0 => {
+                    *free = if remember { key } else { 0 };
+                    break;
+                }
+                _ => {}
+            }
+        }
+        true
+    }
+}
+
+/// Whether a system call is `exit`, `exit_group` or a return from a signal handler.
+fn never_returns<A: Arch>(number: Value) -> bool {
+    matches!(
+        (A::ID, number),
+        (Architecture::X86_64, Value::Constant(15 | 60 | 231))
+            | (Architecture::Aarch64, Value::Constant(93 | 94 | 139))
+            | (Architecture::Arm, Value::Constant(1 | 119 | 173 | 248))
+    )
+}

@@ -1,0 +1,184 @@
+//! What analysis has found out about a caller, and the rule that says the same.
+
+use unwind_core::{Arch, Location, Method, Register, Rule};
+
+use crate::state::{INDIRECT, Root, State, Value, is_frame_pointer, number};
+
+/// No architecture has more callee-saved registers.
+const SAVED: usize = 11;
+
+/// Where a function keeps its caller's values at one instruction: a rule, for all registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub(crate) base: Register,
+    pub(crate) offset: i32,
+    pub(crate) is_sp_exact: bool,
+    pub(crate) return_address: Location,
+    /// In the order of [`Arch::CALLEE_SAVED`].
+    pub(crate) saved: [Location; SAVED],
+}
+
+impl Layout {
+    /// That of a function's first instruction.
+    pub(crate) fn at_entry<A: Arch>() -> Self {
+        let word = A::WORD as i32;
+        let (offset, return_address) =
+            A::LR.map_or((word, Location::Saved(-word)), |lr| (0, Location::Register(lr)));
+        Self {
+            base: A::SP,
+            offset,
+            is_sp_exact: true,
+            return_address,
+            saved: [Location::Unchanged; SAVED],
+        }
+    }
+
+    pub(crate) fn of_rule<A: Arch>(rule: &Rule) -> Self {
+        let mut saved = [Location::Unknown; SAVED];
+        for (location, &register) in saved.iter_mut().zip(A::CALLEE_SAVED) {
+            if register == A::FP {
+                *location = rule.frame_pointer();
+            } else if Some(register) == A::THUMB_FP {
+                *location = rule.thumb_frame_pointer();
+            }
+        }
+        let (base, offset) = rule.caller_sp();
+        Self {
+            base,
+            offset,
+            is_sp_exact: rule.is_sp_exact(),
+            return_address: rule.return_address(),
+            saved,
+        }
+    }
+}
+
+/// The caller's values, in terms of the registers and memory of the frame that was asked about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Finding {
+    pub(crate) sp: (Root, i32),
+    pub(crate) is_sp_exact: bool,
+    pub(crate) return_address: Value,
+    /// In the order of [`Arch::CALLEE_SAVED`].
+    pub(crate) saved: [Value; SAVED],
+    /// As [`State::indirect`].
+    pub(crate) indirect: Option<(Root, i32)>,
+}
+
+impl Finding {
+    /// For a path that has just returned to `return_address`.
+    pub(crate) fn at_return<A: Arch>(state: &State, return_address: Value) -> Option<Self> {
+        let Value::Sum(root, offset) = state.sp::<A>() else { return None };
+        let mut saved = [Value::Unknown; SAVED];
+        for (value, &register) in saved.iter_mut().zip(A::CALLEE_SAVED) {
+            *value = state.get(number(register));
+        }
+        let mut finding = Self {
+            sp: (root, offset),
+            is_sp_exact: true,
+            return_address,
+            saved,
+            indirect: state.indirect,
+        };
+        // Code that pops a varying number of arguments leaves only a bound.
+        if let (true, Value::Loaded(slot_root, slot)) = (root > INDIRECT, return_address) {
+            (finding.sp, finding.is_sp_exact) =
+                ((slot_root, slot.checked_add(A::WORD as i32)?), false);
+        }
+        finding.is_coherent::<A>().then_some(finding)
+    }
+
+    /// For a path that has come to an instruction whose layout is known.
+    pub(crate) fn through<A: Arch>(state: &State, layout: &Layout) -> Option<Self> {
+        let base = u8::try_from(layout.base.number()).ok()?;
+        let sp @ Value::Sum(root, offset) = state.get(base).plus(layout.offset) else {
+            return None;
+        };
+        let value_at = |location, own: Option<Register>| match (location, own) {
+            (Location::Saved(offset), _) => state.load(sp.plus(offset)),
+            (Location::Register(register), _) | (Location::Unchanged, Some(register)) => {
+                u8::try_from(register.number())
+                    .map_or(Value::Unknown, |register| state.get(register))
+            }
+            _ => Value::Unknown,
+        };
+        let mut saved = [Value::Unknown; SAVED];
+        for ((value, location), &register) in
+            saved.iter_mut().zip(layout.saved).zip(A::CALLEE_SAVED)
+        {
+            *value = value_at(location, Some(register));
+        }
+        let return_address = value_at(layout.return_address, A::LR);
+        let finding = Self {
+            sp: (root, offset),
+            is_sp_exact: layout.is_sp_exact,
+            return_address,
+            saved,
+            indirect: state.indirect,
+        };
+        finding.is_coherent::<A>().then_some(finding)
+    }
+
+    /// Whether a function could return so: SP has not fallen, and the return address was in a
+    /// register or in the frame that is now gone.
+    fn is_coherent<A: Arch>(&self) -> bool {
+        let (root, offset) = self.sp;
+        let is_from_sp = root == number(A::SP);
+        let is_known = root < INDIRECT
+            || (root == INDIRECT && self.indirect.is_some_and(|(from, _)| from < INDIRECT));
+        is_known
+            && (offset >= 0 || !is_from_sp)
+            && match self.return_address {
+                Value::Sum(from, 0) => from < INDIRECT && from != number(A::SP),
+                Value::Loaded(from, slot) if from == root => {
+                    slot < offset && (slot >= 0 || !is_from_sp)
+                }
+                Value::Loaded(from, _) => from == number(A::SP) || is_frame_pointer::<A>(from),
+                _ => false,
+            }
+    }
+
+    /// Whether every callee-saved register is as it was, or has come back from the stack.
+    pub(crate) fn keeps_the_abi<A: Arch>(&self) -> bool {
+        self.saved.iter().zip(A::CALLEE_SAVED).all(|(&value, &register)| match value {
+            Value::Sum(from, 0) => from == number(register) || (A::LR.is_none() && from < INDIRECT),
+            Value::Loaded(from, _) => {
+                from == self.sp.0 || from == number(A::SP) || is_frame_pointer::<A>(from)
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether it ends in popping a frame record.
+    pub(crate) fn is_from_frame_pointer<A: Arch>(&self) -> bool {
+        is_frame_pointer::<A>(self.sp.0)
+    }
+
+    /// The same as a rule, if one can say it.
+    pub(crate) fn to_rule<A: Arch>(self, method: Method) -> Option<Rule> {
+        let (root, offset) = self.sp;
+        let locate = |value, own: Option<Register>| match value {
+            Value::Sum(from, 0) if own.is_some_and(|own| number(own) == from) => {
+                Some(Location::Unchanged)
+            }
+            Value::Sum(from, 0) if from < INDIRECT => {
+                Some(Location::Register(Register::new(from.into())))
+            }
+            Value::Loaded(from, slot) if from == root => {
+                slot.checked_sub(offset).map(Location::Saved)
+            }
+            Value::Loaded(from, _) if from == number(A::SP) || is_frame_pointer::<A>(from) => None,
+            _ => Some(Location::Unknown),
+        };
+        let base = (root < INDIRECT).then_some(Register::new(root.into()))?;
+        let mut rule = Rule::new(method, base, offset, locate(self.return_address, None)?);
+        for (&value, &register) in self.saved.iter().zip(A::CALLEE_SAVED) {
+            if register == A::FP {
+                rule = rule.with_frame_pointer(locate(value, Some(register))?);
+            } else if Some(register) == A::THUMB_FP {
+                rule = rule.with_thumb_frame_pointer(locate(value, Some(register))?);
+            }
+        }
+        Some(if self.is_sp_exact { rule } else { rule.with_inexact_sp() })
+    }
+}

@@ -1,0 +1,54 @@
+//! Judging the ends of paths that run forward from a frame's address.
+
+use unwind_core::Arch;
+
+use crate::decode::Reader;
+use crate::explore::{Event, Path};
+use crate::finding::{Finding, Layout};
+use crate::look_back;
+use crate::state::{Value, number};
+
+/// The caller, if the path has left the function for it or by a tail call.
+pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> Option<Finding> {
+    let state = &path.state;
+    let target = state.get(number(A::PC));
+    let tail_call = || Finding::through::<A>(state, &Layout::at_entry::<A>());
+    match event {
+        Event::Return => Finding::at_return::<A>(state, target),
+        Event::TailCall => tail_call(),
+        Event::Indirect { .. }
+            if A::LR.is_some_and(|lr| was_popped::<A>(path, state.get(number(lr)))) =>
+        {
+            tail_call()
+        }
+        Event::Indirect { .. } if was_popped_last::<A>(path, target) => {
+            Finding::at_return::<A>(state, target)
+        }
+        Event::Indirect { .. } if look_back::from(reader, path.at.isa, path.last).has_pop => {
+            tail_call()
+        }
+        _ => None,
+    }
+}
+
+/// Whether a value came from a slot that SP has since risen above.
+fn was_popped<A: Arch>(path: &Path, value: Value) -> bool {
+    matches!((value, path.state.sp::<A>()), (Value::Loaded(from, slot), Value::Sum(root, sp)) if from == root && slot < sp)
+}
+
+fn was_popped_last<A: Arch>(path: &Path, value: Value) -> bool {
+    matches!(path.state.sp::<A>().plus(-(A::WORD as i32)), Value::Sum(root, slot) if value == Value::Loaded(root, slot))
+}
+
+/// Whether the path may have run on past a call that never returns, into code for another frame.
+///
+/// With a link register that shows at once, since the return address is lost. On x86-64 it shows
+/// as a return with SP where it was at the call, which a function that aligns its stack never has.
+pub(crate) fn is_doubtful<A: Arch>(path: &Path, finding: &Finding) -> bool {
+    let (root, offset) = finding.sp;
+    let is_flat =
+        A::LR.is_none() && path.sp_at_call.plus(A::WORD as i32) == Value::Sum(root, offset);
+    // A JIT may have other conventions, but not another frame record.
+    let is_orderly = finding.keeps_the_abi::<A>() || finding.is_from_frame_pointer::<A>();
+    path.calls > 0 && (path.is_doubtful || is_flat || !is_orderly)
+}

@@ -1,0 +1,61 @@
+//! Finds a frame's caller by reading machine code: A32, Thumb-2, AArch64 and x86-64.
+//!
+//! From the frame's address, the code is run forward, symbolically, until it returns, which gives
+//! the rule outright. Where it cannot return, the function's prologue is replayed instead. This
+//! needs no tables, frame pointers or symbols, allocates nothing, and follows at most 2,048
+//! instructions forward and 8,192 in a replay, looking at most 64 KiB back for the prologue.
+//!
+//! - [`CodeAnalysis`] unwinds code that has no tables.
+//! - [`Exact`] makes an unwinder that is exact at call sites exact at every instruction.
+//! - [`SignalFrames`] steps through Linux's signal trampolines. The other two include it.
+//!
+//! ```
+//! use unwind_code::CodeAnalysis;
+//! use unwind_core::*;
+//!
+//! let bytes = [
+//!     0xe8, 0x01, 0, 0, 0, // 0x1000: call 0x1006
+//!     0xf4,                // 0x1005: hlt
+//!     0x53,                // 0x1006: push %rbx
+//!     0x5b,                // 0x1007: pop %rbx    <- the sample
+//!     0xc3,                // 0x1008: ret
+//! ];
+//! let regions = [Code::module(0x1000..0x1009).with_bytes(&bytes)];
+//! let code = CodeSlices::new(&regions);
+//! let words = [0, 0x1005_u64].map(u64::to_le_bytes).concat();
+//! let stack = StackSlice::new(0x7000, &words);
+//! let registers = Registers::<X86_64>::new(0x1007, 0x7000);
+//!
+//! let mut workspace = Workspace::inline();
+//! let unwinder = CodeAnalysis::new();
+//! let caller = Walk::new(&unwinder, &code, &stack, &registers, &mut workspace).nth(1).unwrap();
+//! assert_eq!((caller.address(), caller.sp()), (0x1005, StackPointer::Exact(0x7010)));
+//! ```
+//!
+//! Each instruction set is a feature: `arm`, `aarch64` and `x86-64`, all on by default. Code in a
+//! set whose feature is off is treated as code whose bytes are not known.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(missing_docs)]
+
+#[cfg(test)]
+extern crate std;
+
+mod analysis;
+mod decode;
+mod explore;
+mod finding;
+mod forward;
+mod look_back;
+mod replay;
+mod roots;
+mod signal;
+mod simulate;
+mod state;
+mod tables;
+mod thumb_state;
+mod unwinders;
+
+pub use signal::SignalFrames;
+pub use unwinders::{CodeAnalysis, Exact, Scratch};

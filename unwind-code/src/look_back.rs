@@ -1,0 +1,89 @@
+//! What the few instructions before an address say about it.
+
+use crate::decode::effect::{ALWAYS, Effect, Flow, Reg};
+use crate::decode::{Isa, Reader};
+use crate::explore::Position;
+
+/// What leads up to an address, since the last call or jump.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunUp {
+    /// Decoding from further back arrives here, so an instruction probably starts here.
+    pub(crate) is_boundary: bool,
+    pub(crate) has_lookup: bool,
+    /// It pops registers, as an epilogue does.
+    pub(crate) has_pop: bool,
+    /// Thumb's IT state.
+    pub(crate) if_then: u8,
+    /// SP was just moved under this condition, so the frame's shape depends on the flags.
+    pub(crate) sp_condition: u8,
+}
+
+impl RunUp {
+    const NONE: Self = Self {
+        is_boundary: false,
+        has_lookup: false,
+        has_pop: false,
+        if_then: 0,
+        sp_condition: ALWAYS,
+    };
+}
+
+/// Decodes up to `address` from a little before it, which is far enough to fall into step.
+pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
+    let (distance, sp): (u64, Reg) = match isa {
+        Isa::X86_64 => (32, 7),
+        Isa::Aarch64 => (20, 31),
+        Isa::A32 | Isa::Thumb => (20, 13),
+    };
+    let mut at = Position::new(address.saturating_sub(distance).max(reader.start()), isa);
+    let mut run = RunUp::NONE;
+    while at.address < address {
+        let Some(instruction) = reader.decode(isa, at.address) else {
+            (at, run) =
+                (Position::new(at.address.saturating_add(isa.alignment()), isa), RunUp::NONE);
+            continue;
+        };
+        let condition = at.advance(&instruction);
+        let moves_sp = instruction.written() >> sp & 1 == 1;
+        let pops = |effect: &Effect| matches!(*effect, Effect::Load { base, .. } | Effect::LoadMany { base, .. } if base == sp);
+        match instruction.flow {
+            Flow::Next => {
+                run.has_lookup |= instruction.is_lookup;
+                run.has_pop |= moves_sp && instruction.effects.iter().any(pops);
+                if moves_sp || condition >> 1 != run.sp_condition >> 1 {
+                    run.sp_condition = if moves_sp { condition } else { ALWAYS };
+                }
+            }
+            _ => run = RunUp::NONE,
+        }
+    }
+    if at.address == address {
+        RunUp { is_boundary: true, if_then: at.if_then, ..run }
+    } else {
+        RunUp::NONE
+    }
+}
+
+/// Whether earlier ARM code loads the word at `address`, or the next one, as a literal. A pool of
+/// them often follows a call that never returns, and would pass for instructions.
+pub(crate) fn is_literal(reader: &Reader<'_>, isa: Isa, address: u64) -> bool {
+    let is_padded = || reader.decode(isa, address).is_some_and(|first| first.is_padding);
+    let word = match isa {
+        Isa::A32 | Isa::Thumb if address % 4 == 0 => address,
+        Isa::Thumb if is_padded() => address.wrapping_add(2),
+        _ => return false,
+    };
+    let first = word.saturating_sub(1028).max(reader.start());
+    let before = reader.bytes_from(first).get(..word.saturating_sub(first) as usize).unwrap_or(&[]);
+    // The nth word back reads the PC as 4 (Thumb) or 8 (A32) more than its own address.
+    before.rchunks_exact(4).zip(0_u32..).any(|(bytes, words_between)| {
+        let &[a, b, c, d] = bytes else { return false };
+        let instruction = u32::from_le_bytes([a, b, c, d]);
+        match isa {
+            Isa::Thumb => [instruction, instruction >> 16]
+                .iter()
+                .any(|half| half & 0xf8ff == 0x4800 | words_between & 0xff),
+            _ => instruction & 0x0fff_0fff == 0x059f_0000 | (4 * words_between).wrapping_sub(4),
+        }
+    })
+}

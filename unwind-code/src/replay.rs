@@ -1,0 +1,246 @@
+//! Where no way leads forward to a return: the frame's layout, from the function's prologue.
+
+use core::ops::Range;
+
+use unwind_core::{Arch, Architecture, Location, Register, Step};
+
+use crate::decode::{Isa, Pattern, Reader};
+use crate::explore::{Aim, Event, Explorer, Position};
+use crate::finding::Layout;
+use crate::look_back;
+use crate::state::{State, Value, number};
+
+const BUDGET: u32 = 8192;
+/// How far back a prologue is looked for.
+const MAX_FUNCTION_BYTES: u64 = 1 << 16;
+/// How far apart the instructions of one prologue may lie.
+const MAX_PROLOGUE_GAP: u64 = 128;
+/// A shrink-wrapped function has several prologues, so a few that lead elsewhere are passed over.
+const MAX_UNRELATED: u32 = 3;
+
+/// The instruction whose layout is wanted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Landmark {
+    /// The call that returns to this address. The function must have a frame there.
+    Call(u64),
+    /// A jump to a computed address, or any other instruction.
+    Other { address: u64, follows_lookup: bool },
+}
+
+impl Landmark {
+    fn address(self) -> u64 {
+        match self {
+            Self::Call(return_address) => return_address.wrapping_sub(1),
+            Self::Other { address, .. } => address,
+        }
+    }
+}
+
+enum Outcome {
+    Reached(Layout),
+    /// Only a computed jump could lead to the landmark, and the frame is like this at that jump.
+    Dispatches(Layout),
+    /// What looked like a prologue is in the middle of a function.
+    NoPrologue,
+    Unrelated,
+}
+
+pub(crate) struct Replay<'a, 'b, A: Arch> {
+    pub(crate) explorer: &'a mut Explorer,
+    pub(crate) reader: &'a Reader<'a>,
+    pub(crate) step: &'a Step<'b, A>,
+    pub(crate) isa: Isa,
+    pub(crate) landmark: Landmark,
+}
+
+impl<A: Arch> Replay<'_, '_, A> {
+    /// The layout at the landmark, or `None` if no prologue leads there.
+    pub(crate) fn layout(&mut self) -> Option<Layout> {
+        self.explorer.budget = BUDGET;
+        let address = self.landmark.address();
+        if let Some(function) = self.step.code().function_at(address) {
+            return match self.from(function.start, Some(&function)) {
+                Outcome::Reached(layout) | Outcome::Dispatches(layout) => Some(layout),
+                Outcome::NoPrologue | Outcome::Unrelated => None,
+            };
+        }
+        let lowest = address.saturating_sub(MAX_FUNCTION_BYTES);
+        let (mut below, mut unrelated) = (address, 0);
+        while unrelated < MAX_UNRELATED {
+            let candidate = self.previous_opening(lowest..below)?;
+            below = self.first_of_prologue(candidate);
+            match self.from(below, None) {
+                Outcome::Reached(layout) => return Some(layout),
+                Outcome::Dispatches(layout) if unrelated == 0 && self.may_be_a_case() => {
+                    return Some(layout);
+                }
+                Outcome::NoPrologue => {}
+                Outcome::Dispatches(_) | Outcome::Unrelated => unrelated += 1,
+            }
+        }
+        None
+    }
+
+    /// Whether the landmark could be within the function that was just replayed. A function
+    /// without a frame, such as a thunk, may follow it.
+    fn may_be_a_case(&self) -> bool {
+        match self.landmark {
+            Landmark::Call(_) => true,
+            Landmark::Other { address, follows_lookup } => {
+                follows_lookup || self.explorer.extent > address
+            }
+        }
+    }
+
+    /// The last instruction in the range that could be the first to move SP.
+    fn previous_opening(&mut self, range: Range<u64>) -> Option<u64> {
+        let (reader, isa, alignment) = (self.reader, self.isa, self.isa.alignment());
+        let mut address = range.end.next_multiple_of(alignment);
+        loop {
+            address = address
+                .checked_sub(alignment)
+                .filter(|&address| address >= range.start.max(reader.start()))?;
+            if reader.looks_like(Pattern::OpensFrame, isa, address) {
+                self.explorer.budget = self.explorer.budget.checked_sub(4)?;
+                if alignment == 4 || look_back::from(reader, isa, address).is_boundary {
+                    return Some(address);
+                }
+            }
+        }
+    }
+
+    /// The earliest instruction that moves SP and leads to `start` without a call.
+    fn first_of_prologue(&mut self, mut start: u64) -> u64 {
+        let mut below = start;
+        while let Some(earlier) =
+            self.previous_opening(start.saturating_sub(MAX_PROLOGUE_GAP)..below)
+        {
+            let explorer = &mut *self.explorer;
+            let rest = explorer.budget.saturating_sub(64);
+            explorer.budget -= rest;
+            explorer.start::<A>(Position::new(earlier, self.isa), Aim::Instruction(start));
+            let is_reached = core::iter::from_fn(|| explorer.next(self.reader, self.step))
+                .any(|event| event == Event::Goal);
+            explorer.budget += rest;
+            if is_reached && explorer.path.state.sp::<A>() != Value::Sum(number(A::SP), 0) {
+                start = earlier;
+            }
+            below = earlier;
+        }
+        start
+    }
+
+    fn from(&mut self, start: u64, function: Option<&Range<u64>>) -> Outcome {
+        self.step.note(format_args!("replaying the prologue at {start:#x}"));
+        let (explorer, entry_sp) = (&mut *self.explorer, Value::Sum(number(A::SP), 0));
+        let aim = match self.landmark {
+            Landmark::Call(return_address) => Aim::Call(return_address),
+            Landmark::Other { address, .. } => Aim::Instruction(address),
+        };
+        explorer.start::<A>(Position::new(start, self.isa), aim);
+        let mut dispatch = None;
+        while let Some(event) = explorer.next(self.reader, self.step) {
+            let path = &explorer.path;
+            let (state, sp) = (&path.state, path.state.sp::<A>());
+            match (event, self.landmark) {
+                (Event::Call, Landmark::Call(goal)) if path.at.address == goal => {
+                    return layout_of::<A>(state)
+                        .filter(fits_a_call::<A>)
+                        .map_or(Outcome::NoPrologue, Outcome::Reached);
+                }
+                (Event::Call, _)
+                    if function.is_none()
+                        && !path.is_doubtful
+                        && !has_saved_return_address::<A>(state) =>
+                {
+                    return Outcome::NoPrologue;
+                }
+                (Event::Call, _)
+                    if function.is_some_and(|function| function.end == path.at.address) => {}
+                (Event::Call, _) => explorer.run_past_call::<A>(self.reader),
+                // Padding after a call, and then the landmark: it is in the next function.
+                (Event::Goal, _) if path.is_doubtful && function.is_none() => {}
+                (Event::Goal, _) => {
+                    return layout_of::<A>(state).map_or(Outcome::NoPrologue, Outcome::Reached);
+                }
+                (Event::Return, _)
+                    if function.is_none() && !path.is_doubtful && pops_too_much::<A>(sp) =>
+                {
+                    return Outcome::NoPrologue;
+                }
+                (Event::Indirect { .. }, _)
+                    if sp != entry_sp && !path.is_doubtful && dispatch.is_none() =>
+                {
+                    dispatch = layout_of::<A>(state);
+                }
+                _ => {}
+            }
+        }
+        let is_call = matches!(self.landmark, Landmark::Call(_));
+        dispatch
+            .filter(|layout| !is_call || fits_a_call::<A>(layout))
+            .map_or(Outcome::Unrelated, Outcome::Dispatches)
+    }
+}
+
+/// On x86-64, where the call saves it, whether the function has a frame at all.
+fn has_saved_return_address<A: Arch>(state: &State) -> bool {
+    match A::LR {
+        Some(lr) => state.slots().iter().any(|slot| slot.value == Value::Sum(number(lr), 0)),
+        None => state.sp::<A>() != Value::Sum(number(A::SP), 0),
+    }
+}
+
+fn pops_too_much<A: Arch>(sp_after_return: Value) -> bool {
+    !matches!(sp_after_return, Value::Sum(root, offset) if root == number(A::SP) && offset <= Layout::at_entry::<A>().offset)
+}
+
+fn fits_a_call<A: Arch>(layout: &Layout) -> bool {
+    match A::ID {
+        Architecture::X86_64 => layout.base != A::SP || layout.offset % 16 == 0,
+        _ => matches!(layout.return_address, Location::Saved(_)),
+    }
+}
+
+/// The layout of a frame that has come to `state` from its first instruction.
+fn layout_of<A: Arch>(state: &State) -> Option<Layout> {
+    let mut layout = Layout::at_entry::<A>();
+    let caller_sp = layout.offset;
+    let depth_of = |register: Register| match state.get(number(register)) {
+        Value::Sum(root, offset) if root == number(A::SP) => Some(offset),
+        _ => None,
+    };
+    let floor = depth_of(A::SP).unwrap_or(i32::MIN);
+    let locate = |register: Register| {
+        let original = Value::Sum(number(register), 0);
+        let slots =
+            state.slots().iter().filter(|slot| slot.root == number(A::SP) && slot.offset >= floor);
+        match slots.filter(|slot| slot.value == original).map(|slot| slot.offset).max() {
+            Some(slot) => Location::Saved(slot.saturating_sub(caller_sp)),
+            None if state.get(number(register)) == original => Location::Register(register),
+            None => Location::Unknown,
+        }
+    };
+    for (location, &register) in layout.saved.iter_mut().zip(A::CALLEE_SAVED) {
+        *location = locate(register);
+    }
+    if let Some(lr) = A::LR {
+        layout.return_address =
+            Some(locate(lr)).filter(|&location| location != Location::Unknown)?;
+    }
+
+    // Another path may have run an `alloca`, so a frame pointer at its record is the safer base.
+    let is_at_record = |&fp: &Register| match (depth_of(fp), locate(fp)) {
+        (Some(depth), Location::Saved(slot)) => {
+            let above = i64::from(depth) - i64::from(caller_sp) - i64::from(slot);
+            above == 0 || (A::ID == Architecture::Arm && fp == A::FP && matches!(above, 4 | 12))
+        }
+        _ => false,
+    };
+    let frame_pointers = || [A::THUMB_FP, Some(A::FP)].into_iter().flatten();
+    let mut bases = frame_pointers().filter(is_at_record).chain([A::SP]).chain(frame_pointers());
+    let (base, depth) = bases.find_map(|base| Some((base, depth_of(base)?)))?;
+    (layout.base, layout.offset) =
+        (base, caller_sp.checked_sub(depth).filter(|&offset| offset >= 0)?);
+    Some(layout)
+}

@@ -1,0 +1,133 @@
+//! Evidence that code has no caller, where no table says so.
+
+use unwind_core::{Arch, FrameKind, Step};
+
+use crate::decode::effect::Flow;
+use crate::decode::{Isa, Pattern, Reader};
+use crate::explore::{Aim, Event, Explorer, Position};
+use crate::state::{Value, is_callee_saved, number};
+
+/// How far from an entry point, or from the `clone` system call, a root is looked for.
+const ENTRY_BYTES: u64 = 256;
+const CLONE_BYTES: u64 = 96;
+const BUDGET: u32 = 96;
+
+/// Whether the frame's address is reached, without entering a call, from the module's entry point
+/// or on the child's path out of `clone`.
+pub(crate) fn is_root<A: Arch>(
+    explorer: &mut Explorer,
+    reader: &Reader<'_>,
+    step: &Step<'_, A>,
+    isa: Isa,
+) -> bool {
+    let address = step.address();
+    let entry = step.code().entry_point(step.lookup_address()).and_then(|entry| {
+        let is_thumb = isa.is_arm() && entry & 1 == 1;
+        Some(Position::new(entry - u64::from(is_thumb), Isa::of::<A>(is_thumb)?))
+    });
+    if let Some(entry) = entry.filter(|entry| address.wrapping_sub(entry.address) < ENTRY_BYTES)
+        && starts_a_program(explorer, reader, step, entry)
+        && reaches_frame(explorer, reader, step, entry)
+    {
+        step.note(format_args!("a root: reached from the entry point"));
+        return true;
+    }
+    let starts = (1..=CLONE_BYTES / isa.alignment())
+        .map(|count| address.wrapping_sub(count * isa.alignment()));
+    let is_child = starts
+        .into_iter()
+        .find(|&start| reader.looks_like(Pattern::NamesClone, isa, start))
+        .is_some_and(|start| {
+            leads_to_a_system_call(reader, isa, start)
+                && reaches_frame(explorer, reader, step, Position::new(start, isa))
+                && only_exits(explorer, reader, step)
+        });
+    if is_child {
+        step.note(format_args!("a root: the new thread's path out of clone"));
+    }
+    is_child
+}
+
+/// A library's entry point may be any function. A program's passes SP, where its arguments are, to
+/// the first function that it calls, and has saved no return address.
+fn starts_a_program<A: Arch>(
+    explorer: &mut Explorer,
+    reader: &Reader<'_>,
+    step: &Step<'_, A>,
+    entry: Position,
+) -> bool {
+    explorer.budget = BUDGET;
+    explorer.start::<A>(entry, Aim::Return);
+    if explorer.next(reader, step) != Some(Event::Call) {
+        return false;
+    }
+    let state = &explorer.path.state;
+    let is_argument = |register| register != number(A::SP) && !is_callee_saved::<A>(register);
+    let passes_sp = (0..number(A::PC)).any(|register| {
+        is_argument(register)
+            && matches!(state.get(register), Value::Sum(root, 0..) if root == number(A::SP))
+    });
+    let is_return_address = |value| A::LR.is_some_and(|lr| value == Value::Sum(number(lr), 0));
+    passes_sp && !state.slots().iter().any(|slot| is_return_address(slot.value))
+}
+
+fn leads_to_a_system_call(reader: &Reader<'_>, isa: Isa, start: u64) -> bool {
+    let mut at = Position::new(start, isa);
+    let mut flows =
+        core::iter::from_fn(|| reader.decode(isa, at.address).inspect(|next| _ = at.advance(next)))
+            .take(16);
+    flows
+        .find(|instruction| instruction.flow != Flow::Next)
+        .is_some_and(|last| last.flow == Flow::Syscall)
+}
+
+/// Leaves the explorer's path at the frame's address, if it gets there.
+fn reaches_frame<A: Arch>(
+    explorer: &mut Explorer,
+    reader: &Reader<'_>,
+    step: &Step<'_, A>,
+    start: Position,
+) -> bool {
+    let (address, is_return) = (step.address(), step.kind() == FrameKind::Return);
+    explorer.budget = BUDGET;
+    explorer
+        .start::<A>(start, if is_return { Aim::Call(address) } else { Aim::Instruction(address) });
+    let mut last_return_address = 0;
+    while let Some(event) = explorer.next(reader, step) {
+        let path = &explorer.path;
+        match event {
+            _ if path.is_doubtful => {}
+            Event::Goal => return true,
+            Event::Call if is_return && path.at.address == address => return true,
+            // A call right after another is the `abort` that ends `_start`.
+            Event::Call if path.last == last_return_address => {}
+            Event::Call => {
+                last_return_address = path.at.address;
+                let is_function_start =
+                    step.code().function_at(last_return_address).is_some_and(|function| {
+                        function.start == last_return_address && function.end > function.start
+                    });
+                if !is_function_start
+                    && !reader.looks_like(Pattern::OpensFrame, path.at.isa, last_return_address)
+                {
+                    explorer.run_past_call::<A>(reader);
+                }
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Whether every way on from the present path ends the thread. The parent's way returns.
+fn only_exits<A: Arch>(explorer: &mut Explorer, reader: &Reader<'_>, step: &Step<'_, A>) -> bool {
+    explorer.restart(Aim::Return);
+    while let Some(event) = explorer.next(reader, step) {
+        match event {
+            Event::Call => explorer.run_past_call::<A>(reader),
+            _ if explorer.path.is_doubtful => {}
+            _ => return false,
+        }
+    }
+    explorer.budget > 0
+}

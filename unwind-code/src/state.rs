@@ -1,0 +1,257 @@
+//! Registers and stack slots as expressions over their values at the start of a path.
+
+use unwind_core::{Arch, Register};
+
+use crate::decode::effect::{Effect, Reg};
+
+/// What a value is relative to: a register's number for its value at the start, or one of these.
+pub(crate) type Root = u8;
+/// The word that [`State::indirect`] points at, once SP has been loaded from it.
+pub(crate) const INDIRECT: Root = 64;
+/// From here up: SP after an `alloca` or a realignment, which bears no known relation to the rest.
+const FIRST_OPAQUE: Root = 128;
+
+const REGISTERS: usize = 33;
+const SLOTS: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Value {
+    Unknown,
+    /// The link register after a call. No function reads it before writing it.
+    Dead,
+    Constant(i32),
+    /// `root + offset`
+    Sum(Root, i32),
+    /// `*(root + offset)`, as memory was at the start
+    Loaded(Root, i32),
+}
+
+impl Value {
+    pub(crate) fn plus(self, amount: i32) -> Self {
+        match self {
+            _ if amount == 0 => self,
+            Self::Constant(value) => {
+                value.checked_add(amount).map_or(Self::Unknown, Self::Constant)
+            }
+            Self::Sum(root, offset) => {
+                offset.checked_add(amount).map_or(Self::Unknown, |sum| Self::Sum(root, sum))
+            }
+            _ => Self::Unknown,
+        }
+    }
+}
+
+pub(crate) const fn number(register: Register) -> Reg {
+    register.number() as Reg
+}
+
+pub(crate) fn is_frame_pointer<A: Arch>(root: Root) -> bool {
+    root == number(A::FP) || A::THUMB_FP.is_some_and(|r7| root == number(r7))
+}
+
+/// The callee-saved registers, as a bit for each.
+const fn callee_saved<A: Arch>() -> u64 {
+    let (mut set, mut index) = (0, 0);
+    while index < A::CALLEE_SAVED.len() {
+        set |= 1 << A::CALLEE_SAVED[index].number();
+        index += 1;
+    }
+    set
+}
+
+pub(crate) fn is_callee_saved<A: Arch>(register: Reg) -> bool {
+    register < 64 && const { callee_saved::<A>() } >> register & 1 == 1
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot {
+    pub(crate) root: Root,
+    pub(crate) offset: i32,
+    pub(crate) value: Value,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct State {
+    registers: [Value; REGISTERS],
+    slots: [Slot; SLOTS],
+    slot_count: u8,
+    last_opaque: Root,
+    /// The address, as root and offset, that [`INDIRECT`] was loaded from.
+    pub(crate) indirect: Option<(Root, i32)>,
+    /// The code has saved a dead link register, so the path has run into another function.
+    pub(crate) has_strayed: bool,
+}
+
+impl State {
+    pub(crate) const BLANK: Self = Self {
+        registers: [Value::Unknown; REGISTERS],
+        slots: [Slot { root: 0, offset: 0, value: Value::Unknown }; SLOTS],
+        slot_count: 0,
+        last_opaque: FIRST_OPAQUE,
+        indirect: None,
+        has_strayed: false,
+    };
+
+    /// Gives every register its own initial value.
+    pub(crate) fn reset<A: Arch>(&mut self) {
+        for (register, value) in (0..number(A::PC)).zip(&mut self.registers) {
+            *value = Value::Sum(register, 0);
+        }
+        self.set::<A>(number(A::PC), Value::Unknown);
+        (self.slot_count, self.last_opaque, self.indirect, self.has_strayed) =
+            (0, FIRST_OPAQUE, None, false);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, register: Reg) -> Value {
+        self.registers.get(usize::from(register)).copied().unwrap_or(Value::Unknown)
+    }
+
+    #[inline]
+    pub(crate) fn sp<A: Arch>(&self) -> Value {
+        self.get(number(A::SP))
+    }
+
+    pub(crate) fn knows_sp<A: Arch>(&self) -> bool {
+        matches!(self.sp::<A>(), Value::Sum(..FIRST_OPAQUE, _))
+    }
+
+    /// SP always keeps a root, so that what is pushed can be found again.
+    #[inline]
+    pub(crate) fn set<A: Arch>(&mut self, register: Reg, value: Value) {
+        let value = if register == number(A::SP) { self.as_stack_address(value) } else { value };
+        if let Some(place) = self.registers.get_mut(usize::from(register)) {
+            *place = value;
+        }
+    }
+
+    fn as_stack_address(&mut self, value: Value) -> Value {
+        match value {
+            Value::Sum(..) => value,
+            Value::Loaded(root, offset)
+                if root != INDIRECT
+                    && *self.indirect.get_or_insert((root, offset)) == (root, offset) =>
+            {
+                Value::Sum(INDIRECT, 0)
+            }
+            _ => {
+                self.last_opaque = self.last_opaque.wrapping_add(1).max(FIRST_OPAQUE);
+                Value::Sum(self.last_opaque, 0)
+            }
+        }
+    }
+
+    pub(crate) fn slots(&self) -> &[Slot] {
+        self.slots.get(..self.slot_count.into()).unwrap_or(&[])
+    }
+
+    pub(crate) fn load(&self, address: Value) -> Value {
+        let Value::Sum(root, offset) = address else { return Value::Unknown };
+        match self.slots().iter().find(|slot| (slot.root, slot.offset) == (root, offset)) {
+            Some(slot) => slot.value,
+            None if root >= FIRST_OPAQUE => Value::Unknown,
+            None => Value::Loaded(root, offset),
+        }
+    }
+
+    fn store<A: Arch>(&mut self, address: Value, value: Value) {
+        let Value::Sum(root, offset) = address else { return };
+        let is_stack = root == number(A::SP) || root >= INDIRECT || is_frame_pointer::<A>(root);
+        if !is_stack && !matches!(self.sp::<A>(), Value::Sum(sp_root, _) if sp_root == root) {
+            return;
+        }
+        self.has_strayed |= value == Value::Dead;
+        // Spills can outnumber the slots, so the registers that a caller needs come first.
+        let is_vital = |value| match value {
+            Value::Sum(from, 0) => {
+                is_callee_saved::<A>(from) || A::LR.is_some_and(|lr| from == number(lr))
+            }
+            _ => false,
+        };
+        let slots = self.slots();
+        let index = match slots.iter().position(|slot| (slot.root, slot.offset) == (root, offset)) {
+            Some(index) => Some(index),
+            None if matches!(value, Value::Unknown | Value::Constant(_)) => None,
+            None if slots.len() < SLOTS => Some(slots.len()),
+            None => slots.iter().rposition(|slot| !is_vital(slot.value)),
+        };
+        if let Some((index, slot)) =
+            index.and_then(|index| Some((index, self.slots.get_mut(index)?)))
+        {
+            *slot = Slot { root, offset, value };
+            self.slot_count = self.slot_count.max(index as u8 + 1);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn apply<A: Arch>(&mut self, effect: Effect) {
+        match effect {
+            Effect::Add { to, from, amount } => {
+                let value = self.get(from);
+                let value = if to == number(A::SP) { self.as_stack_address(value) } else { value };
+                self.set::<A>(to, value.plus(amount));
+            }
+            Effect::AddRegister { to, from, by, subtract } => {
+                let value = match (self.get(from), self.get(by)) {
+                    (value, Value::Constant(amount)) if subtract => {
+                        value.plus(amount.saturating_neg())
+                    }
+                    (value, Value::Constant(amount)) => value.plus(amount),
+                    (Value::Constant(amount), value) if !subtract => value.plus(amount),
+                    _ => Value::Unknown,
+                };
+                self.set::<A>(to, value);
+            }
+            Effect::Constant { to, value } => self.set::<A>(to, Value::Constant(value)),
+            Effect::SetHigh { to, value } => {
+                let value = match self.get(to) {
+                    Value::Constant(old) => Value::Constant(old & 0xffff | i32::from(value) << 16),
+                    _ => Value::Unknown,
+                };
+                self.set::<A>(to, value);
+            }
+            Effect::Load { to, base, offset } => {
+                self.set::<A>(to, self.load(self.get(base).plus(offset)))
+            }
+            Effect::Store { from, base, offset } => {
+                self.store::<A>(self.get(base).plus(offset), self.get(from))
+            }
+            Effect::LoadMany { set, base, offset } => {
+                let first = self.get(base).plus(offset);
+                for (register, offset) in members(set.into()).zip((0..).step_by(4)) {
+                    self.set::<A>(register, self.load(first.plus(offset)));
+                }
+            }
+            Effect::StoreMany { set, base, offset } => {
+                let first = self.get(base).plus(offset);
+                for (register, offset) in members(set.into()).zip((0..).step_by(4)) {
+                    self.store::<A>(first.plus(offset), self.get(register));
+                }
+            }
+            Effect::Clobber(set) => {
+                members(set).for_each(|register| self.set::<A>(register, Value::Unknown))
+            }
+        }
+    }
+
+    /// What a call leaves behind.
+    pub(crate) fn return_from_call<A: Arch>(&mut self) {
+        for (register, value) in (0..=number(A::PC)).zip(&mut self.registers) {
+            if register != number(A::SP) && !is_callee_saved::<A>(register) {
+                *value = if A::LR.is_some_and(|lr| register == number(lr)) {
+                    Value::Dead
+                } else {
+                    Value::Unknown
+                };
+            }
+        }
+    }
+}
+
+fn members(mut set: u32) -> impl Iterator<Item = Reg> {
+    core::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as Reg);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}

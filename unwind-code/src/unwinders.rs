@@ -1,0 +1,196 @@
+//! The public unwinders, and the choice among readings of one address.
+
+use core::fmt;
+
+use arrayvec::ArrayVec;
+use unwind_core::{
+    Answer, Arch, CacheKey, Caller, Cause, FrameKind, Method, ReturnSite, Step, Unwinder,
+};
+
+use crate::analysis::{Analysis, Bench};
+use crate::decode::effect::ALWAYS;
+use crate::decode::{Isa, Reader};
+use crate::explore::Position;
+use crate::signal::{self, SignalFrames};
+use crate::{look_back, roots, thumb_state};
+
+/// The working memory of code analysis, about 20 KiB, with that of the unwinder that it wraps.
+pub struct Scratch<A: Arch, Inner = ()> {
+    bench: Bench<A>,
+    inner: Inner,
+}
+
+impl<A: Arch, Inner: Default> Default for Scratch<A, Inner> {
+    fn default() -> Self {
+        Self { bench: Bench::new(), inner: Inner::default() }
+    }
+}
+
+impl<A: Arch, Inner> fmt::Debug for Scratch<A, Inner> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scratch").finish_non_exhaustive()
+    }
+}
+
+/// Unwinds by the machine code alone, wherever the code map has its bytes.
+///
+/// It also knows signal trampolines, and three kinds of root: a program's entry point, the new
+/// thread's path out of `clone`, and the first frame of a `makecontext` fiber.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct CodeAnalysis;
+
+impl CodeAnalysis {
+    /// The unwinder.
+    pub const fn new() -> Self {
+        Self
+    }
+}
+
+impl<A: Arch> Unwinder<A> for CodeAnalysis {
+    type Scratch = Scratch<A>;
+
+    fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
+        unwind(step, None::<&SignalFrames>, scratch)
+    }
+}
+
+/// Makes an unwinder that is exact only at call sites exact at every instruction.
+///
+/// An interrupted frame is run forward until it returns, or until it makes a call, where the inner
+/// unwinder's answer is applied to the simulated state. Where the inner unwinder does not know an
+/// address, or gives only a bound for SP, this does what [`CodeAnalysis`] does. Where the code's
+/// bytes are not known, the inner unwinder's answer is all that there is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Exact<U>(U);
+
+impl<U> Exact<U> {
+    /// Wraps `inner`.
+    pub const fn new(inner: U) -> Self {
+        Self(inner)
+    }
+}
+
+impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Exact<U> {
+    type Scratch = Scratch<A, U::Scratch>;
+
+    fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
+        unwind(step, Some(&self.0), scratch)
+    }
+
+    fn cache_key(&self) -> CacheKey {
+        CacheKey::of::<Self>().with_key(self.0.cache_key())
+    }
+}
+
+fn unwind<A: Arch, U: Unwinder<A>>(
+    step: &mut Step<'_, A>,
+    inner: Option<&U>,
+    scratch: &mut Scratch<A, U::Scratch>,
+) -> Answer {
+    let Scratch { bench, inner: inner_scratch } = scratch;
+    let mut ask_inner = |step: &mut Step<'_, A>| {
+        inner.map_or(Answer::NotMine, |inner| inner.step(step, inner_scratch))
+    };
+    let map = step.code();
+    let Some(code) = map.code_at(step.lookup_address()).or_else(|| map.code_at(step.address()))
+    else {
+        return ask_inner(step);
+    };
+    match signal::answer(step, &code) {
+        Answer::NotMine => {}
+        answer => return answer,
+    }
+    let reader = Reader::new(&code);
+    let starts = readings(step, &reader);
+    let Some(&likeliest) = starts.first() else { return ask_inner(step) };
+
+    let is_return = step.kind() == FrameKind::Return;
+    let site = code.return_site::<A>(step.address(), likeliest.isa == Isa::Thumb);
+    if (is_return && site == ReturnSite::ContextStart)
+        || roots::is_root(&mut bench.explorer, &reader, step, likeliest.isa)
+    {
+        return Answer::Root;
+    }
+    let at_call = if is_return { ask_inner(step) } else { Answer::NotMine };
+    match at_call {
+        Answer::NotMine
+        | Answer::Failed(
+            Cause::UnknownRegister | Cause::UnreadableMemory | Cause::ImplausibleCaller,
+        ) => {}
+        Answer::Rule(rule) if !rule.is_sp_exact() => {}
+        Answer::Caller(caller) if caller.sp().exact().is_none() => {}
+        answer => return answer,
+    }
+
+    let mut analysis =
+        Analysis { step, reader, bench, inner: inner.map(|inner| (inner, &mut *inner_scratch)) };
+    let answer = match *starts.as_slice() {
+        [first, second] => choose(&mut analysis, first, second),
+        _ => analysis.answer(likeliest),
+    };
+    if answer == Answer::NotMine { at_call } else { answer }
+}
+
+/// The ways to read the code at the frame's address, the likeliest first. On ARM there are two if
+/// the Thumb state is in doubt, or if the frame's shape depends on flags that were not sampled.
+fn readings<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> ArrayVec<Position, 2> {
+    let address = step.address();
+    let thumb = step.thumb().or_else(|| A::THUMB_FP.and_then(|_| step.code().is_thumb(address)));
+    let Some(isa) =
+        Isa::of::<A>(thumb == Some(true)).filter(|_| reader.holds(step.lookup_address()))
+    else {
+        return ArrayVec::new();
+    };
+    if !isa.is_arm() || step.kind() != FrameKind::Instruction {
+        return [Position::new(address, isa)].into_iter().collect();
+    }
+    let (isa, is_certain) =
+        if thumb.is_some() { (isa, true) } else { thumb_state::guess(reader, address) };
+    let run_up = look_back::from(reader, isa, address);
+    let start = Position { if_then: run_up.if_then, ..Position::new(address, isa) };
+    match run_up.sp_condition {
+        ALWAYS if is_certain => [start].into_iter().collect(),
+        ALWAYS => {
+            [start, Position::new(address, if isa == Isa::Thumb { Isa::A32 } else { Isa::Thumb })]
+                .into()
+        }
+        condition => [condition, condition ^ 1].map(|assumed| Position { assumed, ..start }).into(),
+    }
+}
+
+/// Lets the sample decide between two readings, if they differ.
+fn choose<A: Arch, U: Unwinder<A>>(
+    analysis: &mut Analysis<'_, '_, A, U>,
+    first: Position,
+    second: Position,
+) -> Answer {
+    let answers = [first, second].map(|start| analysis.answer(start));
+    let shape = |answer| match answer {
+        Answer::Rule(rule) => Some((rule.caller_sp(), rule.return_address())),
+        _ => None,
+    };
+    if answers[1] == Answer::NotMine
+        || (shape(answers[0]).is_some() && shape(answers[0]) == shape(answers[1]))
+    {
+        return analysis.answer(first);
+    }
+    let step = &mut *analysis.step;
+    let callers = answers.map(|answer| {
+        let caller = match answer {
+            Answer::Rule(rule) => step.apply(&rule).ok()?,
+            Answer::Caller(caller) => caller,
+            _ => return None,
+        };
+        // Whichever way it was found, it must follow a call to count here.
+        Some(Caller::new(Method::CodeAnalysis, caller.address(), caller.sp().lower_bound()?))
+            .filter(|caller| step.is_plausible(caller))
+    });
+    match callers {
+        [None, Some(_)] => analysis.answer(second),
+        [Some(one), Some(other)] if one != other && first.isa == second.isa => {
+            Answer::Failed(Cause::Ambiguous)
+        }
+        _ => analysis.answer(first),
+    }
+}
