@@ -42,7 +42,8 @@ impl Layout for PerfText {
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
         let facts = &stack.facts;
-        match printable(stack.thread_name).trim() {
+        // A collapser would take a semicolon for the end of a frame.
+        match printable(stack.thread_name).replace(';', ":").trim() {
             "" => write!(out, ":{}", facts.tid)?,
             // The line would be taken for a comment.
             name if name.starts_with('#') => write!(out, "\\{name}")?,

@@ -14,6 +14,8 @@ pub(super) struct Decompressor {
     context: DCtx<'static>,
     input: Bytes,
     expanded: usize,
+    /// zstd takes a run of calls that have nothing to do for an error.
+    is_drained: bool,
     output: Vec<u8>,
     consumed: usize,
 }
@@ -24,12 +26,14 @@ impl Decompressor {
             context: DCtx::create(),
             input: Bytes::new(),
             expanded: 0,
+            is_drained: true,
             output: Vec::with_capacity(BUFFER_LEN),
             consumed: 0,
         }
     }
 
     pub(super) fn feed(&mut self, input: Bytes) {
+        self.is_drained = input.is_empty();
         self.input = input;
         self.expanded = 0;
     }
@@ -49,29 +53,29 @@ impl Decompressor {
                     return Ok(Some(header.with_body(Bytes::copy_from_slice(body))));
                 }
             }
-            if !self.decompress()? {
+            if self.is_drained {
                 return Ok(None);
             }
+            self.decompress()?;
         }
     }
 
-    fn decompress(&mut self) -> Result<bool, &'static str> {
+    fn decompress(&mut self) -> Result<(), &'static str> {
         self.output.drain(..self.consumed);
         self.consumed = 0;
         let before = self.output.len();
         let mut input = InBuffer::around(&self.input);
         let mut output = OutBuffer::around_pos(&mut self.output, before);
-        let result = self.context.decompress_stream(&mut output, &mut input);
+        self.context
+            .decompress_stream(&mut output, &mut input)
+            .map_err(|_| "compressed data is corrupt")?;
         let (read, written) = (input.pos(), output.pos() - before);
-        // zstd takes a run of calls that have nothing to do for an error.
-        if result.is_err() && !self.input.is_empty() {
-            return Err("compressed data is corrupt");
-        }
         self.input.advance(read);
         self.expanded += written;
         if self.expanded > MAX_EXPANSION {
             return Err("a compressed record expands beyond the limit of 256 MiB");
         }
-        Ok(read + written > 0)
+        self.is_drained = read + written == 0;
+        Ok(())
     }
 }

@@ -1,0 +1,176 @@
+//! Recordings that are built in place, so that these tests need no perf.
+
+use std::fs;
+use std::io::Read;
+use std::process::Stdio;
+
+use crate::builder::{Builder, CALLCHAIN};
+use crate::scene::{Scene, assert_has, collapse, functions, succeeded, weights};
+
+/// Above any real pid, so that /tmp has no map for it.
+const PID: u32 = 77_000_002;
+
+fn jit_scene(thread: &[u8], map: &[u8], stacks: &[&[u64]]) -> Scene {
+    let mut builder = Builder::new();
+    builder.exec(1, PID, thread).map(1, PID, 0x1000, "//anon").map(
+        1,
+        PID,
+        0x2000,
+        "/no such/lib.so",
+    );
+    for (index, stack) in stacks.iter().enumerate() {
+        builder.sample(1_500_000_000 + 1000 * index as u64, PID, PID, stack);
+    }
+    let scene = Scene::new();
+    scene.write("perf.data", builder.file()).write(&format!("perf-{PID}.map"), map);
+    scene
+}
+
+fn plain_scene(samples: usize) -> Scene {
+    jit_scene(b"app", b"1000 10 f\n1010 10 g\n", &vec![&[0x1004, 0x1018][..]; samples])
+}
+
+#[test]
+fn script_has_the_layout_of_perf_script() {
+    let expected = "app 77000002     1.500000:         10 cpu-clock: \n\
+        \t            1004 f+0x4 (/tmp/perf-77000002.map)\n\
+        \t            1017 g+0x7 (/tmp/perf-77000002.map)\n\
+        \t               0 [incomplete: no unwind information] ([unknown])\n\n";
+    assert_eq!(plain_scene(1).run("unwind script").out, expected);
+}
+
+#[test]
+fn json_has_the_documented_keys() {
+    let scene = jit_scene(b"app", b"1000 10 JS:*f /a.js:3:9\n", &[&[0x1004, 0x2018]]);
+    let expected = serde_json::json!({
+        "index": 0, "pid": PID, "tid": PID, "thread": "app", "time": 1_500_000_000,
+        "event": "cpu-clock", "period": 10, "stop": "no_unwind_info",
+        "frames": [
+            {"address": "0x1004", "kind": "ip", "method": "registers", "module": "/tmp/perf-77000002.map",
+             "function": "f", "file": "/a.js", "line": 3, "tier": "optimized"},
+            {"address": "0x2018", "kind": "return", "method": "frame_pointer", "module": "/no such/lib.so",
+             "file_address": "0x17", "function": "lib.so+0x17"},
+        ],
+    });
+    assert_eq!(scene.samples(""), [expected]);
+    assert!(scene.samples("--no-symbols")[0]["frames"][0].get("function").is_none());
+}
+
+#[test]
+fn tiers_fold_and_no_jit_address_is_bare() {
+    let map = b"1000 10 JS:~f /a.js:1:1\n1010 10 JS:*f /a.js:1:1\n";
+    let scene =
+        jit_scene(b"app", map, &[&[0x1004], &[0x1014], &[0x1800, 0x1008], &[0x1800, 0x1900]]);
+    let root = "app;[incomplete: no unwind information]";
+    let folded = scene.run("unwind report --format folded").out;
+    assert_eq!(folded, format!("{root};[jit code] 10\n{root};f 30\n"));
+    assert_eq!(collapse(&scene.run("unwind script").out), weights(&folded));
+    assert_has(
+        &scene.run("unwind report --format folded --split-tiers").out,
+        ";f [optimized] 10\n",
+    );
+    assert_has(&scene.run("unwind report").out, "50.00% hold generated code without a name");
+}
+
+#[test]
+fn odd_names_stay_text() {
+    let scene = jit_scene(b"#a;\n\"\xff", b"1000 10 <b>;\"\x1b[0m\r\xff\n", &[&[0x1004, 0x2018]]);
+    let sample = &scene.samples("")[0];
+    assert_eq!(sample["thread"], "#a;\n\"\u{fffd}");
+    assert_eq!(functions(sample)[0], "<b>;\"\x1b[0m\r\u{fffd}");
+    let stacks = collapse(&scene.run("unwind script").out);
+    let (stack, weight) = stacks.first_key_value().unwrap();
+    assert_eq!((stack.split(';').count(), *weight), (4, 10), "{stack}");
+    for command in ["unwind script", "unwind report", "unwind report --format folded"] {
+        assert!(!scene.run(command).out.contains(['\x1b', '\r']), "{command}");
+    }
+}
+
+#[test]
+fn the_name_of_the_output_picks_the_format() {
+    let scene = plain_scene(3);
+    let gzip = &b"\x1f\x8b"[..];
+    for (arguments, name, start) in [
+        ("-o a.svg", "a.svg", &b"<?xml"[..]),
+        ("-o a.folded", "a.folded", b"app;"),
+        ("-o a.json", "a.json", b"{"),
+        ("-o a.json.gz", "a.json.gz", gzip),
+        ("-o a.pprof", "a.pprof", gzip),
+        ("--format folded -o b.svg", "b.svg", b"app;"),
+        ("--format svg", "profile.svg", b"<?xml"),
+    ] {
+        assert_has(&scene.run(&format!("unwind report {arguments}")).err, name);
+        assert!(fs::read(scene.path(name)).unwrap().starts_with(start), "{arguments}");
+    }
+}
+
+#[test]
+fn each_refusal_names_its_cause_and_leaves_files_alone() {
+    let scene = plain_scene(1);
+    let flat = Builder { fields: Builder::new().fields & !CALLCHAIN, ..Builder::new() };
+    scene.write("text", "not a recording").write("flat", flat.file()).write("old.svg", "old");
+    scene.write("idle", Builder::new().round().file());
+    scene.write("s390", Builder { machine: "s390x", ..Builder::new() }.round().file());
+    for (arguments, cause) in [
+        ("script absent", "absent: no such file"),
+        ("script text", "text: not a perf.data"),
+        ("script .", "not a perf.data"),
+        ("script -", "standard input: it is empty"),
+        ("script flat", "--call-graph dwarf"),
+        ("script s390", "s390x"),
+        ("report idle -o old.svg", "no samples"),
+        ("script --pid 5", "matches --pid"),
+        ("script --event cycles", "it has cpu-clock"),
+        ("script --sysroot absent", "not a directory"),
+        ("report -o a.png", "give --format"),
+        ("report -o absent/a.svg", "no such directory"),
+        ("report --format folded -o perf.data", "the recording itself"),
+        ("compare", "--call-graph dwarf"),
+        ("explain", "--call-graph dwarf"),
+        ("explain text", "give --address"),
+        ("explain text --address 10", "ELF"),
+    ] {
+        assert_has(&scene.fail(&format!("unwind {arguments}")), cause);
+    }
+    assert_eq!(fs::read(scene.path("old.svg")).unwrap(), b"old");
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let scene = plain_scene(20_000);
+    let mut child = scene
+        .command("unwind script")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    assert_eq!(succeeded(child.wait_with_output().unwrap()).err, "");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_an_error() {
+    let scene = plain_scene(1);
+    for command in ["unwind script", "unwind report", "unwind report --format folded"] {
+        let output =
+            scene.command(command).stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{command}");
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn explain_gives_the_rule_at_an_address_with_and_without_tables() {
+    let scene = Scene::new();
+    let source = ".globl _start\n_start: .cfi_startproc\n.cfi_undefined rip\ncall f\nud2\n.cfi_endproc\n\
+        .org 0x10\nf: .cfi_startproc\npush %rbx\n.cfi_adjust_cfa_offset 8\npop %rbx\n\
+        .cfi_adjust_cfa_offset -8\nret\n.cfi_endproc\n.org 0x20\nbare: add $40, %rsp\nret\n";
+    scene.write("a.s", source).run("cc -nostdlib -static -Wl,-Ttext=0x500000 a.s -o a");
+    let explain = |address| scene.run(&format!("unwind explain a --address {address}")).out;
+    assert_has(&explain("500000"), "This is a root");
+    assert_has(&explain("0x500011"), "rule (dwarf): sp = rsp+16");
+    assert_has(&explain("500020"), "500020:  add rsp, 0x28");
+    assert_has(&explain("500020"), "rule (code_analysis): sp = rsp+48");
+    assert_has(&scene.fail("unwind explain a --address 10"), "has no code at 0x10");
+}

@@ -1,0 +1,190 @@
+//! Each way that people record.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use super::{DWARF, RECORD, assert_true_stacks, record};
+use crate::scene::{Scene, assert_has, frames, functions, json_lines, succeeded};
+
+/// As many samples as perf itself finds, in time order, with true stacks and no warning.
+#[track_caller]
+fn assert_reads_whole(scene: &Scene) {
+    let printed = scene.run("unwind script --format json --no-inline");
+    let samples = json_lines(&printed.out);
+    assert_eq!(printed.err, "");
+    assert_eq!(samples.len(), scene.run("perf script -F tid -G").out.lines().count());
+    assert!(samples.is_sorted_by_key(|sample| sample["time"].as_u64()));
+    assert_true_stacks(&samples, "main");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn plain_compressed_threaded_and_with_build_ids_in_mappings() {
+    for options in ["", "-z", "--threads", "--buildid-mmap"] {
+        assert_reads_whole(&record(&format!("{DWARF} {options}"), ""));
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn through_a_pipe() {
+    let scene = Scene::with_workload("");
+    for options in ["", "-z"] {
+        let line = format!("{RECORD} {DWARF} {options} -o - -- ./workload");
+        let mut perf = scene.command(&line).stdout(Stdio::piped()).spawn().unwrap();
+        let output = scene
+            .command("unwind script --format json --no-inline -")
+            .stdin(perf.stdout.take().unwrap())
+            .output();
+        assert!(perf.wait().unwrap().success());
+        let printed = succeeded(output.unwrap());
+        assert_eq!(printed.err, "");
+        assert_true_stacks(&json_lines(&printed.out), "main");
+    }
+}
+
+#[test]
+#[ignore = "needs perf, and the right to sample the whole system"]
+fn the_whole_system() {
+    let scene = Scene::with_workload("");
+    fs::rename(scene.path("workload"), scene.path("system-wide")).unwrap();
+    scene.run(&format!("{RECORD} -a -N -e cpu-clock --call-graph dwarf -- ./system-wide"));
+    let samples = scene.samples("");
+    assert!(samples.iter().all(|sample| sample["cpu"].is_u64()));
+    assert_true_stacks(samples.iter().filter(|sample| sample["thread"] == "system-wide"), "main");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_running_process() {
+    let scene = Scene::with_workload("");
+    let mut workload = scene.command("./workload long").stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(workload.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let recorded =
+        scene.command(&format!("{RECORD} {DWARF} -p {} -- sleep 1", workload.id())).output();
+    workload.kill().and_then(|()| workload.wait()).unwrap();
+    succeeded(recorded.unwrap());
+    assert_reads_whole(&scene);
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn several_events() {
+    let scene = record(&format!("{DWARF} -e page-faults/period=50/u"), "faults");
+    assert_reads_whole(&scene);
+    let report = scene.run("unwind report --no-inline");
+    assert_has(&report.out, "samples of cpu-clock:u");
+    assert_has(&report.err, "use --event for page-faults");
+    let faults = scene.run("unwind report --event page-faults --top 1 --no-inline").out;
+    assert_has(&faults, "%  touch_pages  (workload)");
+}
+
+#[test]
+#[ignore = "needs perf, and the right to sample the kernel"]
+fn kernel_frames_stand_above_user_frames() {
+    let samples = record("-e cpu-clock --call-graph dwarf", "kernel").samples("");
+    let reading: Vec<_> =
+        samples.iter().filter(|sample| functions(sample).contains(&"vfs_read")).collect();
+    let ours: Vec<_> =
+        reading.iter().filter(|sample| functions(sample).contains(&"read_zeros")).collect();
+    assert!(
+        ours.len() >= 5 && 2 * ours.len() > reading.len(),
+        "{} of {}",
+        ours.len(),
+        reading.len()
+    );
+    for sample in ours {
+        let user = frames(sample).iter().position(|frame| frame["method"] != "kernel").unwrap();
+        assert!(
+            functions(sample)[user + 1..].starts_with(&["read_zeros", "outer", "main"]),
+            "{sample}"
+        );
+        assert_eq!(
+            (&frames(sample)[user]["kind"], &sample["stop"]),
+            (&"ip".into(), &"complete".into())
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn frame_pointers() {
+    let scene = Scene::with_workload("-O0 -fno-omit-frame-pointer");
+    scene.run(&format!("{RECORD} -e cpu-clock:u --call-graph fp -- ./workload"));
+    let samples = scene.samples("");
+    let exact =
+        samples.iter().filter(|sample| functions(sample).starts_with(&["leaf", "outer", "main"]));
+    assert!(2 * exact.count() > samples.len());
+    assert_has(&scene.run("unwind report --no-inline").out, "100.00% frame_pointer");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_process_tree_and_its_filters() {
+    let scene = Scene::with_workload("");
+    fs::copy(scene.path("workload"), scene.path("second")).unwrap();
+    scene.run(&format!("{RECORD} {DWARF} -- ./workload tree"));
+    let samples = scene.samples("");
+    let named = |name: &'static str| samples.iter().filter(move |sample| sample["thread"] == name);
+    assert_true_stacks(named("worker"), "worker");
+    assert_true_stacks(named("second"), "main");
+    let (child, worker) =
+        (&named("second").next().unwrap()["pid"], &named("worker").next().unwrap()["tid"]);
+    assert_true_stacks(named("workload").filter(|sample| sample["pid"] == *child), "main");
+    for (key, id) in [("pid", child), ("tid", worker)] {
+        let expected = samples.iter().filter(|sample| sample[key] == *id);
+        assert!(scene.samples(&format!("--{key} {id}")).iter().eq(expected));
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn lost_samples_are_reported() {
+    let report = record(&format!("{DWARF} -m 32"), "stall").run("unwind report --no-inline");
+    assert_has(&report.err, "samples were lost");
+    assert_has(&report.out, "of samples were lost");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_file_that_is_cut_short() {
+    for options in ["", "-z -m 64"] {
+        let scene = record(&format!("{DWARF} {options}"), "");
+        let bytes = fs::read(scene.path("perf.data")).unwrap();
+        let [start, len] =
+            [40, 48].map(|at| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize);
+        let printed = scene
+            .write("cut", &bytes[..start + len * 9 / 10])
+            .run("unwind script --format json --no-inline cut");
+        assert_has(&printed.err, "cut short");
+        assert_true_stacks(&json_lines(&printed.out), "main");
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_perf_that_was_killed() {
+    let scene = Scene::with_workload("");
+    assert!(
+        !scene
+            .command(&format!("{RECORD} {DWARF} -m 64 -- ./workload kill"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let printed = scene.run("unwind script --format json --no-inline");
+    assert_has(&printed.err, "did not finish");
+    assert_true_stacks(&json_lines(&printed.out), "main");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn without_call_graphs_or_samples() {
+    assert_has(
+        &record("-e cpu-clock:u", "").fail("unwind report --no-inline"),
+        "without call graphs",
+    );
+    let scene = record("-e page-faults/period=1000000000/u --call-graph dwarf", "");
+    assert_has(&scene.fail("unwind report --no-inline"), "no samples");
+}

@@ -1,0 +1,35 @@
+//! Recordings that perf makes.
+
+mod binaries;
+mod kinds;
+mod node;
+mod output;
+
+use serde_json::Value;
+
+use crate::scene::{Scene, functions};
+
+/// Without `--no-bpf-event`, perf takes a second to exit. A later option overrides one here.
+const RECORD: &str = "perf record -q --no-bpf-event -F 1000 -m 1024 -o perf.data";
+const DWARF: &str = "-e cpu-clock:u --call-graph dwarf";
+
+fn record(options: &str, mode: &str) -> Scene {
+    let scene = Scene::with_workload("");
+    scene.run(&format!("{RECORD} {options} -- ./workload {mode}"));
+    scene
+}
+
+/// Every sample in `leaf` must be complete and have its true callers, and there must be some.
+#[track_caller]
+fn assert_true_stacks<'a>(samples: impl IntoIterator<Item = &'a Value>, caller: &str) {
+    let in_leaf: Vec<_> =
+        samples.into_iter().filter(|sample| functions(sample).starts_with(&["leaf"])).collect();
+    assert!(in_leaf.len() >= 5, "{} samples in leaf", in_leaf.len());
+    for sample in in_leaf {
+        assert!(
+            functions(sample).starts_with(&["leaf", "outer", caller])
+                && sample["stop"] == "complete",
+            "{sample}"
+        );
+    }
+}
