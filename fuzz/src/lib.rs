@@ -1,6 +1,8 @@
 //! The bodies of the fuzz targets. Each takes a fuzzer's bytes, and panics on a fault.
 
+pub mod code;
 pub mod dwarf;
+pub mod ehabi;
 pub mod merge;
 pub mod perf;
 pub mod recorded;

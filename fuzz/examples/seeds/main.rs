@@ -5,10 +5,11 @@ mod perf_data;
 
 use std::path::Path;
 
-use unwind_fuzz::HEAD;
+use unwind_core::Architecture;
 use unwind_fuzz::dwarf::{TAILS, Tail};
 use unwind_fuzz::perf::SYSROOT;
 use unwind_fuzz::recorded::{PROGRAMS, Program};
+use unwind_fuzz::{HEAD, ehabi};
 
 /// Call frame instructions that the recorded programs lack.
 #[rustfmt::skip]
@@ -65,6 +66,35 @@ impl Seeds {
             }
         }
     }
+
+    fn code(&mut self, index: u8, program: &Program) {
+        let targets: &[&str] = match program.recording.architecture() {
+            Architecture::Aarch64 => &["code_aarch64"],
+            Architecture::Arm => &["code_a32", "code_thumb"],
+            _ => &["code_x86_64"],
+        };
+        let (text, _) = program.section(".text");
+        for piece in text.chunks(256).chain([text]) {
+            targets.iter().for_each(|target| self.write_tail(target, &[], piece));
+            // This target takes two bytes before the head.
+            let padded = [&[0, 0], piece].concat();
+            self.write_tail("frame_pointers", &[index], &padded);
+        }
+    }
+
+    fn ehabi(&mut self, index: u8, program: &Program) {
+        let (exidx, _) = program.section(".ARM.exidx");
+        if exidx.is_empty() {
+            return;
+        }
+        self.write_tail("ehabi", &[index, ehabi::EXIDX], exidx);
+        self.write_tail("ehabi", &[index, ehabi::EXTAB], program.section(".ARM.extab").0);
+        for (entry, code) in exidx.chunks(8).zip(program.section(".text").0.chunks(128)) {
+            let mut opcodes = entry[4..].to_vec();
+            opcodes.resize(ehabi::ENTRY_SIZE, 0xb0);
+            self.write_tail("ehabi", &[index, ehabi::ENTRY], &[&opcodes, code].concat());
+        }
+    }
 }
 
 fn main() {
@@ -72,6 +102,8 @@ fn main() {
     std::fs::create_dir_all(SYSROOT).unwrap();
     for (index, program) in (0..).zip(PROGRAMS.iter()) {
         seeds.dwarf(index, program);
+        seeds.ehabi(index, program);
+        seeds.code(index, program);
         seeds.write_tail("elf", &[index], program.file());
         for patches in 0..8 {
             let patches = seeds.noise(3 * patches * patches);
