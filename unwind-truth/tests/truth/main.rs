@@ -1,5 +1,10 @@
 //! The recorder, the file format, the contract check, and the default chain under all three.
 
+#[cfg(target_os = "linux")]
+mod accuracy;
+#[cfg(target_os = "linux")]
+#[path = "../../examples/accuracy/cases.rs"]
+mod cases;
 mod contract;
 mod format;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
