@@ -23,7 +23,7 @@ pub fn perf_data(input: &[u8]) {
 }
 
 fn unwind_all<A: Arch>(recording: Recording) {
-    let options = Options::new().sysroot(SYSROOT).build_id_cache(SYSROOT);
+    let options = Options::new().with_sysroot(SYSROOT).with_build_id_cache(SYSROOT);
     let Ok(mut samples) = recording.samples::<A>(&options) else { return };
     let (mut workspace, mut buffer) = (Workspace::<A>::inline(), [Frame::default(); 64]);
     while let Ok(Some(sample)) = samples.next_sample() {

@@ -21,6 +21,7 @@ pub enum Error {
     NotPerfData,
     /// The header, without which no record can be read, is damaged.
     #[error("its header is damaged ({0}); copy the file again, or record again")]
+    #[non_exhaustive]
     Header(&'static str),
     /// No event has stacks.
     #[error("recorded without call graphs; record again with `perf record --call-graph dwarf`")]
@@ -42,6 +43,7 @@ pub enum Error {
     Compressed,
     /// A file that should be a jitdump is not one that can be read.
     #[error("not a usable jitdump: {0}")]
+    #[non_exhaustive]
     JitDump(&'static str),
 }
 
@@ -67,15 +69,23 @@ pub enum Warning {
         /// What is wrong with it.
         cause: &'static str,
     },
-    /// This many records did not fit their own layout.
-    #[error("{0} malformed records were skipped")]
-    Malformed(u64),
-    /// The kernel dropped this many samples or other records.
+    /// Some records did not fit their own layout.
+    #[error("{records} malformed records were skipped")]
+    #[non_exhaustive]
+    Malformed {
+        /// How many.
+        records: u64,
+    },
+    /// The kernel dropped samples or other records.
     #[error(
-        "{0} samples were lost while recording; give perf a larger buffer (-m 4096), a lower \
+        "{samples} samples were lost while recording; give perf a larger buffer (-m 4096), a lower \
          frequency (-F) or a smaller stack copy"
     )]
-    Lost(u64),
+    #[non_exhaustive]
+    Lost {
+        /// How many.
+        samples: u64,
+    },
     /// A stack ran into a binary that is missing or has changed.
     #[error(
         "{0}; its unwind tables and symbols are not used (restore the file, or give a sysroot \

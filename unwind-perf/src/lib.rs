@@ -1,7 +1,7 @@
 //! Reads what `perf record` writes, and gives each sample with its process as it then was.
 //!
 //! ```no_run
-//! use unwind_core::{Frame, Workspace, X86_64};
+//! use unwind_perf::unwind_core::{Frame, Workspace, X86_64};
 //! use unwind_perf::{Options, Recording};
 //!
 //! let mut samples = Recording::open("perf.data")?.samples::<X86_64>(&Options::new())?;
@@ -44,3 +44,5 @@ pub use recording::Recording;
 pub use sample::Sample;
 pub use samples::Samples;
 pub use sources::Options;
+#[doc(no_inline)]
+pub use {stack_merge, unwind_core, unwind_process};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rangemap::RangeSet;
 use unwind_core::Arch;
@@ -16,7 +17,8 @@ pub(crate) struct Process<A: Arch> {
     pub(crate) jit: JitFiles,
     /// The first file that was mapped, which is never unloaded.
     program: Option<Module>,
-    anonymous_code: RangeSet<u64>,
+    /// Shared with a forked child until either changes it.
+    anonymous_code: Arc<RangeSet<u64>>,
     /// Where the highest mapping so far ends; 0 for a kernel thread.
     pub(crate) highest_address: u64,
 }
@@ -27,7 +29,7 @@ impl<A: Arch> Process<A> {
             space: AddressSpace::default(),
             jit: JitFiles::default(),
             program: None,
-            anonymous_code: RangeSet::new(),
+            anonymous_code: Arc::default(),
             highest_address: 0,
         }
     }
@@ -51,7 +53,9 @@ impl<A: Arch> Process<A> {
         if is_anonymous(mmap.path) {
             return self.map_anonymous(range, mmap.executable);
         }
-        self.anonymous_code.remove(range.clone());
+        if self.anonymous_code.overlaps(&range) {
+            Arc::make_mut(&mut self.anonymous_code).remove(range.clone());
+        }
         let path = to_path(mmap.path);
         if is_jitdump(&path) {
             self.jit.announce_dump(&path);
@@ -96,7 +100,7 @@ impl<A: Arch> Process<A> {
             }
         }
         if executable {
-            self.anonymous_code.insert(range);
+            Arc::make_mut(&mut self.anonymous_code).insert(range);
         }
     }
 

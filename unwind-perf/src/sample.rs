@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use stack_merge::{JitCode, JitFunction};
 use unwind_core::{
     Arch, Architecture, Cause, CodeMap, Frame, FrameKind, Method, Registers, StackPointer,
     StackSlice, Stop, Walk, WalkOptions,
@@ -199,6 +200,20 @@ impl<'a, A: Arch> Sample<'a, A> {
             }
         };
         (&mut buffer[..count], stop)
+    }
+}
+
+/// With this, a [`Merge`](stack_merge::Merge) of the sample's frames names and folds JIT code.
+impl<A: Arch> JitCode for Sample<'_, A> {
+    fn contains(&self, address: u64) -> bool {
+        let space = self.address_space();
+        space.mapping_at(address).is_none()
+            && (space.code_at(address).is_some() || self.jit_symbols().find(address).is_some())
+    }
+
+    fn function(&self, address: u64, depth: usize) -> Option<JitFunction<'_>> {
+        let symbol = self.jit_symbols().find(address).filter(|_| depth == 0)?;
+        Some(JitFunction::from_perf_name(symbol.name()))
     }
 }
 

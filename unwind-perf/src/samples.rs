@@ -164,8 +164,9 @@ impl<A: Arch> Samples<A> {
                 (Some(of_header), Some(Warning::CutShort)) => [Some(of_header), None],
                 (of_header, of_records) => [of_header, of_records],
             };
-        let malformed = (self.malformed > 0).then_some(Warning::Malformed(self.malformed));
-        let lost = (self.lost() > 0).then_some(Warning::Lost(self.lost()));
+        let malformed =
+            (self.malformed > 0).then_some(Warning::Malformed { records: self.malformed });
+        let lost = (self.lost() > 0).then_some(Warning::Lost { samples: self.lost() });
         for warning in damage.into_iter().chain([malformed, lost]).flatten() {
             self.sources.warn(warning);
         }

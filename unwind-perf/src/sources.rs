@@ -32,21 +32,21 @@ impl Options {
 
     /// Looks for every path below `directory`, a copy of the recorded machine's files.
     #[must_use]
-    pub fn sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
+    pub fn with_sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
         self.sysroot = Some(directory.into());
         self
     }
 
     /// Uses another build-id cache, such as an unpacked `perf archive`.
     #[must_use]
-    pub fn build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
+    pub fn with_build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
         self.build_id_cache = Some(directory.into());
         self
     }
 
     /// Adds a place for separate debug files, besides `/usr/lib/debug`.
     #[must_use]
-    pub fn debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
+    pub fn with_debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
         self.debug_directories.push(directory.into());
         self
     }

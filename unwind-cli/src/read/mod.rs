@@ -108,9 +108,9 @@ impl Input {
     }
 
     fn options(&self) -> Options {
-        let options = self.sysroot.iter().fold(Options::new(), Options::sysroot);
-        let options = self.buildid_dir.iter().fold(options, Options::build_id_cache);
-        self.debug_dir.iter().fold(options, Options::debug_directory)
+        let options = self.sysroot.iter().fold(Options::new(), Options::with_sysroot);
+        let options = self.buildid_dir.iter().fold(options, Options::with_build_id_cache);
+        self.debug_dir.iter().fold(options, Options::with_debug_directory)
     }
 }
 

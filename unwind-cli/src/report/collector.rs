@@ -1,6 +1,7 @@
 //! Gathers the samples of one event.
 
-use stack_merge::MergedFrame;
+use std::time::{Duration, SystemTime};
+
 use unwind_perf::Event;
 use unwind_profile::{Profile, Sample, StackFrame, Symbolizer, Unit};
 
@@ -11,8 +12,10 @@ use crate::read::{Place, Site, Stack};
 
 pub(super) struct Collector {
     pub(super) event_index: usize,
-    pub(super) profile: Profile,
-    pub(super) health: Health,
+    profile: Profile,
+    health: Health,
+    /// The times of the first and the last sample.
+    span: Option<(u64, u64)>,
 }
 
 impl Collector {
@@ -32,21 +35,27 @@ impl Collector {
             .with_unit(unit)
             .with_timeline(keeps_times)
             .with_split_tiers(arguments.split_tiers);
-        Self { event_index, profile, health: Health::default() }
+        Self { event_index, profile, health: Health::default(), span: None }
     }
 
     pub(super) fn add(&mut self, stack: &Stack<'_>) {
         self.health.add(stack);
         let facts = &stack.facts;
+        self.span.get_or_insert((facts.time, facts.time)).1 = facts.time;
         let sample = Sample::new(facts.pid as u32, facts.tid as u32, stack.thread_name);
-        let marker = stack
-            .incomplete()
-            .map(|cause| StackFrame::merged(MergedFrame::Incomplete(cause), |_| None));
+        let marker = stack.incomplete().map(StackFrame::incomplete);
         let frames = stack.shown().rev().map(|id| frame_at(stack.site(id)));
         self.profile.add_sample(
             sample.at(facts.time).with_weight(facts.period),
             marker.into_iter().chain(frames),
         );
+    }
+
+    /// perf's clock has no date, so the profile is dated back from `end`, when perf stopped.
+    pub(super) fn finish(self, end: SystemTime) -> (Profile, Health) {
+        let (first, last) = self.span.unwrap_or_default();
+        let start = end.checked_sub(Duration::from_nanos(last.saturating_sub(first)));
+        (self.profile.with_start_time(start.unwrap_or(end)), self.health)
     }
 }
 
@@ -56,9 +65,6 @@ fn frame_at(site: &Site) -> StackFrame<'_> {
         Place::Kernel(symbol) => {
             StackFrame::kernel(symbol.as_ref().map_or(UNKNOWN, |(name, _)| name))
         }
-        _ => {
-            let nowhere = MergedFrame::Instruction(Default::default());
-            StackFrame::merged(site.jit_function().map_or(nowhere, MergedFrame::Jit), |_| None)
-        }
+        _ => site.jit_function().map_or(StackFrame::unknown(), StackFrame::jit),
     }
 }

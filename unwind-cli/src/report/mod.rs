@@ -6,6 +6,7 @@ mod summary;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
@@ -118,7 +119,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         }
         Ok(())
     })?;
-    let Collector { profile, health, event_index } = collector.context("no samples")?;
+    let collector = collector.context("no samples")?;
+    let event_index = collector.event_index;
+    let written = arguments.input.file.metadata().and_then(|file| file.modified());
+    let (profile, health) = collector.finish(written.unwrap_or_else(|_| SystemTime::now()));
     let event = &events[event_index];
     let others: Vec<_> =
         (event_index + 1..events.len()).filter(|&i| sampled[i]).map(|i| events[i].name()).collect();

@@ -1,6 +1,7 @@
 use std::fs;
 
-use unwind_core::CodeMap;
+use stack_merge::Merge;
+use unwind_core::{CodeMap, Stop};
 use unwind_perf::{Error, JitSymbols, Recording};
 
 use crate::builder::{Builder, JitDump};
@@ -55,7 +56,7 @@ fn a_torn_jitdump_counts_as_far_as_it_goes() {
     assert_eq!(seen, ["whole Some(1)"; 3]);
     assert_one_warning(&warnings, "cut short");
     assert_one_warning(&names("jit-1.dump", &[7; 64]).1, "magic");
-    assert!(matches!(JitSymbols::from_jitdump(&dump.0[..39], 0), Err(Error::JitDump(_))));
+    assert!(matches!(JitSymbols::from_jitdump(&dump.0[..39], 0), Err(Error::JitDump { .. })));
 }
 
 #[test]
@@ -83,4 +84,19 @@ fn a_map_says_what_is_wrong_with_it() {
     let (seen, warnings) = load(b"1000 20 old\n1008 10 new\n");
     assert_eq!(seen[0], "new None");
     assert_one_warning(&warnings, "reuse an address");
+}
+
+#[test]
+fn a_merge_names_and_folds_generated_code() {
+    let mut builder = Builder::new();
+    builder.map(1, PID, 0x1000, "//anon").sample(2, PID, PID, &[0x1800, 0x1008]);
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join(format!("perf-{PID}.map")), "1000 10 JS:*f /a.js:1:1").unwrap();
+    fs::write(directory.path().join("perf.data"), builder.file()).unwrap();
+    let recording = Recording::open(directory.path().join("perf.data")).unwrap();
+    let (stacks, _) = replay(recording, |sample, frames| {
+        let merge = Merge::new(frames, Stop::Complete).jit_code(sample);
+        merge.map(|frame| frame.to_string()).collect::<Vec<_>>()
+    });
+    assert_eq!(stacks, [["f"]]);
 }
