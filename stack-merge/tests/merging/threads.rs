@@ -98,3 +98,32 @@ fn a_handler_never_sees_half_a_push() {
     assert!(SEEN.load(SeqCst) > 0);
     assert_eq!(TORN.load(SeqCst), 0);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_child_of_a_fork_keeps_only_its_own_labels() {
+    let ((send_reader, readers), (send_wake, wake)) = (channel(), channel::<()>());
+    let other = thread::spawn(move || {
+        label!("other");
+        send_reader.send(LabelReader::current()).unwrap();
+        wake.recv().unwrap_err();
+    });
+    let others = readers.recv().unwrap();
+    label!("own");
+    let count = |reader: LabelReader| reader.labels(&mut [0; 64]).count();
+
+    let mut status = -1;
+    // SAFETY: the child only reads atomics, and leaves without running any destructor.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::_exit(i32::from(
+                (LabelReader::find_current().map(count), count(others)) != (Some(1), 0),
+            ));
+        }
+        libc::waitpid(child, &mut status, 0);
+    }
+    assert_eq!((status, count(others)), (0, 1));
+    drop(send_wake);
+    other.join().unwrap();
+}
