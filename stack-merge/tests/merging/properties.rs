@@ -168,7 +168,8 @@ fn only<'a>(
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 1000,
+        // The other architectures usually run in an emulator.
+        cases: if cfg!(target_arch = "x86_64") { 1000 } else { 100 },
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
