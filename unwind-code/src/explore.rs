@@ -1,6 +1,6 @@
 //! The one evaluator: runs paths through the code, and reports where each one ends.
 
-use unwind_core::{Arch, Architecture, Step};
+use unwind_core::{Arch, Architecture, CodeMap, Step};
 
 use crate::decode::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
 use crate::decode::{Isa, Reader};
@@ -179,14 +179,14 @@ impl Explorer {
                 continue;
             };
             step.note_instruction(at.address, at.isa == Isa::Thumb);
-            if let Some(event) = self.run::<A>(reader, &instruction) {
+            if let Some(event) = self.run::<A>(reader, step.code(), &instruction) {
                 self.is_running = false;
                 return Some(event);
             }
         }
     }
 
-    fn run<A: Arch>(&mut self, reader: &Reader<'_>, instruction: &Instruction) -> Option<Event> {
+    fn run<A: Arch>(&mut self, reader: &Reader<'_>, code: &dyn CodeMap, instruction: &Instruction) -> Option<Event> {
         let path = &mut self.path;
         path.last = path.at.address;
         if !path.is_doubtful {
@@ -206,8 +206,10 @@ impl Explorer {
             Flow::Next => {}
             Flow::Call => return Some(Event::Call),
             Flow::Return => return Some(Event::Return),
+            // A jump to where there is no code shows that the path is reading data.
             Flow::Jump(target) | Flow::JumpToA32(target) if !reader.holds(target) => {
-                return Some(Event::TailCall);
+                self.is_running = false;
+                return code.code_at(target).map(|_| Event::TailCall);
             }
             Flow::Jump(target) => self.go_to(Position::new(target, isa)),
             Flow::JumpToA32(target) => self.go_to(Position::new(target, Isa::A32)),

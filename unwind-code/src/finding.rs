@@ -61,6 +61,8 @@ pub(crate) struct Finding {
     pub(crate) return_address: Value,
     /// In the order of [`Arch::CALLEE_SAVED`].
     pub(crate) saved: [Value; SAVED],
+    /// As [`State::untouched`]. Hand-written callers keep values in these across a call.
+    pub(crate) untouched: u32,
     /// As [`State::indirect`].
     pub(crate) indirect: Option<(Root, i32)>,
 }
@@ -78,7 +80,7 @@ impl Finding {
             is_sp_exact: true,
             return_address,
             saved,
-            indirect: state.indirect,
+            untouched: state.untouched::<A>(), indirect: state.indirect,
         };
         // Code that pops a varying number of arguments leaves only a bound.
         if let (true, Value::Loaded(slot_root, slot)) = (root > INDIRECT, return_address) {
@@ -114,7 +116,7 @@ impl Finding {
             is_sp_exact: layout.is_sp_exact,
             return_address,
             saved,
-            indirect: state.indirect,
+            untouched: state.untouched::<A>(), indirect: state.indirect,
         };
         finding.is_coherent::<A>().then_some(finding)
     }

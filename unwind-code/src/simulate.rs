@@ -9,7 +9,7 @@ use unwind_core::{
 use crate::decode::Isa;
 use crate::explore::Path;
 use crate::finding::Finding;
-use crate::state::{INDIRECT, Root, State, Value, is_callee_saved, number};
+use crate::state::{INDIRECT, Root, State, Value, is_callee_saved, members, number};
 
 /// Evaluates values in the sample that a step is about.
 #[derive(Clone, Copy)]
@@ -42,6 +42,7 @@ impl<A: Arch> Sample<'_, '_, A> {
 
 /// Gives the caller's callee-saved registers to the walk.
 pub(crate) fn restore<A: Arch>(step: &mut Step<'_, A>, finding: &Finding) {
+    members(finding.untouched).for_each(|register| step.keep(Register::new(register.into())));
     for (&value, &register) in finding.saved.iter().zip(A::CALLEE_SAVED) {
         let sample = Sample { step, indirect: finding.indirect };
         let is_carried = register == A::FP || Some(register) == A::THUMB_FP;

@@ -141,6 +141,15 @@ impl State {
         }
     }
 
+    /// The scratch registers that still have their initial values, as a bit for each.
+    pub(crate) fn untouched<A: Arch>(&self) -> u32 {
+        let is_scratch = |&register: &Reg| {
+            !is_callee_saved::<A>(register) && register != number(A::SP) && A::LR.is_none_or(|lr| register != number(lr))
+        };
+        let untouched = (0..number(A::PC)).filter(is_scratch).filter(|&r| self.get(r) == Value::Sum(r, 0));
+        untouched.fold(0, |set, register| set | 1 << register)
+    }
+
     pub(crate) fn slots(&self) -> &[Slot] {
         self.slots.get(..self.slot_count.into()).unwrap_or(&[])
     }
@@ -248,7 +257,7 @@ impl State {
     }
 }
 
-fn members(mut set: u32) -> impl Iterator<Item = Reg> {
+pub(crate) fn members(mut set: u32) -> impl Iterator<Item = Reg> {
     core::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as Reg);
         set &= set.wrapping_sub(1);

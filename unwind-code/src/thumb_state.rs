@@ -1,36 +1,45 @@
 //! Whether ARM code is Thumb, when no register and no symbol says.
 
-use crate::decode::effect::{ALWAYS, Flow};
+use crate::decode::effect::{ALWAYS, Flow, Instruction};
 use crate::decode::{Isa, Reader};
 
-const WORDS: u64 = 8;
+/// How many words are weighed on each side of the address.
+const WORDS: u64 = 12;
 /// A score this far from zero settles it.
-const CERTAIN: i32 = 6;
+const CERTAIN: i32 = 10;
 
 /// The likelier instruction set at `address`, and whether the other can be ruled out.
 ///
 /// Most A32 words have the condition "always" in their top four bits, and few pairs of Thumb
-/// halfwords do. Code in the other set, or data, may lie just beyond the function's end.
+/// halfwords do. Data, or code in the other set, may lie just beyond either end of the function.
 pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
     if address % 4 != 0 {
         return (Isa::Thumb, true);
     }
+    let weight = |at| reader.word(at).map_or(0, evidence_of_a32);
     let thumb_end = end_of_run(reader, Isa::Thumb, address);
-    let a32_end = end_of_run(reader, Isa::A32, address);
-    let mut score = 0;
-    for at in (address..a32_end).step_by(4) {
-        if at >= thumb_end && score < 0 {
+    let (mut score, mut beyond) = (0, 0);
+    for at in (address..end_of_run(reader, Isa::A32, address)).step_by(4) {
+        *(if at < thumb_end { &mut score } else { &mut beyond }) += weight(at);
+    }
+    // What follows the end of a Thumb function says nothing about it.
+    score += if score <= -4 { beyond.min(0) } else { beyond };
+
+    let starts_function = |at| reader.word(at).is_some_and(|word| word & 0xffff_e000 == 0xe92d_4000 && weight(at) > 2);
+    let mut at = address;
+    while score.abs() < 2 * CERTAIN && address - at < 4 * WORDS && at >= 4 && !starts_function(at) {
+        at -= 4;
+        if reader.decode(Isa::A32, at).is_some_and(|before| ends_run(&before)) && weight(at) > 2 {
             break;
         }
-        score += reader.word(at).map_or(0, evidence_of_a32);
-    }
-    // Short runs say little. What comes before is then most likely in the same set.
-    let mut before = address;
-    while score.abs() < CERTAIN && address - before < 4 * WORDS && before >= 4 {
-        before -= 4;
-        score += reader.word(before).map_or(0, evidence_of_a32).clamp(-1, 1);
+        // A literal pool before an A32 function would pass for Thumb, so this counts for less.
+        score += weight(at).clamp(-1, 2);
     }
     (if score > 0 { Isa::A32 } else { Isa::Thumb }, score.abs() >= CERTAIN)
+}
+
+fn ends_run(instruction: &Instruction) -> bool {
+    instruction.condition == ALWAYS && !matches!(instruction.flow, Flow::Next | Flow::Call | Flow::Branch(_) | Flow::Syscall)
 }
 
 /// The end of the instructions that follow one another from `address`, within the window.
@@ -38,30 +47,39 @@ fn end_of_run(reader: &Reader<'_>, isa: Isa, address: u64) -> u64 {
     let limit = address.saturating_add(4 * WORDS);
     let mut at = address;
     while at < limit {
-        let Some(instruction) = reader.decode(isa, at) else {
-            return at.saturating_add(4).min(limit);
-        };
+        let Some(instruction) = reader.decode(isa, at) else { return at.saturating_add(4) };
         at = at.saturating_add(instruction.length.into());
-        let goes_on =
-            matches!(instruction.flow, Flow::Next | Flow::Call | Flow::Branch(_) | Flow::Syscall);
-        if !goes_on && instruction.condition == ALWAYS {
+        if ends_run(&instruction) {
             break;
         }
     }
     at
 }
 
+/// Roughly the logarithm of how much more often a word is seen in A32 code than in Thumb code.
 fn evidence_of_a32(word: u32) -> i32 {
-    match word >> 16 {
-        // bx, pop, push, and what PLT entries are made of
-        _ if word & 0x0fff_fff0 == 0x012f_ff10 => 8,
-        0xe8bd | 0xe92d if word & 0x2000 == 0 && word as u16 >> 8 != 0xbf => 3,
-        0xe28f | 0xe28c | 0xe5bc | 0xe5be | 0xe52d | 0xe49d | 0xe51f | 0xe1a0 | 0xe3a0 => 6,
-        // Thumb's `b`, and the first halves of its wide instructions, look like this too.
-        0xe000..=0xefff => 2,
-        // Conditional branches, NEON and preloads.
-        top if top >> 8 & 0xf == 0xa && matches!(top as u8, 0 | 0xff) => 2,
-        0xf200..=0xf5ff => 0,
-        _ => -2,
+    let (top, low) = (word >> 16, word & 0xffff);
+    let is_near = matches!(top as u8, 0 | 0xff);
+    match (top, top >> 8 & 0xf) {
+        _ if word & 0x0fff_ffd0 == 0x012f_ff10 => 10, // bx, blx
+        _ if low == 0x4778 => -20,                     // Thumb's `bx pc`
+        _ if low == 0x4770 || top == 0x4770 => -6,     // Thumb's `bx lr`
+        // pop and push. In Thumb, the low half would be the instruction before.
+        (0xe8bd, _) if low >> 13 == 4 => 8,
+        (0xe8bd | 0xe92d, _) if low >> 13 == 2 && low >> 8 != 0x46 => 4,
+        // mov, and what PLT entries are made of
+        (0xe1a0 | 0xe3a0 | 0xe28f | 0xe28c | 0xe5bc | 0xe5be | 0xe52d | 0xe49d | 0xe51f | 0xe59f, _) => 6,
+        (0xe000..=0xefff, 0xa | 0xb) if is_near => 5,
+        // The first halves of Thumb's commonest wide instructions, and its `b`.
+        (0xe8bd | 0xe92d | 0xe9c0..=0xe9df | 0xea00..=0xebff | 0xe000..=0xe07f | 0xe780..=0xe7ff, _) => 0,
+        (0xec00..=0xefff, _) => if low >> 9 & 7 == 5 { 2 } else { -1 },
+        (0xe000..=0xefff, _) => 3,
+        (..0xe000, 0xa) if is_near => 4,
+        (0xf5d0..=0xf5df | 0xf550..=0xf55f | 0xf57f, _) if low >> 12 == 0xf => 6, // pld, barriers
+        (0xf400..=0xf4ff, _) if top & 0x10 == 0 && matches!(low & 0xf, 13 | 15) => 3, // NEON's loads and stores
+        (0xf200..=0xf4ff, _) => 0,
+        // Conditional moves, comparisons, loads and stores.
+        (..0xe000, 1..=5) if top >> 8 != 0x44 && !(0x20..0x24).contains(&(top >> 8)) => -1,
+        _ => -3,
     }
 }
