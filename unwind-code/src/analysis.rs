@@ -52,7 +52,9 @@ struct Leads {
     jump: Option<Landmark>,
     doubtful: Option<Finding>,
     /// SP moved by an amount that only the sample knows.
-    lost_sp: bool,
+    needs_amount: bool,
+    /// Every path was followed to its end, and none left the function or made a call.
+    is_dead_end: bool,
 }
 
 impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
@@ -63,10 +65,14 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             let mut leads = Leads::default();
             let mut outcome = self.run_forward(start, is_seeded, &mut leads);
             let may_try_again = is_interrupted && !is_seeded;
+            let is_exact = !matches!(
+                outcome,
+                Outcome::Nothing | Outcome::Found(Finding { is_sp_exact: false, .. }, _)
+            );
+            if may_try_again && leads.needs_amount && !is_exact {
+                continue;
+            }
             if let Outcome::Nothing = outcome {
-                if may_try_again && leads.lost_sp {
-                    continue;
-                }
                 outcome = self
                     .replay(start, &leads)
                     .map_or(Outcome::Nothing, |found| Outcome::Found(found, Method::CodeAnalysis));
@@ -110,7 +116,9 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             leads.call = Some(Landmark::Call(start.address));
             self.bench.explorer.run_past_call::<A>(&self.reader);
         }
+        let mut has_event = false;
         while let Some(event) = self.bench.explorer.next(&self.reader, self.step) {
+            has_event = true;
             if event == Event::Call && self.bench.explorer.path.calls == 0 {
                 if let Some(outcome) = self.ask_inner() {
                     return outcome;
@@ -121,12 +129,15 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 }
             }
             let path = &self.bench.explorer.path;
+            leads.needs_amount |= path.state.needs_amount;
             match (forward::exit::<A>(&self.reader, path, event), event) {
                 (Some(finding), _) if !forward::is_doubtful::<A>(path, &finding) => {
                     self.step.note(format_args!("the function is left at {:#x}", path.last));
                     return Outcome::Found(finding, Method::CodeAnalysis);
                 }
-                (Some(finding), _) => _ = leads.doubtful.get_or_insert(finding),
+                (Some(finding), _) if !forward::ran_through_a_function::<A>(path, &finding) => {
+                    leads.doubtful.get_or_insert(finding);
+                }
                 (None, Event::Call) => self.bench.explorer.run_past_call::<A>(&self.reader),
                 (None, Event::Indirect { follows_lookup })
                     if leads.jump.is_none() && !path.is_doubtful =>
@@ -134,10 +145,11 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                     self.bench.at_jump = *path;
                     leads.jump = Some(Landmark::Other { address: path.last, follows_lookup });
                 }
-                (None, Event::Return) => leads.lost_sp |= !path.state.knows_sp::<A>(),
+
                 _ => {}
             }
         }
+        leads.is_dead_end = !has_event && self.bench.explorer.budget > 0;
         Outcome::Nothing
     }
 
@@ -172,26 +184,27 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         let (reader, step) = (&self.reader, &*self.step);
         let mut layout_at =
             |landmark, isa| Replay { explorer, reader, step, isa, landmark }.layout();
-        if let Some(layout) = leads.call.and_then(|call| layout_at(call, at_call.at.isa))
-            && let Some(finding) = Finding::through::<A>(&at_call.state, &layout)
-        {
-            return Some(finding);
-        }
-        if let Some(jump) = leads.jump {
-            // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
-            let layout = layout_at(jump, at_jump.at.isa).unwrap_or(Layout::at_entry::<A>());
-            match Finding::through::<A>(&at_jump.state, &layout) {
-                Some(finding) if !forward::is_doubtful::<A>(at_jump, &finding) => {
-                    return Some(finding);
-                }
-                _ => {}
+        // A far landmark may be in a cold part of the function, away from its prologue.
+        let mut landmarks = [(leads.call, &*at_call), (leads.jump, &*at_jump)];
+        landmarks.sort_unstable_by_key(|(_, path)| path.last.abs_diff(start.address) >> 12);
+        for (landmark, path) in landmarks {
+            let layout = match landmark {
+                Some(call @ Landmark::Call(_)) => layout_at(call, path.at.isa),
+                // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
+                Some(jump) => layout_at(jump, path.at.isa).or(Some(Layout::at_entry::<A>())),
+                None => None,
+            };
+            let finding = layout.and_then(|layout| Finding::through::<A>(&path.state, &layout));
+            if let Some(finding) =
+                finding.filter(|finding| !forward::is_doubtful::<A>(path, finding))
+            {
+                return Some(finding);
             }
         }
         if leads.doubtful.is_none() && step.kind() == FrameKind::Instruction {
-            let layout = layout_at(
-                Landmark::Other { address: start.address, follows_lookup: false },
-                start.isa,
-            )?;
+            let here = Landmark::Other { address: start.address, follows_lookup: false };
+            let layout =
+                layout_at(here, start.isa).or(leads.is_dead_end.then(Layout::at_entry::<A>))?;
             at_jump.state.reset::<A>();
             return Finding::through::<A>(&at_jump.state, &layout);
         }

@@ -3,7 +3,7 @@
 use unwind_core::{Arch, Architecture, CodeMap, Step};
 
 use crate::decode::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
-use crate::decode::{Isa, Reader};
+use crate::decode::{Isa, Pattern, Reader};
 use crate::state::{State, Value, number};
 use crate::{look_back, tables};
 
@@ -50,8 +50,10 @@ pub(crate) struct Path {
     pub(crate) state: State,
     /// How many calls it has run past.
     pub(crate) calls: u8,
-    /// SP at the last of them.
+    /// The highest SP at any of them.
     pub(crate) sp_at_call: Value,
+    /// SP has been below that since.
+    pub(crate) has_pushed: bool,
     /// One of them looks as if it never returns.
     pub(crate) is_doubtful: bool,
     lookup_reach: u8,
@@ -64,6 +66,7 @@ impl Path {
         state: State::BLANK,
         calls: 0,
         sp_at_call: Value::Unknown,
+        has_pushed: false,
         is_doubtful: false,
         lookup_reach: 0,
     };
@@ -131,7 +134,7 @@ impl Explorer {
         let path = &mut self.path;
         path.state.reset::<A>();
         (path.at, path.last, path.calls, path.sp_at_call) = (at, at.address, 0, Value::Unknown);
-        (path.is_doubtful, path.lookup_reach) = (false, 0);
+        (path.has_pushed, path.is_doubtful, path.lookup_reach) = (false, false, 0);
         self.restart(aim);
     }
 
@@ -147,11 +150,29 @@ impl Explorer {
         let path = &mut self.path;
         path.state.return_from_call::<A>();
         path.calls = path.calls.saturating_add(1);
-        path.sp_at_call = path.state.sp::<A>();
+        if !path.sp_at_call.is_above(path.state.sp::<A>()) {
+            path.sp_at_call = path.state.sp::<A>();
+        }
         path.at.assumed = ALWAYS;
         let at = path.at;
-        let is_padded = reader.decode(at.isa, at.address).is_some_and(|next| next.is_padding);
-        path.is_doubtful |= is_padded;
+        // Cold code is full of calls to `abort`, one after another, each for a different frame.
+        let call = reader
+            .decode(at.isa, path.last)
+            .map(|call| call.flow)
+            .filter(|&flow| flow != Flow::Call(None));
+        let next = reader.decode(at.isa, at.address);
+        if next
+            .as_ref()
+            .is_none_or(|next| Some(next.flow) == call && matches!(next.flow, Flow::Call(_)))
+        {
+            self.is_running = false;
+            return;
+        }
+        // With a link register, running into a prologue ends a path anyway.
+        let opens_frame = A::LR.is_none()
+            && reader.looks_like(Pattern::OpensFrame, at.isa, at.address)
+            && at.address % 16 == 0;
+        path.is_doubtful |= opens_frame || next.is_some_and(|next| next.is_padding);
         self.is_running = false;
         if !look_back::is_literal(reader, at.isa, at.address) {
             self.queue(at);
@@ -186,7 +207,12 @@ impl Explorer {
         }
     }
 
-    fn run<A: Arch>(&mut self, reader: &Reader<'_>, code: &dyn CodeMap, instruction: &Instruction) -> Option<Event> {
+    fn run<A: Arch>(
+        &mut self,
+        reader: &Reader<'_>,
+        code: &dyn CodeMap,
+        instruction: &Instruction,
+    ) -> Option<Event> {
         let path = &mut self.path;
         path.last = path.at.address;
         if !path.is_doubtful {
@@ -201,10 +227,11 @@ impl Explorer {
         let path = &mut self.path;
         instruction.effects.iter().for_each(|&effect| path.state.apply::<A>(effect));
         self.is_running = !path.state.has_strayed;
+        path.has_pushed |= A::LR.is_none() && path.sp_at_call.is_above(path.state.sp::<A>());
         let (next, isa, follows_lookup) = (path.at, path.at.isa, path.lookup_reach > 0);
         match instruction.flow {
             Flow::Next => {}
-            Flow::Call => return Some(Event::Call),
+            Flow::Call(_) => return Some(Event::Call),
             Flow::Return => return Some(Event::Return),
             // A jump to where there is no code shows that the path is reading data.
             Flow::Jump(target) | Flow::JumpToA32(target) if !reader.holds(target) => {

@@ -80,7 +80,8 @@ impl Finding {
             is_sp_exact: true,
             return_address,
             saved,
-            untouched: state.untouched::<A>(), indirect: state.indirect,
+            untouched: state.untouched::<A>(),
+            indirect: state.indirect,
         };
         // Code that pops a varying number of arguments leaves only a bound.
         if let (true, Value::Loaded(slot_root, slot)) = (root > INDIRECT, return_address) {
@@ -116,7 +117,8 @@ impl Finding {
             is_sp_exact: layout.is_sp_exact,
             return_address,
             saved,
-            untouched: state.untouched::<A>(), indirect: state.indirect,
+            untouched: state.untouched::<A>(),
+            indirect: state.indirect,
         };
         finding.is_coherent::<A>().then_some(finding)
     }

@@ -41,14 +41,20 @@ fn was_popped_last<A: Arch>(path: &Path, value: Value) -> bool {
 }
 
 /// Whether the path may have run on past a call that never returns, into code for another frame.
-///
-/// With a link register that shows at once, since the return address is lost. On x86-64 it shows
-/// as a return with SP where it was at the call, which a function that aligns its stack never has.
 pub(crate) fn is_doubtful<A: Arch>(path: &Path, finding: &Finding) -> bool {
-    let (root, offset) = finding.sp;
-    let is_flat =
-        A::LR.is_none() && path.sp_at_call.plus(A::WORD as i32) == Value::Sum(root, offset);
     // A JIT may have other conventions, but not another frame record.
     let is_orderly = finding.keeps_the_abi::<A>() || finding.is_from_frame_pointer::<A>();
-    path.calls > 0 && (path.is_doubtful || is_flat || !is_orderly)
+    path.calls > 0 && (path.is_doubtful || has_no_frame_at_call::<A>(path, finding) || !is_orderly)
+}
+
+/// Whether the path has surely done so, and gone through the whole of the next function.
+pub(crate) fn ran_through_a_function<A: Arch>(path: &Path, finding: &Finding) -> bool {
+    has_no_frame_at_call::<A>(path, finding) && (path.has_pushed || path.is_doubtful)
+}
+
+/// With a link register such a path shows at once, since its return address is lost. On x86-64 it
+/// returns with SP where it was at the call, which a function that aligns its stack never does.
+fn has_no_frame_at_call<A: Arch>(path: &Path, finding: &Finding) -> bool {
+    A::LR.is_none()
+        && path.sp_at_call.plus(A::WORD as i32) == Value::Sum(finding.sp.0, finding.sp.1)
 }

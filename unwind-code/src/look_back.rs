@@ -43,7 +43,11 @@ pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
                 (Position::new(at.address.saturating_add(isa.alignment()), isa), RunUp::NONE);
             continue;
         };
+        let is_false_if_then = instruction.if_then != 0 && is_literal(reader, isa, at.address & !3);
         let condition = at.advance(&instruction);
+        if is_false_if_then {
+            at.if_then = 0;
+        }
         let moves_sp = instruction.written() >> sp & 1 == 1;
         let pops = |effect: &Effect| matches!(*effect, Effect::Load { base, .. } | Effect::LoadMany { base, .. } if base == sp);
         match instruction.flow {
@@ -64,8 +68,8 @@ pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
     }
 }
 
-/// Whether earlier ARM code loads the word at `address`, or the next one, as a literal. A pool of
-/// them often follows a call that never returns, and would pass for instructions.
+/// Whether earlier ARM code loads the word at `address`, or the one after padding, as a literal.
+/// Pools of them lie between functions and after calls that never return, and pass for instructions.
 pub(crate) fn is_literal(reader: &Reader<'_>, isa: Isa, address: u64) -> bool {
     let is_padded = || reader.decode(isa, address).is_some_and(|first| first.is_padding);
     let word = match isa {
@@ -73,17 +77,30 @@ pub(crate) fn is_literal(reader: &Reader<'_>, isa: Isa, address: u64) -> bool {
         Isa::Thumb if is_padded() => address.wrapping_add(2),
         _ => return false,
     };
-    let first = word.saturating_sub(1028).max(reader.start());
+    let first = word.saturating_sub(1024).max(reader.start());
     let before = reader.bytes_from(first).get(..word.saturating_sub(first) as usize).unwrap_or(&[]);
-    // The nth word back reads the PC as 4 (Thumb) or 8 (A32) more than its own address.
+    let mut following = 0;
     before.rchunks_exact(4).zip(0_u32..).any(|(bytes, words_between)| {
-        let &[a, b, c, d] = bytes else { return false };
-        let instruction = u32::from_le_bytes([a, b, c, d]);
+        let here = bytes.first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
+        let straddling = here >> 16 | following << 16;
+        following = here;
         match isa {
-            Isa::Thumb => [instruction, instruction >> 16]
-                .iter()
-                .any(|half| half & 0xf8ff == 0x4800 | words_between & 0xff),
-            _ => instruction & 0x0fff_0fff == 0x059f_0000 | (4 * words_between).wrapping_sub(4),
+            Isa::Thumb => {
+                thumb_loads(here, words_between) || thumb_loads(straddling, words_between)
+            }
+            // A32 reads the PC as two words on: `ldr` and `vldr`.
+            _ => {
+                let words = words_between.wrapping_sub(1);
+                here & 0x0fff_0fff == 0x059f_0000 | words << 2
+                    || here & 0x0fbf_0eff == 0x0d9f_0a00 | words
+            }
         }
     })
+}
+
+/// Whether the halfwords are an `ldr`, `ldr.w` or `vldr` of the literal so many words on.
+fn thumb_loads(halfwords: u32, words: u32) -> bool {
+    halfwords & 0xf8ff == 0x4800 | words
+        || halfwords & 0x0fff_ffff == 0xf8df | words << 18
+        || halfwords & 0x0eff_ffbf == 0x0a00_ed9f | words << 16
 }

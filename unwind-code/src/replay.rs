@@ -17,6 +17,8 @@ const MAX_FUNCTION_BYTES: u64 = 1 << 16;
 const MAX_PROLOGUE_GAP: u64 = 128;
 /// A shrink-wrapped function has several prologues, so a few that lead elsewhere are passed over.
 const MAX_UNRELATED: u32 = 3;
+/// How far past the code that paths reach a function's landing pads may lie.
+const LANDING_PAD_BYTES: u64 = 128;
 
 /// The instruction whose layout is wanted.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +40,7 @@ impl Landmark {
 
 enum Outcome {
     Reached(Layout),
-    /// Only a computed jump could lead to the landmark, and the frame is like this at that jump.
+    /// No path leads to the landmark, but the frame is like this at a computed jump or a call.
     Dispatches(Layout),
     /// What looked like a prologue is in the middle of a function.
     NoPrologue,
@@ -102,7 +104,9 @@ impl<A: Arch> Replay<'_, '_, A> {
                 .filter(|&address| address >= range.start.max(reader.start()))?;
             if reader.looks_like(Pattern::OpensFrame, isa, address) {
                 self.explorer.budget = self.explorer.budget.checked_sub(4)?;
-                if alignment == 4 || look_back::from(reader, isa, address).is_boundary {
+                let is_boundary =
+                    alignment == 4 || look_back::from(reader, isa, address).is_boundary;
+                if is_boundary && !look_back::is_literal(reader, isa, address & !3) {
                     return Some(address);
                 }
             }
@@ -138,7 +142,10 @@ impl<A: Arch> Replay<'_, '_, A> {
             Landmark::Other { address, .. } => Aim::Instruction(address),
         };
         explorer.start::<A>(Position::new(start, self.isa), aim);
-        let mut dispatch = None;
+        // A small function that never returns need not save the registers that it uses.
+        let is_far_guess =
+            A::LR.is_none() && function.is_none() && self.landmark.address().abs_diff(start) > 1024;
+        let (mut dispatch, mut at_call) = (None, None);
         while let Some(event) = explorer.next(self.reader, self.step) {
             let path = &explorer.path;
             let (state, sp) = (&path.state, path.state.sp::<A>());
@@ -156,8 +163,16 @@ impl<A: Arch> Replay<'_, '_, A> {
                     return Outcome::NoPrologue;
                 }
                 (Event::Call, _)
+                    if is_far_guess && !path.is_doubtful && loses_a_register::<A>(state) =>
+                {
+                    return Outcome::NoPrologue;
+                }
+                (Event::Call, _)
                     if function.is_some_and(|function| function.end == path.at.address) => {}
-                (Event::Call, _) => explorer.run_past_call::<A>(self.reader),
+                (Event::Call, _) => {
+                    at_call = at_call.or_else(|| layout_of::<A>(state).filter(fits_a_call::<A>));
+                    explorer.run_past_call::<A>(self.reader);
+                }
                 // Padding after a call, and then the landmark: it is in the next function.
                 (Event::Goal, _) if path.is_doubtful && function.is_none() => {}
                 (Event::Goal, _) => {
@@ -177,8 +192,13 @@ impl<A: Arch> Replay<'_, '_, A> {
             }
         }
         let is_call = matches!(self.landmark, Landmark::Call(_));
+        // An exception's landing pad has no path to it, and in a huge function one may be missed.
+        let is_within = function.is_some()
+            || explorer.extent.saturating_add(LANDING_PAD_BYTES) > self.landmark.address();
+        let body = at_call.filter(|_| is_call && is_within);
         dispatch
             .filter(|layout| !is_call || fits_a_call::<A>(layout))
+            .or(body)
             .map_or(Outcome::Unrelated, Outcome::Dispatches)
     }
 }
@@ -189,6 +209,13 @@ fn has_saved_return_address<A: Arch>(state: &State) -> bool {
         Some(lr) => state.slots().iter().any(|slot| slot.value == Value::Sum(number(lr), 0)),
         None => state.sp::<A>() != Value::Sum(number(A::SP), 0),
     }
+}
+
+fn loses_a_register<A: Arch>(state: &State) -> bool {
+    A::CALLEE_SAVED.iter().map(|&register| number(register)).any(|register| {
+        let original = Value::Sum(register, 0);
+        state.get(register) != original && !state.slots().iter().any(|slot| slot.value == original)
+    })
 }
 
 fn pops_too_much<A: Arch>(sp_after_return: Value) -> bool {
@@ -215,7 +242,7 @@ fn layout_of<A: Arch>(state: &State) -> Option<Layout> {
         let original = Value::Sum(number(register), 0);
         let slots =
             state.slots().iter().filter(|slot| slot.root == number(A::SP) && slot.offset >= floor);
-        match slots.filter(|slot| slot.value == original).map(|slot| slot.offset).max() {
+        match slots.filter(|slot| slot.value == original).map(|slot| slot.offset).next() {
             Some(slot) => Location::Saved(slot.saturating_sub(caller_sp)),
             None if state.get(number(register)) == original => Location::Register(register),
             None => Location::Unknown,

@@ -27,6 +27,10 @@ pub(crate) enum Value {
 }
 
 impl Value {
+    pub(crate) fn is_above(self, other: Self) -> bool {
+        matches!((self, other), (Self::Sum(root, offset), Self::Sum(other_root, lower)) if root == other_root && offset > lower)
+    }
+
     pub(crate) fn plus(self, amount: i32) -> Self {
         match self {
             _ if amount == 0 => self,
@@ -80,6 +84,8 @@ pub(crate) struct State {
     pub(crate) indirect: Option<(Root, i32)>,
     /// The code has saved a dead link register, so the path has run into another function.
     pub(crate) has_strayed: bool,
+    /// SP has moved by a register's initial value, which only a sample can tell.
+    pub(crate) needs_amount: bool,
 }
 
 impl State {
@@ -90,6 +96,7 @@ impl State {
         last_opaque: FIRST_OPAQUE,
         indirect: None,
         has_strayed: false,
+        needs_amount: false,
     };
 
     /// Gives every register its own initial value.
@@ -100,6 +107,7 @@ impl State {
         self.set::<A>(number(A::PC), Value::Unknown);
         (self.slot_count, self.last_opaque, self.indirect, self.has_strayed) =
             (0, FIRST_OPAQUE, None, false);
+        self.needs_amount = false;
     }
 
     #[inline]
@@ -110,10 +118,6 @@ impl State {
     #[inline]
     pub(crate) fn sp<A: Arch>(&self) -> Value {
         self.get(number(A::SP))
-    }
-
-    pub(crate) fn knows_sp<A: Arch>(&self) -> bool {
-        matches!(self.sp::<A>(), Value::Sum(..FIRST_OPAQUE, _))
     }
 
     /// SP always keeps a root, so that what is pushed can be found again.
@@ -144,9 +148,12 @@ impl State {
     /// The scratch registers that still have their initial values, as a bit for each.
     pub(crate) fn untouched<A: Arch>(&self) -> u32 {
         let is_scratch = |&register: &Reg| {
-            !is_callee_saved::<A>(register) && register != number(A::SP) && A::LR.is_none_or(|lr| register != number(lr))
+            !is_callee_saved::<A>(register)
+                && register != number(A::SP)
+                && A::LR.is_none_or(|lr| register != number(lr))
         };
-        let untouched = (0..number(A::PC)).filter(is_scratch).filter(|&r| self.get(r) == Value::Sum(r, 0));
+        let untouched =
+            (0..number(A::PC)).filter(is_scratch).filter(|&r| self.get(r) == Value::Sum(r, 0));
         untouched.fold(0, |set, register| set | 1 << register)
     }
 
@@ -201,6 +208,8 @@ impl State {
                 self.set::<A>(to, value.plus(amount));
             }
             Effect::AddRegister { to, from, by, subtract } => {
+                self.needs_amount |=
+                    to == number(A::SP) && matches!(self.get(by), Value::Sum(_, 0));
                 let value = match (self.get(from), self.get(by)) {
                     (value, Value::Constant(amount)) if subtract => {
                         value.plus(amount.saturating_neg())

@@ -25,7 +25,9 @@ pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
     // What follows the end of a Thumb function says nothing about it.
     score += if score <= -4 { beyond.min(0) } else { beyond };
 
-    let starts_function = |at| reader.word(at).is_some_and(|word| word & 0xffff_e000 == 0xe92d_4000 && weight(at) > 2);
+    let starts_function = |at| {
+        reader.word(at).is_some_and(|word| word & 0xffff_e000 == 0xe92d_4000 && weight(at) > 2)
+    };
     let mut at = address;
     while score.abs() < 2 * CERTAIN && address - at < 4 * WORDS && at >= 4 && !starts_function(at) {
         at -= 4;
@@ -39,7 +41,8 @@ pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
 }
 
 fn ends_run(instruction: &Instruction) -> bool {
-    instruction.condition == ALWAYS && !matches!(instruction.flow, Flow::Next | Flow::Call | Flow::Branch(_) | Flow::Syscall)
+    instruction.condition == ALWAYS
+        && !matches!(instruction.flow, Flow::Next | Flow::Call(_) | Flow::Branch(_) | Flow::Syscall)
 }
 
 /// The end of the instructions that follow one another from `address`, within the window.
@@ -62,24 +65,43 @@ fn evidence_of_a32(word: u32) -> i32 {
     let is_near = matches!(top as u8, 0 | 0xff);
     match (top, top >> 8 & 0xf) {
         _ if word & 0x0fff_ffd0 == 0x012f_ff10 => 10, // bx, blx
-        _ if low == 0x4778 => -20,                     // Thumb's `bx pc`
-        _ if low == 0x4770 || top == 0x4770 => -6,     // Thumb's `bx lr`
+        _ if low == 0x4778 => -20,                    // Thumb's `bx pc`
+        _ if low == 0x4770 || top == 0x4770 => -6,    // Thumb's `bx lr`
         // pop and push. In Thumb, the low half would be the instruction before.
         (0xe8bd, _) if low >> 13 == 4 => 8,
         (0xe8bd | 0xe92d, _) if low >> 13 == 2 && low >> 8 != 0x46 => 4,
         // mov, and what PLT entries are made of
-        (0xe1a0 | 0xe3a0 | 0xe28f | 0xe28c | 0xe5bc | 0xe5be | 0xe52d | 0xe49d | 0xe51f | 0xe59f, _) => 6,
+        (
+            0xe1a0 | 0xe3a0 | 0xe28f | 0xe28c | 0xe5bc | 0xe5be | 0xe52d | 0xe49d | 0xe51f | 0xe59f,
+            _,
+        ) => 6,
         (0xe000..=0xefff, 0xa | 0xb) if is_near => 5,
         // The first halves of Thumb's commonest wide instructions, and its `b`.
-        (0xe8bd | 0xe92d | 0xe9c0..=0xe9df | 0xea00..=0xebff | 0xe000..=0xe07f | 0xe780..=0xe7ff, _) => 0,
-        (0xec00..=0xefff, _) => if low >> 9 & 7 == 5 { 2 } else { -1 },
+        (
+            0xe8bd
+            | 0xe92d
+            | 0xe9c0..=0xe9df
+            | 0xea00..=0xebff
+            | 0xe000..=0xe07f
+            | 0xe400..=0xe4ff
+            | 0xe600..=0xe7ff,
+            _,
+        ) => 0,
+        (0xec00..=0xefff, _) => {
+            if low >> 9 & 7 == 5 {
+                2
+            } else {
+                -1
+            }
+        }
         (0xe000..=0xefff, _) => 3,
         (..0xe000, 0xa) if is_near => 4,
         (0xf5d0..=0xf5df | 0xf550..=0xf55f | 0xf57f, _) if low >> 12 == 0xf => 6, // pld, barriers
         (0xf400..=0xf4ff, _) if top & 0x10 == 0 && matches!(low & 0xf, 13 | 15) => 3, // NEON's loads and stores
         (0xf200..=0xf4ff, _) => 0,
         // Conditional moves, comparisons, loads and stores.
-        (..0xe000, 1..=5) if top >> 8 != 0x44 && !(0x20..0x24).contains(&(top >> 8)) => -1,
+        (0x0100..0x2000, 0..=5) => 0,
+        (0x2400..0x4000 | 0x8000..0xe000, 0..=5) => -1,
         _ => -3,
     }
 }

@@ -6,12 +6,17 @@ use super::effect::{Effect, Flow, InlineTable, Instruction, bit, bits, signed};
 
 pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
     let word = reader.word(address).filter(|_| address % 4 == 0)?;
-    let mut b = Builder { reader, literal_base: address.wrapping_add(8), out: Instruction::new(4) };
+    let mut b = Builder {
+        reader,
+        literal_base: address.wrapping_add(8),
+        is_a32: true,
+        out: Instruction::new(4),
+    };
     if word >> 28 == 0xf {
         match bits(word, 27, 24) {
             4 if !bit(word, 20) => b.structures(word),
             8 | 9 | 0xf => return None,
-            0xa | 0xb => b.out.flow = Flow::Call,
+            0xa | 0xb => b.out.flow = Flow::Call(None),
             0xc..=0xe => b.coprocessor(word),
             _ => {}
         }
@@ -27,7 +32,7 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
         3 if bit(word, 4) => media(&mut b, word),
         2 | 3 => transfer(&mut b, word),
         4 => b.multiple(word),
-        5 if bit(word, 24) => b.out.flow = Flow::Call,
+        5 if bit(word, 24) => b.out.flow = Flow::Call(None),
         5 => {
             b.out.flow =
                 Flow::Jump(b.literal_base.wrapping_add_signed(4 * i64::from(signed(word, 24))))
@@ -39,7 +44,7 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
     // Before ARMv5, a call through a pointer is `mov lr, pc` and a jump.
     let sets_lr = |word| word & 0x0fff_ffff == 0x01a0_e00f;
     if out.flow != Flow::Next && reader.word(address.wrapping_sub(4)).is_some_and(sets_lr) {
-        out.flow = Flow::Call;
+        out.flow = Flow::Call(None);
     }
     Some(out)
 }
@@ -99,7 +104,7 @@ fn miscellaneous(b: &mut Builder<'_>, word: u32) {
     match (bits(word, 7, 4), bits(word, 22, 21)) {
         (0, 1 | 3) => {} // msr
         (1 | 2, 1) => b.jump_to(reg(word, 0)),
-        (3, 1) => b.out.flow = Flow::Call,
+        (3, 1) => b.out.flow = Flow::Call(None),
         (6 | 7, _) => b.out.flow = Flow::Stop,
         (8.., operation) => {
             b.out.clobber(reg(word, 16));

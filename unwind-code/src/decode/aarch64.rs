@@ -81,7 +81,7 @@ fn branch(reader: &Reader<'_>, address: u64, word: u32, out: &mut Instruction) {
     let before = |count: u64| reader.word(address.wrapping_sub(4 * count)).unwrap_or(0);
     match word >> 24 {
         0x14..=0x17 => out.flow = Flow::Jump(target(word, 26)),
-        0x94..=0x97 => out.flow = Flow::Call,
+        0x94..=0x97 => out.flow = Flow::Call(None),
         // `cmp sp, xn; b.ne` closes a loop of stack probes, which ends with SP at xn.
         0x54 if word & 0x80_001f == 0x80_0001 && before(1) & 0xffe0_ffff == 0xeb20_63ff => {
             out.add(SP, or_zero(before(1), 16), 0);
@@ -96,7 +96,7 @@ fn branch(reader: &Reader<'_>, address: u64, word: u32, out: &mut Instruction) {
         0xd5 if bit(word, 21) => out.clobber(or_zero(word, 0)),
         0xd5 => out.is_padding = word == 0xd503_201f,
         0xd6 | 0xd7 => match (bits(word, 23, 21), or_zero(word, 5)) {
-            (1, _) => out.flow = Flow::Call,
+            (1, _) => out.flow = Flow::Call(None),
             (2, from) => {
                 out.add(PC, if bit(word, 11) { LR } else { from }, 0);
                 out.flow = Flow::Return;

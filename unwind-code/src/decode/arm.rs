@@ -49,6 +49,7 @@ pub(super) struct Builder<'a> {
     pub(super) reader: &'a Reader<'a>,
     /// What the instruction takes the PC to be as the base of a literal.
     pub(super) literal_base: u64,
+    pub(super) is_a32: bool,
     pub(super) out: Instruction,
 }
 
@@ -79,15 +80,21 @@ impl Builder<'_> {
 
     /// Moves less than a word.
     pub(super) fn part(&mut self, is_load: bool, register: Reg, at: Addressing) {
-        if is_load && register != PC {
-            self.out.clobber(register);
+        match (is_load, register) {
+            (false, _) => {}
+            // A preload in Thumb, which never writes back. In A32, it is not an instruction.
+            (true, PC) if at.writes_back || self.is_a32 => self.out.flow = Flow::Stop,
+            (true, PC) => {}
+            (true, _) => self.out.clobber(register),
         }
         self.write_back(at);
     }
 
     fn write_back(&mut self, at: Addressing) {
-        if at.writes_back && at.base != PC {
-            self.out.add(at.base, at.base, at.amount);
+        match (at.writes_back, at.base) {
+            (false, _) => {}
+            (true, PC) => self.out.flow = Flow::Stop,
+            (true, base) => self.out.add(base, base, at.amount),
         }
     }
 
@@ -113,7 +120,9 @@ impl Builder<'_> {
     pub(super) fn coprocessor(&mut self, word: u32) {
         let (base, register) = (reg(word, 16), reg(word, 12));
         let is_load = bit(word, 20);
-        if bit(word, 25) {
+        if word >> 28 == 0xf && matches!(bits(word, 11, 8), 8..=13) {
+            // Newer vector instructions have taken this space.
+        } else if bit(word, 25) {
             if bit(word, 4) && is_load && register != PC {
                 self.out.clobber(register);
             }

@@ -81,7 +81,8 @@ pub(crate) enum InlineTable {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flow {
     Next,
-    Call,
+    /// With its target, if it is direct. Only x86-64's is worked out.
+    Call(Option<u64>),
     Jump(u64),
     /// To this address or to the next instruction.
     Branch(u64),

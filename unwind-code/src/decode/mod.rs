@@ -13,6 +13,8 @@ mod aarch64;
 #[cfg(feature = "arm")]
 mod arm;
 pub(crate) mod effect;
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod oracle;
 #[cfg(feature = "arm")]
 mod thumb;
 #[cfg(feature = "x86-64")]

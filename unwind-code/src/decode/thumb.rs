@@ -11,7 +11,7 @@ pub(super) fn is_wide(first_halfword: u16) -> bool {
 pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
     let first = reader.halfword(address).filter(|_| address % 2 == 0)?;
     let pc = address.wrapping_add(4);
-    let mut b = Builder { reader, literal_base: pc & !3, out: Instruction::new(2) };
+    let mut b = Builder { reader, literal_base: pc & !3, is_a32: false, out: Instruction::new(2) };
     if is_wide(first) {
         b.out.length = 4;
         wide(
@@ -83,7 +83,7 @@ fn narrow(b: &mut Builder<'_>, pc: u64, word: u32) {
                 pc.wrapping_add((bits(word, 9, 9) << 6 | bits(word, 7, 3) << 1).into()),
             );
         }
-        0xb2 | 0xba => b.out.clobber(first),
+        0xb2 | 0xba if word >> 6 != 0x2ea => b.out.clobber(first), // but for `hlt`
         0xb4 | 0xb5 => b.multiple(0xe92d_0000 | byte | (word & 0x100) << 6),
         0xbc | 0xbd => b.multiple(0xe8bd_0000 | byte | (word & 0x100) << 7),
         0xb6 => {}
@@ -109,7 +109,7 @@ fn high_registers(b: &mut Builder<'_>, pc: u64, word: u32) {
         0x44 => b.out.push(Effect::AddRegister { to, from: to, by: from, subtract: false }),
         0x46 if to == from => b.out.is_padding = true,
         0x46 => b.out.add(to, from, 0),
-        _ if bit(word, 7) => b.out.flow = Flow::Call,
+        _ if bit(word, 7) => b.out.flow = Flow::Call(None),
         _ if from == PC => b.out.flow = Flow::JumpToA32(pc & !3),
         _ => b.jump_to(from),
     }
@@ -165,7 +165,8 @@ fn data_processing(b: &mut Builder<'_>, word: u32, immediate: Option<i32>) {
     let (to, from, by) = (reg(word, 8), reg(word, 16), reg(word, 0));
     let is_plain_register = word & 0x70f0 == 0;
     match (bits(word, 24, 21), immediate) {
-        _ if to == PC => {} // a comparison
+        (0 | 4 | ADD | SUB, _) if to == PC && bit(word, 20) => {} // a comparison
+        _ if to == PC => b.out.flow = Flow::Stop,
         (ADD, Some(amount)) => b.out.add(to, from, amount),
         (SUB, Some(amount)) => b.out.add(to, from, amount.wrapping_neg()),
         (ORR, Some(value)) if from == PC => b.out.push(Effect::Constant { to, value }),
@@ -196,7 +197,7 @@ fn branch(b: &mut Builder<'_>, pc: u64, word: u32) {
         pc.wrapping_add_signed(2 * i64::from(signed(top << 11 | word & 0x7ff, width)))
     };
     if bit(word, 14) {
-        b.out.flow = Flow::Call;
+        b.out.flow = Flow::Call(None);
     } else if bit(word, 12) {
         let top = sign << 12 | (j1 ^ sign ^ 1) << 11 | (j2 ^ sign ^ 1) << 10 | bits(word, 25, 16);
         b.out.flow = Flow::Jump(target(top, 24));

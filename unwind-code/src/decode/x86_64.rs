@@ -81,13 +81,46 @@ fn place(decoded: &x86::Instruction, index: u8) -> Place {
 }
 
 pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
-    let decoded = InstDecoder::default().decode_slice(reader.bytes_from(address)).ok()?;
+    let bytes = reader.bytes_from(address);
+    let Ok(decoded) = InstDecoder::default().decode_slice(bytes) else {
+        return mask_instruction(bytes);
+    };
     let mut out = Instruction::new(decoded.len().to_const() as u8);
     let (first, second) = (place(&decoded, 0), place(&decoded, 1));
     if !control(reader, address, decoded.opcode(), first, &mut out)
         && !data(&decoded, first, second, &mut out)
     {
         clobbers(&decoded, &mut out);
+    }
+    Some(out)
+}
+
+/// The instructions for AVX-512's mask registers, which the decoder lacks.
+fn mask_instruction(bytes: &[u8]) -> Option<Instruction> {
+    let (prefix_length, extension, has_immediate, rest) = match bytes {
+        [0xc5, first, rest @ ..] => (2, first, false, rest),
+        [0xc4, first, _, rest @ ..] if matches!(first & 0x1f, 1 | 3) => {
+            (3, first, first & 0x1f == 3, rest)
+        }
+        _ => return None,
+    };
+    let &[opcode, modrm, ref operand @ ..] = rest else { return None };
+    if !matches!((has_immediate, opcode), (false, 0x41..=0x4b | 0x90..=0x93 | 0x98 | 0x99) | (true, 0x30..=0x33))
+    {
+        return None;
+    }
+    let has_sib = modrm < 0xc0 && modrm & 7 == 4;
+    let displacement = match modrm >> 6 {
+        0 if (if has_sib { *operand.first()? } else { modrm }) & 7 == 5 => 4,
+        1 => 1,
+        2 => 4,
+        _ => 0,
+    };
+    let mut out = Instruction::new(
+        prefix_length + 2 + u8::from(has_sib) + displacement + u8::from(has_immediate),
+    );
+    if opcode == 0x93 {
+        out.clobber(from_encoding(modrm >> 3 & 7 | !extension >> 4 & 8));
     }
     Some(out)
 }
@@ -122,7 +155,8 @@ fn control(
     let target = |distance: i32| end.wrapping_add_signed(distance.into());
     let before = |count: u64| reader.bytes_from(address.wrapping_sub(count));
     out.flow = match (opcode, operand) {
-        (Opcode::CALL, _) => Flow::Call,
+        (Opcode::CALL, Place::Immediate(distance)) => Flow::Call(Some(target(distance))),
+        (Opcode::CALL, _) => Flow::Call(None),
         (Opcode::RETURN, _) => {
             out.transfer(true, PC, SP, 0);
             out.add(
@@ -152,6 +186,11 @@ fn control(
         {
             out.add(SP, R11, 0);
             Flow::Next
+        }
+        // A transaction that aborts goes on at the target.
+        (Opcode::XBEGIN, Place::Immediate(distance)) => {
+            out.clobber(RAX);
+            Flow::Branch(target(distance))
         }
         (Opcode::LOOP | Opcode::LOOPZ | Opcode::LOOPNZ, Place::Immediate(distance)) => {
             out.clobber(RCX);
@@ -214,7 +253,7 @@ fn data(decoded: &x86::Instruction, first: Place, second: Place, out: &mut Instr
         (Opcode::POP | Opcode::POPF, ..) => {
             out.add(SP, SP, if decoded.prefixes.operand_size() { 2 } else { 8 });
             match first {
-                Whole(to) => out.transfer(true, to, SP, -8),
+                Whole(to) | Half(to) => out.transfer(true, to, SP, -8),
                 Place::Part(to) => out.clobber(to),
                 Memory(base, offset) if base != SP => {
                     out.transfer(true, PC, SP, -8);
@@ -266,8 +305,7 @@ fn clobbers(decoded: &x86::Instruction, out: &mut Instruction) {
         | Opcode::CDQE
         | Opcode::LAHF
         | Opcode::XLAT
-        | Opcode::CMPXCHG
-        | Opcode::XBEGIN => &[RAX],
+        | Opcode::CMPXCHG => &[RAX],
         Opcode::CWD | Opcode::CDQ | Opcode::CQO => &[RDX],
         Opcode::RDTSC | Opcode::RDPMC | Opcode::RDMSR | Opcode::RDPKRU | Opcode::XGETBV => {
             &[RAX, RDX]

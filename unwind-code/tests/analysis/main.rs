@@ -1,0 +1,3 @@
+//! Code analysis through its public interface.
+
+mod against_cfi;
