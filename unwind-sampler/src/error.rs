@@ -38,12 +38,6 @@ pub enum Error {
     },
 }
 
-impl Error {
-    pub(crate) fn last(action: &'static str) -> Self {
-        Self::System { action, source: io::Error::last_os_error() }
-    }
-}
-
 /// Why a walk could not begin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]

@@ -55,6 +55,7 @@ mod pool;
 mod profile;
 mod publish;
 mod sampler;
+mod spare_stack;
 mod stack;
 mod sys;
 mod threads;

@@ -8,12 +8,13 @@ use std::sync::{Arc, OnceLock};
 
 use unwind_core::ResumePoint;
 
-use crate::Unavailable;
 use crate::memory::checked::PAGE;
 use crate::publish::CURRENT;
+use crate::spare_stack::SpareStack;
 use crate::sys::Identity;
 use crate::walk::Workspace;
 use crate::world::World;
+use crate::{Unavailable, arch};
 
 /// Few walks run at once, but many may be preempted or nested. Those get a small cache.
 const SPARE_SLOTS: usize = 48;
@@ -31,9 +32,12 @@ struct Pool {
 
 #[repr(align(128))]
 struct Slot {
-    /// The world that the tenant reads; null while there is no tenant.
+    /// The world that the tenant reads; null while there is no tenant. In the child of a `fork`, a
+    /// slot that another thread held stays taken, since its tools may be half-written.
     world: AtomicPtr<World>,
     tools: UnsafeCell<Box<Tools>>,
+    /// `None` if memory ran out; walks then stay on the stack that they were called on.
+    stack: Option<SpareStack>,
 }
 
 // SAFETY: only the `Lease` that set `world` touches `tools`, and they are `Send`.
@@ -45,9 +49,9 @@ pub(crate) struct Tools {
     pub(crate) resume_points: [ResumePoint; 256],
 }
 
-/// Makes the pool unless it is there, and gives its size.
-pub(crate) fn set_up() -> usize {
-    let pool = POOL.get_or_init(|| {
+/// Makes the pool unless it is there.
+pub(crate) fn set_up() {
+    POOL.get_or_init(|| {
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let warm = cpus.next_power_of_two().clamp(4, MAX_WARM_SLOTS);
         let slot = |index| {
@@ -60,11 +64,10 @@ pub(crate) fn set_up() -> usize {
                 page: [0; PAGE],
                 resume_points: [ResumePoint::default(); 256],
             });
-            Slot { world: AtomicPtr::default(), tools: tools.into() }
+            Slot { world: AtomicPtr::default(), tools: tools.into(), stack: SpareStack::new().ok() }
         };
         Pool { slots: (0..warm + SPARE_SLOTS + cpus).map(slot).collect(), warm }
     });
-    pool.slots.len()
 }
 
 pub(crate) fn is_leased(world: *const World) -> bool {
@@ -75,7 +78,8 @@ pub(crate) fn is_leased(world: *const World) -> bool {
 /// One slot's tools, and a world that stays alive meanwhile.
 pub(crate) struct Lease {
     slot: &'static Slot,
-    index: usize,
+    /// The slot's stack, unless it is in use.
+    stack: Option<SpareStack>,
     world: NonNull<World>,
 }
 
@@ -93,24 +97,37 @@ impl Lease {
             let index = if turn < pool.warm { turn ^ first } else { turn };
             let slot: &Slot = pool.slots.get(index)?;
             slot.world.compare_exchange(ptr::null_mut(), world, SeqCst, Relaxed).ok()?;
-            Some((index, slot))
+            Some(slot)
         };
-        let (index, slot) = (0..pool.slots.len()).find_map(take).ok_or(Unavailable::Busy)?;
+        let slot = (0..pool.slots.len()).find_map(take).ok_or(Unavailable::Busy)?;
         // The hazard protects a world only if that was still the newest after it was announced.
         loop {
             let newest = CURRENT.load(SeqCst);
             if newest == world {
-                // SAFETY: `CURRENT` never becomes null again.
-                return Ok(Self { slot, index, world: unsafe { NonNull::new_unchecked(newest) } });
+                let world = NonNull::new(newest).ok_or(Unavailable::NotInitialized)?;
+                return Ok(Self { slot, stack: slot.stack, world });
             }
             world = newest;
             slot.world.store(world, SeqCst);
         }
     }
 
-    /// Below the size of the pool, and no other lease has it.
-    pub(crate) fn index(&self) -> usize {
-        self.index
+    pub(crate) fn has_spare_stack(&self) -> bool {
+        self.stack.is_some()
+    }
+
+    /// Runs `work` on the slot's own stack. A panic in it aborts.
+    ///
+    /// # Safety
+    ///
+    /// Every signal must be blocked. The kernel takes an alternate stack for empty once SP has left
+    /// it, and would put the next signal's frame over the ones that are there.
+    #[inline(always)]
+    pub(crate) unsafe fn on_spare_stack(&mut self, mut work: impl FnMut(&mut Self)) {
+        let Some(stack) = self.stack.take() else { return work(self) };
+        // SAFETY: this lease is the slot's one tenant, and has taken the stack so as not to nest.
+        unsafe { arch::on_stack(stack.top(), &mut || work(self)) };
+        self.stack = Some(stack);
     }
 
     #[inline]

@@ -100,10 +100,11 @@ impl Signals {
         Self(unsafe { MaybeUninit::zeroed().assume_init() })
     }
 
+    /// Unlike `sigfillset`, with the signals that the C library keeps for itself.
     pub(crate) fn all() -> Self {
         let mut set = Self::none();
-        // SAFETY: the set is valid for the write.
-        unsafe { libc::sigfillset(&mut set.0) };
+        // SAFETY: a set is an array of bits.
+        unsafe { ptr::from_mut(&mut set.0).write_bytes(0xff, 1) };
         set
     }
 
@@ -119,5 +120,27 @@ impl Signals {
         // SAFETY: both sets are valid.
         unsafe { libc::pthread_sigmask(how, &self.0, ptr::from_mut(&mut old.0)) };
         old
+    }
+}
+
+/// Blocks even the C library's own signals, which its functions refuse to, until it is dropped.
+pub(crate) struct AllSignalsBlocked(u64);
+
+fn set_kernel_mask(mask: u64) -> u64 {
+    let (how, mut old) = (libc::SIG_SETMASK as libc::c_long, 0u64);
+    // SAFETY: both masks are valid, and have the size that is given.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &mask, &mut old, size_of::<u64>()) };
+    old
+}
+
+impl AllSignalsBlocked {
+    pub(crate) fn new() -> Self {
+        Self(set_kernel_mask(u64::MAX))
+    }
+}
+
+impl Drop for AllSignalsBlocked {
+    fn drop(&mut self) {
+        set_kernel_mask(self.0);
     }
 }

@@ -1,5 +1,7 @@
 //! Walks of the current thread's stack.
 
+use std::ops::Range;
+
 use stack_merge::LabelReader;
 use unwind_core::{Cause, Frame, Registers, Stop, Unwinder, Walk, WalkOptions};
 use unwind_process::{AddressSpace, Scratch};
@@ -7,7 +9,7 @@ use unwind_process::{AddressSpace, Scratch};
 use crate::memory::{self, LiveStack, StartingSp, own_stack};
 use crate::modules::{Extent, TRACKER};
 use crate::pool::{self, Lease};
-use crate::sys::Identity;
+use crate::sys::{AllSignalsBlocked, Identity};
 use crate::{Native, Unavailable, arch, fork, publish};
 
 pub(crate) type Workspace = unwind_core::Workspace<Native, ((), Scratch<Native>)>;
@@ -23,15 +25,14 @@ pub fn init() {
     refresh(Extent::Everything);
 }
 
-/// Returns the size of the pool.
-pub(crate) fn refresh(extent: Extent) -> usize {
+pub(crate) fn refresh(extent: Extent) {
     fork::install_handlers();
     let mut tracker = publish::lock(&TRACKER);
     memory::set_up();
     tracker.refresh(extent);
     // The pool comes last, as a walk takes it for the sign that all is ready. Under the lock, no
     // child of a fork finds it half made.
-    pool::set_up()
+    pool::set_up();
 }
 
 /// This process's modules as they are now, to unwind or name stacks later. The result does not
@@ -119,9 +120,43 @@ impl<'a> Start<'a> {
     }
 
     /// Returns how many frames it put in `buffer`.
+    #[inline]
     pub(crate) fn walk(&self, lease: &mut Lease, buffer: &mut [Frame]) -> (usize, Stop) {
+        let local = 0u8;
+        let here = (&raw const local).addr();
+        let stack = own_stack(self.thread, lease.world().stack_of(self.thread), self.sp, here);
+        if stack.contains(&here) || !lease.has_spare_stack() {
+            self.walk_within(stack, lease, buffer)
+        } else {
+            self.walk_on_spare_stack(stack, lease, buffer)
+        }
+    }
+
+    /// For a caller on an alternate stack or a fiber, which may have little room.
+    #[cold]
+    fn walk_on_spare_stack(
+        &self,
+        stack: Range<usize>,
+        lease: &mut Lease,
+        buffer: &mut [Frame],
+    ) -> (usize, Stop) {
+        let mut result = (0, Stop::Short(Cause::NoProgress));
+        let _blocked = AllSignalsBlocked::new();
+        // SAFETY: every signal is blocked.
+        unsafe {
+            lease.on_spare_stack(|lease| result = self.walk_within(stack.clone(), lease, buffer))
+        };
+        result
+    }
+
+    #[inline(never)]
+    fn walk_within(
+        &self,
+        stack: Range<usize>,
+        lease: &mut Lease,
+        buffer: &mut [Frame],
+    ) -> (usize, Stop) {
         let (world, tools) = lease.parts();
-        let stack = own_stack(self.thread, world.stack_of(self.thread), self.sp);
         let memory = LiveStack::over(stack, &mut tools.page);
         let points = self.labels.map(|labels| labels.resume_points(&mut tools.resume_points));
         let options = WalkOptions::new()

@@ -123,7 +123,12 @@ impl fmt::Debug for LiveStack<'_> {
 fn current_stack(registers: &Registers<Native>) -> Range<usize> {
     let thread = Identity::current();
     let registered = Lease::claim(thread).ok().and_then(|lease| lease.world().stack_of(thread));
-    own_stack(thread, registered, StartingSp::Claimed(registers.sp() as usize))
+    own_stack(
+        thread,
+        registered,
+        StartingSp::Claimed(registers.sp() as usize),
+        (&raw const thread).addr(),
+    )
 }
 
 /// Copies the stack that `registers` point into, to unwind it later with

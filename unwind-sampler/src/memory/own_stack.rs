@@ -15,6 +15,8 @@ use crate::sys::{self, Identity};
 /// Deeper than this, reads are checked one page after another.
 const MAX_DEPTH: usize = 64 << 20;
 const MAX_PROBES_AT_ONCE: usize = 256;
+/// A caller this little below the start of its walk is probably on the same stack.
+const NEARBY: usize = 64 << 10;
 
 static MAIN_ANCHOR: AtomicUsize = AtomicUsize::new(0);
 /// What is known of each thread, by the low bits of its id. A collision costs only probing again.
@@ -41,16 +43,18 @@ pub(crate) fn set_up() {
 }
 
 /// Addresses of this thread's stack that stay readable while it lives; perhaps none.
-/// `sp` is where a walk is about to start.
+/// `start` is where a walk is about to begin, and `here` is the address of a local of the caller.
 #[inline]
 pub(crate) fn own_stack(
     thread: Identity,
     registered: Option<StackBounds>,
-    sp: StartingSp,
+    start: StartingSp,
+    here: usize,
 ) -> Range<usize> {
-    let (StartingSp::True(sp_value) | StartingSp::Claimed(sp_value)) = sp;
+    let (StartingSp::True(sp) | StartingSp::Claimed(sp)) = start;
+    let sp = if sp.wrapping_sub(here) < NEARBY { here } else { sp };
     if let Some(stack) = registered
-        && (stack.readable().contains(&sp_value) || !stack.contains(sp_value))
+        && (stack.readable().contains(&sp) || !stack.contains(sp))
     {
         return stack.readable();
     }
@@ -64,16 +68,16 @@ pub(crate) fn own_stack(
     }
     let anchor = if entry & IS_MAIN != 0 { MAIN_ANCHOR.load(Relaxed) } else { thread.descriptor };
     // Only the main stack is sure to have a guard, so junk must not lead the probes elsewhere.
-    let deepest = match sp {
-        StartingSp::Claimed(_) if entry & IS_MAIN == 0 => (&raw const thread).addr(),
-        _ => sp_value,
-    };
-    let wanted = deepest.saturating_sub(RED_ZONE);
+    let is_trusted = matches!(start, StartingSp::True(_)) || entry & IS_MAIN != 0;
+    let wanted = if is_trusted { sp } else { here }.saturating_sub(RED_ZONE);
     if wanted < lowest(anchor, entry) && anchor - wanted <= MAX_DEPTH && entry & MET_GUARD == 0 {
         entry = probe_down(anchor, entry, wanted);
         place.store(entry, Relaxed);
     }
-    lowest(anchor, entry)..anchor
+    // Nothing below a live SP is needed, and should a later thread with a smaller stack ever have
+    // this one's key, what lies above its SP is still readable.
+    let low = lowest(anchor, entry);
+    if (low..anchor).contains(&wanted) { wanted..anchor } else { low..anchor }
 }
 
 #[inline]
@@ -106,13 +110,10 @@ mod tests {
             let padding = [0u8; 100_000];
             let sp = std::hint::black_box(&padding).as_ptr().addr();
             let truth = StackBounds::current().unwrap();
-            assert!(own_stack(Identity::current(), None, StartingSp::True(sp)).contains(&sp));
+            let learn = |sp| own_stack(Identity::current(), None, StartingSp::True(sp), sp);
+            assert!(learn(sp).contains(&sp));
             // As from a fiber that lies just beyond the guard page.
-            let learned = own_stack(
-                Identity::current(),
-                None,
-                StartingSp::True(truth.bottom() - (128 << 10)),
-            );
+            let learned = learn(truth.bottom() - (128 << 10));
             assert!(learned.start >= truth.bottom() && learned.end <= truth.top() + PAGE);
             assert!(learned.contains(&sp));
         };

@@ -134,9 +134,9 @@ pub(super) fn run(session: &Session, collector: &Mutex<Collector>) {
         });
         let met_unknown_code = mem::take(&mut state.met_unknown_code);
         drop(state);
-        libraries.run_if_due(|| _ = walk::refresh(Extent::Libraries));
+        libraries.run_if_due(|| walk::refresh(Extent::Libraries));
         if met_unknown_code {
-            mappings.run_if_due(|| _ = walk::refresh(Extent::Everything));
+            mappings.run_if_due(|| walk::refresh(Extent::Everything));
         }
         publish::sweep();
         thread::park_timeout(TICK);

@@ -10,12 +10,11 @@ use std::time::Duration;
 use super::options::{Clock, Options};
 use super::queue::Queue;
 use super::signal;
-use super::stacks::Stacks;
 use super::timer::Expiry;
 use crate::pool::Lease;
 use crate::sys::{self, Identity, SavedErrno};
 use crate::walk::Start;
-use crate::{Capture, Error, arch};
+use crate::{Capture, arch};
 
 /// Samples for which no workspace was free. Without one, the session cannot be reached.
 pub(super) static BUSY: AtomicU64 = AtomicU64::new(0);
@@ -30,7 +29,6 @@ pub(crate) struct Session {
     pub(super) overflowed: AtomicU64,
     pub(super) collector: OnceLock<Thread>,
     pub(super) is_stopping: AtomicBool,
-    stacks: Stacks,
 }
 
 pub(super) struct RawSample {
@@ -42,7 +40,7 @@ pub(super) struct RawSample {
 }
 
 impl Session {
-    pub(super) fn new(options: Options, workspaces: usize) -> Result<Arc<Self>, Error> {
+    pub(super) fn new(options: Options) -> Arc<Self> {
         let empty = || RawSample {
             capture: Capture::with_capacity(options.max_frames),
             thread: Identity { descriptor: 0, tid: 0 },
@@ -50,14 +48,13 @@ impl Session {
             time: 0,
             weight: 0,
         };
-        Ok(Arc::new(Self {
-            stacks: Stacks::new(workspaces)?,
+        Arc::new(Self {
             queue: Queue::new(options.buffer, empty),
             overflowed: AtomicU64::new(0),
             collector: OnceLock::new(),
             is_stopping: AtomicBool::new(false),
             options,
-        }))
+        })
     }
 
     pub(super) fn process_interval(&self) -> Duration {
@@ -89,14 +86,15 @@ pub(super) unsafe extern "C" fn on_signal(
     info: *mut libc::siginfo_t,
     context: *mut c_void,
 ) {
-    if signal::in_use() != Some(number) {
+    // SAFETY: the kernel gave the context, or a handler that passes on what it was given.
+    if signal::in_use() != Some(number) || unsafe { signal::has_come_back(context) } {
         return;
     }
     let _errno = SavedErrno::new();
     // SAFETY: the kernel gave these arguments.
     unsafe {
         let expiry = Expiry::of(info);
-        sample_on_own_stack(expiry, context);
+        claim_and_sample(expiry, context);
         if expiry.is_none() {
             signal::pass_to_host(number, info, context);
         }
@@ -106,16 +104,13 @@ pub(super) unsafe extern "C" fn on_signal(
 /// # Safety
 ///
 /// `context` must be the kernel's, and every signal must be blocked.
-unsafe fn sample_on_own_stack(expiry: Option<Expiry>, context: *const c_void) {
+unsafe fn claim_and_sample(expiry: Option<Expiry>, context: *const c_void) {
     let Ok(mut lease) = Lease::claim(Identity::current()) else {
         BUSY.fetch_add(1, Relaxed);
         return;
     };
-    let session = lease.world().session.as_ref();
-    let Some(top) = session.and_then(|session| session.stacks.top(lease.index())) else { return };
-    // SAFETY: the lease keeps the stacks mapped, and no other has its index. A panic would abort at
-    // the edge of `on_stack`.
-    unsafe { arch::on_stack(top, &mut || sample(&mut lease, expiry, context)) };
+    // SAFETY: the caller's promise.
+    unsafe { lease.on_spare_stack(|lease| sample(lease, expiry, context)) };
 }
 
 /// # Safety

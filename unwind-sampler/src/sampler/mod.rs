@@ -7,7 +7,6 @@ mod queue;
 mod recording;
 mod schedule;
 mod signal;
-mod stacks;
 mod timer;
 
 use std::sync::atomic::AtomicBool;
@@ -22,7 +21,6 @@ pub(crate) use self::handler::Session;
 pub use self::options::{Clock, Options};
 pub use self::recording::{Losses, Recording, Sample};
 pub(crate) use self::signal::in_use as signal_in_use;
-use crate::modules::Extent;
 use crate::publish::{self, lock};
 use crate::sys::{self, Signals};
 use crate::world::World;
@@ -58,10 +56,11 @@ impl Sampler {
     /// If a sampler is running, an option is out of range, or the system refuses.
     pub fn start(options: Options) -> Result<Self, Error> {
         options.check()?;
-        let session = Session::new(options, walk::refresh(Extent::Everything))?;
+        walk::init();
         if IS_RUNNING.swap(true, SeqCst) {
             return Err(Error::AlreadyRunning);
         }
+        let session = Session::new(options);
         let collector = Arc::new(Mutex::new(Collector::new(session.clone())));
         // From here on, dropping it undoes whatever was done.
         let mut sampler =

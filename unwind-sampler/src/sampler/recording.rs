@@ -57,7 +57,7 @@ impl Losses {
         self.buffer_full
     }
 
-    /// Samples that found every workspace in use by another walk.
+    /// Signals that found every workspace in use by another walk.
     pub fn busy(&self) -> u64 {
         self.busy
     }

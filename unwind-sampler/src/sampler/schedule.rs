@@ -1,9 +1,10 @@
 //! Which threads there are, and a timer for each that is selected.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ffi::c_long;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{fs, io, mem};
 
 use super::handler::Session;
@@ -13,7 +14,14 @@ use crate::{Error, publish, sys};
 
 const TASKS: &str = "/proc/self/task";
 
+/// A thread's own timer never reports what it did after its last tick, which is most of a short
+/// life. So new threads are left to the process-wide timer until they have run or lived this long.
+const GROWN_CPU_TIME: Duration = Duration::from_millis(10);
+const GROWN_AGE: Duration = Duration::from_millis(100);
+
 enum State {
+    /// Left to the process-wide timer since it was first seen.
+    Young(Instant),
     Excluded,
     /// It has no timer under [`Clock::External`].
     Selected(#[allow(dead_code, reason = "dropping it stops the signals")] Option<Timer>),
@@ -47,7 +55,9 @@ impl Schedule {
                 Timer::start(clock, Target::Process, options.signal, interval).ok();
         }
         self.set(sys::tid(), true)?;
-        self.follow_threads([]);
+        if self.session.options.clock != Clock::External {
+            self.add_new_threads([], false);
+        }
         Ok(())
     }
 
@@ -101,13 +111,33 @@ impl Schedule {
         }
         // The count of links needs no descriptor, which the host might close under us.
         let count = fs::metadata(TASKS).map(|tasks| tasks.nlink().saturating_sub(2));
-        if count.is_ok_and(|count| count == self.threads.len() as u64) {
-            return;
+        if !count.is_ok_and(|count| count == self.threads.len() as u64) {
+            self.add_new_threads(seen, self.process_timer.is_some());
         }
-        for tid in listed_threads().into_iter().chain(seen).collect::<BTreeSet<_>>() {
-            if !self.threads.contains_key(&tid) && self.set(tid, true).is_err() && is_alive(tid) {
-                self.refusals += 1;
+        let is_grown = |tid, since: &Instant| {
+            let cpu_time = Duration::from_nanos(sys::nanoseconds(sys::cpu_clock(tid)));
+            cpu_time >= GROWN_CPU_TIME || since.elapsed() >= GROWN_AGE
+        };
+        let grown = self.threads.iter().filter_map(|(&tid, state)| match state {
+            State::Young(since) if is_grown(tid, since) => Some(tid),
+            _ => None,
+        });
+        grown.collect::<Vec<_>>().into_iter().for_each(|tid| self.select_unasked(tid));
+    }
+
+    fn add_new_threads(&mut self, seen: impl IntoIterator<Item = u32>, are_young: bool) {
+        for tid in listed_threads().into_iter().chain(seen) {
+            if are_young {
+                self.threads.entry(tid).or_insert_with(|| State::Young(Instant::now()));
+            } else if !self.threads.contains_key(&tid) {
+                self.select_unasked(tid);
             }
+        }
+    }
+
+    fn select_unasked(&mut self, tid: u32) {
+        if self.set(tid, true).is_err() && is_alive(tid) {
+            self.refusals += 1;
         }
     }
 

@@ -89,6 +89,22 @@ fn stay_loaded() {
     }
 }
 
+/// `uc_link`, the second word of a context. The kernel clears it and never reads it back.
+fn link_of(context: *mut c_void) -> *mut usize {
+    context.cast::<usize>().wrapping_add(1)
+}
+
+/// Whether the host's handler is passing back a signal that we passed to it. It would, if it was
+/// installed over the handler that an earlier sampler left.
+///
+/// # Safety
+///
+/// `context` must be null or the kernel's.
+pub(super) unsafe fn has_come_back(context: *mut c_void) -> bool {
+    // SAFETY: the caller's promise.
+    context.is_null() || unsafe { *link_of(context) } == our_handler()
+}
+
 /// Runs the host's handler, if it has one, with the signals blocked that it asked for.
 ///
 /// # Safety
@@ -111,10 +127,12 @@ pub(super) unsafe fn pass_to_host(signal: c_int, info: *mut libc::siginfo_t, con
             mask = mask.with(blocked);
         }
         mask.apply(libc::SIG_SETMASK);
+        let link = link_of(context).replace(our_handler());
         if action.sa_flags & libc::SA_SIGINFO == 0 {
             mem::transmute::<usize, Plain>(action.sa_sigaction)(signal);
         } else {
             mem::transmute::<usize, WithInfo>(action.sa_sigaction)(signal, info, context);
         }
+        link_of(context).write(link);
     }
 }

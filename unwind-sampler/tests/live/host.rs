@@ -16,11 +16,14 @@ crate::cases![
     errno_is_kept,
     a_late_signal_is_harmless,
     the_hosts_handler_works_during_and_after,
+    a_host_that_passes_signals_back_does_not_loop,
     a_pending_signal_does_not_survive_exec,
     a_slow_fork_ends_and_its_child_can_sample,
     forks_race_with_the_samplers_locks,
     a_blocking_read_is_restarted,
     a_sample_nests_in_the_hosts_handler,
+    #[cfg(target_env = "gnu")]
+    the_c_librarys_own_signals_may_arrive,
     no_descriptor_is_kept,
     the_main_thread_may_exit_first,
     the_executable_may_be_deleted,
@@ -92,6 +95,31 @@ fn the_hosts_handler_works_during_and_after() {
     assert_eq!(action.sa_sigaction, host as *const () as usize);
 }
 
+fn a_host_that_passes_signals_back_does_not_loop() {
+    static EARLIER: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn host(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+        unsafe { mem::transmute::<usize, Handler>(EARLIER.load(SeqCst))(signal, info, context) };
+    }
+    drop(external());
+    EARLIER.store(unsafe { libc::signal(libc::SIGPROF, libc::SIG_IGN) }, SeqCst);
+    set_handler(libc::SIGPROF, host, 0);
+    let sampler = external();
+    raise(libc::SIGPROF);
+    assert_eq!(sampler.stop().samples().len(), 1);
+}
+
+/// `setgid` signals every thread, on its alternate stack, with a signal that `sigfillset` omits.
+#[cfg(target_env = "gnu")]
+fn the_c_librarys_own_signals_may_arrive() {
+    let sampler = external();
+    let work = || descend(500, &mut || (0..300).for_each(|_| raise(libc::SIGPROF)));
+    let sampled = thread::spawn(move || alternate_stack_use(work));
+    while !sampled.is_finished() {
+        assert_eq!(unsafe { libc::setgid(libc::getgid()) }, 0);
+    }
+    sampler.stop().samples().iter().for_each(|sample| assert_complete(sample.stack()));
+}
+
 fn a_pending_signal_does_not_survive_exec() {
     let child = fork(|| {
         let _sampler = wall(1000);
@@ -120,6 +148,9 @@ fn a_slow_fork_ends_and_its_child_can_sample() {
     let child = fork(|| {
         assert!(!is_blocked(libc::SIGPROF));
         raise(libc::SIGPROF);
+        if target_setting("RUNNER").is_some() {
+            return; // qemu cannot start a thread in the child of a process that has several.
+        }
         let own = external();
         assert!(sampler.take().unwrap().stop().samples().is_empty());
         raise(libc::SIGPROF);

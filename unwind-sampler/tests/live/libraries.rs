@@ -96,6 +96,7 @@ impl Drop for Library {
     }
 }
 
+#[inline(never)]
 extern "C" fn burn_a_while() {
     burn(150);
     std::hint::black_box(());

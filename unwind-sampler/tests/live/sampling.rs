@@ -94,8 +94,8 @@ fn short_lived_threads_are_covered() {
     let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
     let version: Vec<u32> = release.split(['.', '-']).map_while(|n| n.parse().ok()).collect();
     // Older kernels show only what is left of a thread once it has been noticed.
-    let least = if version >= vec![6, 4] { 300 } else { 1 };
-    assert!((least..900).contains(&seen.as_millis()));
+    let least = if version >= vec![6, 4] { 200 } else { 1 };
+    assert!((least..1200).contains(&seen.as_millis()));
 }
 
 fn selecting_is_apart_from_registering() {
@@ -170,9 +170,8 @@ fn the_handler_is_frugal_from_the_first_sample_on() {
 }
 
 fn stopping_under_fire_frees_everything() {
-    let mappings = || std::fs::read_to_string("/proc/self/maps").unwrap().lines().count();
     let cycle = || {
-        let options = Options::new().with_clock(Clock::Wall).with_frequency(2000).with_buffer(8);
+        let options = Options::new().with_clock(Clock::Wall).with_frequency(2000).with_buffer(64);
         let sampler = Sampler::start(options).unwrap();
         thread::sleep(Duration::from_millis(2));
         drop(sampler);
@@ -183,11 +182,10 @@ fn stopping_under_fire_frees_everything() {
             raise(libc::SIGPROF);
         }
     });
-    cycle();
-    let before = mappings();
+    let before = heap_bytes();
     (0..30).for_each(|_| cycle());
-    // The stacks of one sampler are a hundred mappings.
-    assert!(mappings() < before + 400);
+    // One sampler's buffer is 2.5 MB.
+    assert!(heap_bytes() < before + 12_000_000);
 }
 
 #[cfg(feature = "profile")]

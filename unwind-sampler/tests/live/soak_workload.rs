@@ -84,7 +84,7 @@ pub(crate) fn run(fixture: Option<&CStr>) -> bool {
             lost += recording.losses().samples();
             for stack in recording.samples().iter().map(|sample| sample.stack()) {
                 if !stack.stop().is_complete() {
-                    let end = format!("{stack:?}").split(", ").take(3).collect();
+                    let end = format!("{stack:?}").split(", ").take(4).collect();
                     *failures.entry(end).or_default() += 1;
                 }
             }

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, panic, ptr, thread};
 
@@ -51,16 +52,24 @@ thread_local! {
     static ALLOCATOR_CALLS: Cell<usize> = const { Cell::new(0) };
 }
 
+static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) fn heap_bytes() -> usize {
+    HEAP_BYTES.load(Relaxed)
+}
+
 struct Counting;
 
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATOR_CALLS.set(ALLOCATOR_CALLS.get() + 1);
+        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         ALLOCATOR_CALLS.set(ALLOCATOR_CALLS.get() + 1);
+        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
         unsafe { System.dealloc(pointer, layout) }
     }
 }

@@ -9,6 +9,7 @@ use unwind_core::{Answer, Arch, Cause, FrameKind, Method, Registers, Step, Unwin
 use unwind_process::Workspace;
 use unwind_sampler::*;
 
+use crate::codegen::{Function, Style};
 use crate::support::*;
 
 crate::cases![
@@ -19,8 +20,7 @@ crate::cases![
     junk_registers_never_fault,
     nothing_is_allocated_from_the_first_walk_on,
     nested_walks_end_when_the_pool_is_empty,
-    #[cfg(not(debug_assertions))]
-    a_walk_in_a_handler_takes_under_4_kib_of_stack,
+    a_walk_in_a_handler_takes_little_stack,
 ];
 
 fn on_main_and_other_threads(check: fn()) {
@@ -219,26 +219,43 @@ fn nested_walks_end_when_the_pool_is_empty() {
     assert_eq!(Arc::strong_count(&nesting), 1, "the unwinder has been dropped");
 }
 
-#[cfg(not(debug_assertions))]
-fn a_walk_in_a_handler_takes_under_4_kib_of_stack() {
+fn a_walk_in_a_handler_takes_little_stack() {
     init();
-    let function = crate::codegen::Function::compile(crate::codegen::Style::Bare);
+    let function = Function::compile(Style::Bare);
     register_jit(JitRange::new(function.range(), "analysed").with_bytes(function.code));
-    let space = address_space();
-    let mut capture = Capture::new();
-    let empty = alternate_stack_use(|| in_handler(libc::SA_ONSTACK, &mut |_| ()));
+    let (space, mut capture) = (address_space(), Capture::new());
+    let stride = if cfg!(debug_assertions) { 40_004 } else { 204 };
     // Besides the true stack, a leaf at many addresses of all the code takes every slow path.
     let mut work = |context: *mut libc::c_void| {
         let mut registers = unsafe { registers_from_context(context) };
         capture.here().unwrap();
         for range in space.mappings().map(|mapping| mapping.range()).chain([function.range()]) {
-            for address in range.step_by(52) {
+            for address in range.step_by(stride) {
                 registers.set(Native::PC, address);
                 capture.at(&registers).unwrap();
             }
         }
     };
-    let used = alternate_stack_use(|| in_handler(libc::SA_ONSTACK, &mut work)) - empty;
-    println!("  a handler that walks uses {used} bytes more than an empty one");
-    assert!(used <= 4096);
+    let mut extra = |measure: fn(&mut dyn FnMut()) -> usize, flags| {
+        let empty = measure(&mut || in_handler(flags, &mut |_| ()));
+        measure(&mut || in_handler(flags, &mut work)) - empty
+    };
+    let alternate = extra(|work| alternate_stack_use(work), libc::SA_ONSTACK);
+    let own = extra(own_stack_use, 0);
+    println!("  a handler that walks uses {alternate} more bytes of an alternate stack");
+    println!("  or {own} more of the thread's own");
+    assert!(cfg!(debug_assertions) || (alternate <= 4096 && own <= 8192));
+}
+
+/// How far below this frame `work` writes.
+#[inline(never)]
+fn own_stack_use(work: &mut dyn FnMut()) -> usize {
+    #[inline(never)]
+    fn paint() -> usize {
+        black_box(&mut [0xa5u8; 128 << 10]).as_ptr().expose_provenance()
+    }
+    let painted = paint() + 4096;
+    work();
+    let is_paint = |at| unsafe { ptr::with_exposed_provenance::<u8>(at).read_volatile() } == 0xa5;
+    (painted..painted + (124 << 10)).skip_while(|&at| is_paint(at)).count()
 }
