@@ -4,11 +4,10 @@ use unwind_core::{Arch, Architecture, CodeMap, Step};
 
 use crate::decode::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
 use crate::decode::{Isa, Pattern, Reader};
+use crate::pending::{Pending, Visited};
 use crate::state::{State, Value, number};
 use crate::{look_back, tables};
 
-const PENDING: usize = 24;
-const VISITED: usize = 1024;
 /// For how many instructions an indexed load makes a jump look like a `switch`.
 const LOOKUP_REACH: u8 = 8;
 
@@ -101,11 +100,8 @@ pub(crate) enum Aim {
 
 pub(crate) struct Explorer {
     pub(crate) path: Path,
-    pending: [Path; PENDING],
-    /// The cost of each pending path, and when it was queued. A free place has `None`.
-    ranks: [Option<(u32, u32)>; PENDING],
-    queued: u32,
-    visited: [u32; VISITED],
+    pending: Pending,
+    visited: Visited,
     aim: Aim,
     is_running: bool,
     /// How many more instructions may be followed.
@@ -118,10 +114,8 @@ impl Explorer {
     pub(crate) const fn new() -> Self {
         Self {
             path: Path::BLANK,
-            pending: [Path::BLANK; PENDING],
-            ranks: [None; PENDING],
-            queued: 0,
-            visited: [0; VISITED],
+            pending: Pending::new(),
+            visited: Visited::new(),
             aim: Aim::Return,
             is_running: false,
             budget: 0,
@@ -140,9 +134,9 @@ impl Explorer {
 
     /// Goes on from the present path alone.
     pub(crate) fn restart(&mut self, aim: Aim) {
-        self.ranks.fill(None);
-        self.visited.fill(0);
-        (self.aim, self.is_running, self.queued, self.extent) = (aim, true, 0, 0);
+        self.pending.clear();
+        self.visited.clear();
+        (self.aim, self.is_running, self.extent) = (aim, true, 0);
     }
 
     /// Lets the present path, which has ended at a call, go on after it.
@@ -175,7 +169,7 @@ impl Explorer {
         path.is_doubtful |= opens_frame || next.is_some_and(|next| next.is_padding);
         self.is_running = false;
         if !look_back::is_literal(reader, at.isa, at.address) {
-            self.queue(at);
+            self.queue::<A>(at);
         }
     }
 
@@ -186,7 +180,7 @@ impl Explorer {
         step: &Step<'_, A>,
     ) -> Option<Event> {
         loop {
-            if !self.is_running && !self.resume() {
+            if !self.is_running && !self.resume::<A>() {
                 return None;
             }
             if matches!(self.aim, Aim::Instruction(goal) if goal == self.path.at.address) {
@@ -240,13 +234,15 @@ impl Explorer {
             }
             Flow::Jump(target) => self.go_to(Position::new(target, isa)),
             Flow::JumpToA32(target) => self.go_to(Position::new(target, Isa::A32)),
-            Flow::Branch(target) => self.fork(next, Position::new(target, isa)),
-            Flow::Table(table) => return self.switch(reader, table),
+            Flow::Branch(target) => self.fork::<A>(next, Position::new(target, isa)),
+            Flow::Table(table) => return self.switch::<A>(reader, table),
             Flow::Stub | Flow::Indirect => {
                 let follows_lookup =
                     follows_lookup || look_back::from(reader, isa, path.last).has_lookup;
                 return match instruction.flow {
-                    _ if follows_lookup && isa.is_arm() => self.switch(reader, InlineTable::Words),
+                    _ if follows_lookup && isa.is_arm() => {
+                        self.switch::<A>(reader, InlineTable::Words)
+                    }
                     Flow::Stub if !follows_lookup || isa == Isa::X86_64 => Some(Event::TailCall),
                     _ => Some(Event::Indirect { follows_lookup }),
                 };
@@ -276,9 +272,8 @@ impl Explorer {
         let pops = |effect: &Effect| matches!(effect, Effect::LoadMany { base, .. } if *base == number(A::SP));
         let written = instruction.written();
         match instruction.flow {
-            Flow::Jump(target) => {
-                self.fork(Position { assumed: ALWAYS, ..next }, Position::new(target, next.isa))
-            }
+            Flow::Jump(target) => self
+                .fork::<A>(Position { assumed: ALWAYS, ..next }, Position::new(target, next.isa)),
             Flow::Next
                 if written >> number(A::SP) & 1 == 0 && !instruction.effects.iter().any(pops) =>
             {
@@ -286,7 +281,7 @@ impl Explorer {
                 self.path.at.assumed = ALWAYS;
             }
             _ => {
-                self.queue(Position { assumed: condition ^ 1, ..next });
+                self.queue::<A>(Position { assumed: condition ^ 1, ..next });
                 self.path.at.assumed = condition;
                 return true;
             }
@@ -295,17 +290,17 @@ impl Explorer {
     }
 
     /// Queues the most useful cases of a jump table, and reports the jump in case none leads on.
-    fn switch(&mut self, reader: &Reader<'_>, table: InlineTable) -> Option<Event> {
+    fn switch<A: Arch>(&mut self, reader: &Reader<'_>, table: InlineTable) -> Option<Event> {
         let at = self.path.at;
         let targets = tables::targets(reader, at, table);
         match self.aim {
             Aim::Return => {
-                targets.take(4).for_each(|target| self.queue(Position::new(target, at.isa)))
+                targets.take(4).for_each(|target| self.queue::<A>(Position::new(target, at.isa)))
             }
             Aim::Instruction(_) | Aim::Call(_) => {
                 for target in targets {
                     self.extent = self.extent.max(target);
-                    self.queue(Position::new(target, at.isa));
+                    self.queue::<A>(Position::new(target, at.isa));
                 }
             }
         }
@@ -313,16 +308,16 @@ impl Explorer {
     }
 
     /// Compilers put the likely way first, and error paths that never return out of line.
-    fn fork(&mut self, next: Position, taken: Position) {
+    fn fork<A: Arch>(&mut self, next: Position, taken: Position) {
         let (first, later) =
             if self.cost(taken) < self.cost(next) { (taken, next) } else { (next, taken) };
-        self.queue(later);
+        self.queue::<A>(later);
         self.go_to(first);
     }
 
     fn go_to(&mut self, at: Position) {
         self.path.at = at;
-        self.is_running &= self.visit(at, true);
+        self.is_running &= self.visited.is_new(at, self.path.is_doubtful, true);
     }
 
     /// Which pending path goes first: the lowest, and among equals the newest.
@@ -339,53 +334,18 @@ impl Explorer {
         }
     }
 
-    /// Keeps the present state for later, at `at`. When there is no room, the worst path goes.
-    fn queue(&mut self, at: Position) {
-        if !self.visit(at, false) {
-            return;
-        }
-        self.queued += 1;
-        let rank = (self.cost(at), !self.queued);
-        let worst = self
-            .ranks
-            .iter_mut()
-            .zip(&mut self.pending)
-            .max_by_key(|(rank, _)| (rank.is_none(), **rank));
-        if let Some((old, place)) = worst.filter(|(old, _)| old.is_none_or(|old| old > rank)) {
-            *old = Some(rank);
-            *place = self.path;
-            place.at = at;
+    /// Keeps the present state for later, at `at`.
+    fn queue<A: Arch>(&mut self, at: Position) {
+        if self.visited.is_new(at, self.path.is_doubtful, false) {
+            self.pending.add::<A>(&self.path, at, self.cost(at));
         }
     }
 
-    fn resume(&mut self) -> bool {
-        while !self.is_running {
-            let taken = self.ranks.iter_mut().zip(&self.pending).filter(|(rank, _)| rank.is_some());
-            let Some((rank, path)) = taken.min_by_key(|(rank, _)| **rank) else { return false };
-            *rank = None;
-            self.path = *path;
-            self.is_running = self.visit(self.path.at, true);
+    fn resume<A: Arch>(&mut self) -> bool {
+        while !self.is_running && self.pending.take::<A>(&mut self.path) {
+            self.is_running = self.visited.is_new(self.path.at, self.path.is_doubtful, true);
         }
-        true
-    }
-
-    /// Whether a position is new to paths of this kind. A crowded table forgets, and the budget
-    /// then ends the search.
-    fn visit(&mut self, at: Position, remember: bool) -> bool {
-        let kind = u32::from(at.assumed) << 1 | u32::from(self.path.is_doubtful);
-        let key = (at.address as u32) << 6 | kind << 1 | 1;
-        let home = (key.wrapping_mul(0x9e37_79b9) >> 22) as usize;
-        for probe in 0..8 {
-            match self.visited.get_mut((home + probe) % VISITED) {
-                Some(seen) if *seen == key => return false,
-                Some(free) if *free == 0 => {
-                    *free = if remember { key } else { 0 };
-                    break;
-                }
-                _ => {}
-            }
-        }
-        true
+        self.is_running
     }
 }
 

@@ -48,6 +48,7 @@ mod explore;
 mod finding;
 mod forward;
 mod look_back;
+mod pending;
 mod replay;
 mod roots;
 mod signal;

@@ -195,7 +195,10 @@ impl<A: Arch> Replay<'_, '_, A> {
         // An exception's landing pad has no path to it, and in a huge function one may be missed.
         let is_within = function.is_some()
             || explorer.extent.saturating_add(LANDING_PAD_BYTES) > self.landmark.address();
-        let body = at_call.filter(|_| is_call && is_within);
+        let is_in_body = !matches!(self.landmark, Landmark::Other { follows_lookup: false, .. });
+        let body = at_call.filter(|_| {
+            is_within && is_in_body && (is_call || explorer.extent > self.landmark.address())
+        });
         dispatch
             .filter(|layout| !is_call || fits_a_call::<A>(layout))
             .or(body)

@@ -120,6 +120,10 @@ impl State {
         self.get(number(A::SP))
     }
 
+    pub(crate) fn knows_sp<A: Arch>(&self) -> bool {
+        matches!(self.sp::<A>(), Value::Sum(..FIRST_OPAQUE, _))
+    }
+
     /// SP always keeps a root, so that what is pushed can be found again.
     #[inline]
     pub(crate) fn set<A: Arch>(&mut self, register: Reg, value: Value) {
@@ -147,13 +151,9 @@ impl State {
 
     /// The scratch registers that still have their initial values, as a bit for each.
     pub(crate) fn untouched<A: Arch>(&self) -> u32 {
-        let is_scratch = |&register: &Reg| {
-            !is_callee_saved::<A>(register)
-                && register != number(A::SP)
-                && A::LR.is_none_or(|lr| register != number(lr))
-        };
-        let untouched =
-            (0..number(A::PC)).filter(is_scratch).filter(|&r| self.get(r) == Value::Sum(r, 0));
+        let untouched = (0..number(A::PC))
+            .filter(|&r| is_scratch::<A>(r))
+            .filter(|&r| self.get(r) == Value::Sum(r, 0));
         untouched.fold(0, |set, register| set | 1 << register)
     }
 
@@ -252,18 +252,28 @@ impl State {
         }
     }
 
-    /// What a call leaves behind.
-    pub(crate) fn return_from_call<A: Arch>(&mut self) {
+    /// Makes the registers unknown that a call need not preserve, the link register aside.
+    pub(crate) fn forget_scratch<A: Arch>(&mut self) {
         for (register, value) in (0..=number(A::PC)).zip(&mut self.registers) {
-            if register != number(A::SP) && !is_callee_saved::<A>(register) {
-                *value = if A::LR.is_some_and(|lr| register == number(lr)) {
-                    Value::Dead
-                } else {
-                    Value::Unknown
-                };
+            if is_scratch::<A>(register) {
+                *value = Value::Unknown;
             }
         }
     }
+
+    /// What a call leaves behind.
+    pub(crate) fn return_from_call<A: Arch>(&mut self) {
+        self.forget_scratch::<A>();
+        if let Some(lr) = A::LR {
+            self.set::<A>(number(lr), Value::Dead);
+        }
+    }
+}
+
+pub(crate) fn is_scratch<A: Arch>(register: Reg) -> bool {
+    !is_callee_saved::<A>(register)
+        && register != number(A::SP)
+        && A::LR.is_none_or(|lr| register != number(lr))
 }
 
 pub(crate) fn members(mut set: u32) -> impl Iterator<Item = Reg> {
