@@ -1,5 +1,7 @@
 //! One frame's analysis: forward to a return or to a call that a table knows, else by replay.
 
+use core::cell::OnceCell;
+
 use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
 
 use crate::decode::Reader;
@@ -10,6 +12,7 @@ use crate::replay::{Landmark, Replay};
 use crate::simulate::{self, Simulation};
 
 const FORWARD_BUDGET: u32 = 2048;
+const NEARBY_BUDGET: u32 = 256;
 
 /// What the analysis of one frame works in.
 pub(crate) struct Bench<A: Arch> {
@@ -37,6 +40,18 @@ pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
     pub(crate) bench: &'a mut Bench<A>,
     /// An unwinder that is exact at call sites.
     pub(crate) inner: Option<(&'a U, &'a mut U::Scratch)>,
+    pub(crate) scope: Scope,
+}
+
+/// How much an analysis may take for granted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// A compiler's code, which keeps the platform's calling convention.
+    Compiled,
+    /// A JIT's code. Its callees may pop arguments, and build or take down its frame for it.
+    Generated,
+    /// Only the way to the first call, jump or return; the inner unwinder is right from there on.
+    Nearby,
 }
 
 enum Outcome {
@@ -55,6 +70,8 @@ struct Leads {
     needs_amount: bool,
     /// Every path was followed to its end, and none left the function or made a call.
     is_dead_end: bool,
+    /// The path that was believed ends in a return, or at a call that the inner unwinder knows.
+    is_proven: bool,
 }
 
 impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
@@ -72,12 +89,17 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             if may_try_again && leads.needs_amount && !is_exact {
                 continue;
             }
-            if let Outcome::Nothing = outcome {
+            if matches!(outcome, Outcome::Nothing) && self.scope != Scope::Nearby {
                 outcome = self
                     .replay(start, &leads)
                     .map_or(Outcome::Nothing, |found| Outcome::Found(found, Method::CodeAnalysis));
             }
             match outcome {
+                Outcome::Found(finding, _)
+                    if self.scope == Scope::Generated && !self.holds_in_a_jit(&finding, &leads) =>
+                {
+                    break;
+                }
                 Outcome::Nothing => break,
                 Outcome::Answered(answer) => return answer,
                 Outcome::Found(finding, method) => {
@@ -94,14 +116,23 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 }
             }
         }
-        self.step.note(format_args!("no path leads to a return, and no prologue leads here"));
+        self.step.note(format_args!("the code does not show where the caller is"));
         Answer::NotMine
+    }
+
+    /// In a JIT's code, a frame pointer or a return is proof. Anything else is a guess, which is made
+    /// only for an interrupted frame, and only if the sample bears it out.
+    fn holds_in_a_jit(&mut self, finding: &Finding, leads: &Leads) -> bool {
+        leads.is_proven
+            || finding.is_from_frame_pointer::<A>()
+            || (self.step.kind() == FrameKind::Instruction
+                && matches!(simulate::caller(self.step, finding), Ok(Answer::Caller(caller)) if self.step.is_plausible(&caller)))
     }
 
     /// Puts the explorer at the frame's address, with the state that is known there.
     fn begin(&mut self, start: Position, is_seeded: bool) {
         let explorer = &mut self.bench.explorer;
-        explorer.budget = FORWARD_BUDGET;
+        explorer.budget = if self.scope == Scope::Nearby { NEARBY_BUDGET } else { FORWARD_BUDGET };
         explorer.start::<A>(start, Aim::Return);
         if is_seeded {
             simulate::seed(self.step, &mut explorer.path.state);
@@ -111,16 +142,18 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
     fn run_forward(&mut self, start: Position, is_seeded: bool, leads: &mut Leads) -> Outcome {
         self.step.note(format_args!("running the code forward"));
         self.begin(start, is_seeded);
+        let function_end = OnceCell::new();
         if self.step.kind() == FrameKind::Return {
             self.bench.at_call = self.bench.explorer.path;
             leads.call = Some(Landmark::Call(start.address));
-            self.bench.explorer.run_past_call::<A>(&self.reader);
+            self.run_past_call(&function_end);
         }
         let mut has_event = false;
         while let Some(event) = self.bench.explorer.next(&self.reader, self.step) {
             has_event = true;
             if event == Event::Call && self.bench.explorer.path.calls == 0 {
                 if let Some(outcome) = self.ask_inner() {
+                    leads.is_proven = true;
                     return outcome;
                 }
                 if leads.call.is_none() {
@@ -133,12 +166,17 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             match (forward::exit::<A>(&self.reader, path, event), event) {
                 (Some(finding), _) if !forward::is_doubtful::<A>(path, &finding) => {
                     self.step.note(format_args!("the function is left at {:#x}", path.last));
+                    leads.is_proven = event == Event::Return;
                     return Outcome::Found(finding, Method::CodeAnalysis);
                 }
                 (Some(finding), _) if !forward::ran_through_a_function::<A>(path, &finding) => {
                     leads.doubtful.get_or_insert(finding);
                 }
-                (None, Event::Call) => self.bench.explorer.run_past_call::<A>(&self.reader),
+                (None, Event::Indirect { .. }) if self.scope == Scope::Nearby => {
+                    return self.ask_inner().unwrap_or(Outcome::Nothing);
+                }
+                (None, Event::Call) if self.scope == Scope::Nearby => {}
+                (None, Event::Call) => self.run_past_call(&function_end),
                 (None, Event::Indirect { follows_lookup })
                     if leads.jump.is_none() && !path.is_doubtful =>
                 {
@@ -153,12 +191,23 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         Outcome::Nothing
     }
 
+    /// A call that is its function's last instruction does not return.
+    fn run_past_call(&mut self, function_end: &OnceCell<Option<u64>>) {
+        let step = &*self.step;
+        let end =
+            function_end.get_or_init(|| Some(step.code().function_at(step.lookup_address())?.end));
+        match &mut self.bench.explorer {
+            explorer if *end == Some(explorer.path.at.address) => explorer.abandon_path(),
+            explorer => explorer.run_past_call::<A>(&self.reader),
+        }
+    }
+
     /// Applies the inner unwinder to the state in which the path has come to a call.
     fn ask_inner(&mut self) -> Option<Outcome> {
         let (inner, scratch) = self.inner.as_mut()?;
         let Bench { explorer, simulation, .. } = &mut *self.bench;
         let (step, path) = (&mut *self.step, &explorer.path);
-        step.note(format_args!("the path comes to a call at {:#x}", path.last));
+        step.note(format_args!("the path comes to a call or a jump at {:#x}", path.last));
         let rule = match simulation.ask_about_address(step, path, *inner, scratch) {
             Answer::NotMine => return None,
             Answer::Root => return Some(Outcome::Answered(Answer::Root)),

@@ -139,6 +139,10 @@ impl Explorer {
         (self.aim, self.is_running, self.extent) = (aim, true, 0);
     }
 
+    pub(crate) fn abandon_path(&mut self) {
+        self.is_running = false;
+    }
+
     /// Lets the present path, which has ended at a call, go on after it.
     pub(crate) fn run_past_call<A: Arch>(&mut self, reader: &Reader<'_>) {
         let path = &mut self.path;
@@ -168,7 +172,7 @@ impl Explorer {
             && at.address % 16 == 0;
         path.is_doubtful |= opens_frame || next.is_some_and(|next| next.is_padding);
         self.is_running = false;
-        if !look_back::is_literal(reader, at.isa, at.address) {
+        if !is_filler(reader, at) && !look_back::is_literal(reader, at.isa, at.address) {
             self.queue::<A>(at);
         }
     }
@@ -347,6 +351,11 @@ impl Explorer {
         }
         self.is_running
     }
+}
+
+/// lld fills the gaps in ARM code with bytes that are a branch in Thumb and a load in A32.
+fn is_filler(reader: &Reader<'_>, at: Position) -> bool {
+    at.isa.is_arm() && reader.halfword(at.address) == Some(0xd4d4)
 }
 
 /// Whether a system call is `exit`, `exit_group` or a return from a signal handler.

@@ -7,7 +7,8 @@
 //!
 //! - [`CodeAnalysis`] unwinds code that has no tables.
 //! - [`Exact`] makes an unwinder that is exact at call sites exact at every instruction.
-//! - [`SignalFrames`] steps through Linux's signal trampolines. The other two include it.
+//! - [`Corrected`] does the same, more cheaply, for tables that lag only in prologues and epilogues.
+//! - [`SignalFrames`] steps through Linux's signal trampolines. The first two include it.
 //!
 //! ```
 //! use unwind_code::CodeAnalysis;
@@ -59,4 +60,6 @@ mod thumb_state;
 mod unwinders;
 
 pub use signal::SignalFrames;
-pub use unwinders::{CodeAnalysis, Exact, Scratch};
+#[doc(no_inline)]
+pub use unwind_core;
+pub use unwinders::{CodeAnalysis, Corrected, Exact, Scratch};

@@ -183,6 +183,8 @@ impl<A: Arch> Replay<'_, '_, A> {
                 {
                     return Outcome::NoPrologue;
                 }
+                // A callee that pops its arguments makes a frame that is gone look as if it were not.
+                (Event::Indirect { .. }, _) if path.calls > 0 && has_restored_all::<A>(state) => {}
                 (Event::Indirect { .. }, _)
                     if sp != entry_sp && !path.is_doubtful && dispatch.is_none() =>
                 {
@@ -212,6 +214,12 @@ fn has_saved_return_address<A: Arch>(state: &State) -> bool {
         Some(lr) => state.slots().iter().any(|slot| slot.value == Value::Sum(number(lr), 0)),
         None => state.sp::<A>() != Value::Sum(number(A::SP), 0),
     }
+}
+
+fn has_restored_all<A: Arch>(state: &State) -> bool {
+    A::CALLEE_SAVED
+        .iter()
+        .all(|&register| state.get(number(register)) == Value::Sum(number(register), 0))
 }
 
 fn loses_a_register<A: Arch>(state: &State) -> bool {

@@ -48,8 +48,8 @@ pub(crate) fn is_root<A: Arch>(
     is_child
 }
 
-/// A library's entry point may be any function. A program's passes SP, where its arguments are, to
-/// the first function that it calls, and has saved no return address.
+/// A library's entry point may be any function. By its first call, a program's has saved no return
+/// address, and it has either passed on SP, where its arguments are, or thrown its frame pointer away.
 fn starts_a_program<A: Arch>(
     explorer: &mut Explorer,
     reader: &Reader<'_>,
@@ -67,8 +67,10 @@ fn starts_a_program<A: Arch>(
         is_argument(register)
             && matches!(state.get(register), Value::Sum(root, 0..) if root == number(A::SP))
     });
-    let is_return_address = |value| A::LR.is_some_and(|lr| value == Value::Sum(number(lr), 0));
-    passes_sp && !state.slots().iter().any(|slot| is_return_address(slot.value))
+    let is_saved =
+        |register| state.slots().iter().any(|slot| slot.value == Value::Sum(number(register), 0));
+    let drops_fp = state.get(number(A::FP)) != Value::Sum(number(A::FP), 0) && !is_saved(A::FP);
+    (passes_sp || drops_fp) && !A::LR.is_some_and(is_saved)
 }
 
 fn leads_to_a_system_call(reader: &Reader<'_>, isa: Isa, start: u64) -> bool {

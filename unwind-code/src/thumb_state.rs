@@ -16,7 +16,18 @@ pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
     if address % 4 != 0 {
         return (Isa::Thumb, true);
     }
-    let weight = |at| reader.word(at).map_or(0, evidence_of_a32);
+    let weight = |at: u64| {
+        let condition = |at| reader.word(at).map(|word| word >> 28);
+        let (own, evidence) = (condition(at), reader.word(at).map_or(0, evidence_of_a32));
+        // A32's conditional instructions come in runs. Its rarest conditions are Thumb's commonest opcodes.
+        let is_in_run =
+            [at.wrapping_sub(4), at.wrapping_add(4)].into_iter().all(|near| condition(near) == own);
+        if is_in_run && matches!(own, Some(0..=3 | 8 | 10..=13)) {
+            evidence.max(1)
+        } else {
+            evidence
+        }
+    };
     let thumb_end = end_of_run(reader, Isa::Thumb, address);
     let (mut score, mut beyond) = (0, 0);
     for at in (address..end_of_run(reader, Isa::A32, address)).step_by(4) {

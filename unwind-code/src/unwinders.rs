@@ -4,10 +4,11 @@ use core::fmt;
 
 use arrayvec::ArrayVec;
 use unwind_core::{
-    Answer, Arch, CacheKey, Caller, Cause, FrameKind, Method, ReturnSite, Step, Unwinder,
+    Answer, Arch, CacheKey, Caller, Cause, CodeKind, FrameKind, Location, Method, Register,
+    ReturnSite, Rule, Step, Unwinder,
 };
 
-use crate::analysis::{Analysis, Bench};
+use crate::analysis::{Analysis, Bench, Scope};
 use crate::decode::effect::ALWAYS;
 use crate::decode::{Isa, Reader};
 use crate::explore::Position;
@@ -83,6 +84,79 @@ impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Exact<U> {
     }
 }
 
+/// Corrects tables that are right in a function's body, but may lag in its prologue and epilogues.
+///
+/// DWARF for ARM and AArch64 is often like that: clang's has no rows for them before version 15 (on
+/// ARM, at all), and GCC's can describe two instructions at once. An interrupted frame is run forward
+/// to the first return, call or computed jump, for at most 256 instructions. Every other frame, and
+/// any on x86-64, where compilers' tables are exact, is left to the inner unwinder.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Corrected<U>(U);
+
+impl<U> Corrected<U> {
+    /// Wraps `inner`.
+    pub const fn new(inner: U) -> Self {
+        Self(inner)
+    }
+}
+
+impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Corrected<U> {
+    type Scratch = Scratch<A, U::Scratch>;
+
+    #[inline]
+    fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
+        match self.0.step(step, &mut scratch.inner) {
+            stated @ (Answer::Rule(_) | Answer::Root)
+                if A::LR.is_some() && step.kind() == FrameKind::Instruction =>
+            {
+                correct(step, stated, &self.0, scratch)
+            }
+            answer => answer,
+        }
+    }
+
+    fn cache_key(&self) -> CacheKey {
+        CacheKey::of::<Self>().with_key(self.0.cache_key())
+    }
+}
+
+fn correct<A: Arch, U: Unwinder<A>>(
+    step: &mut Step<'_, A>,
+    stated: Answer,
+    inner: &U,
+    scratch: &mut Scratch<A, U::Scratch>,
+) -> Answer {
+    let Some(code) = step.code().code_at(step.address()) else { return stated };
+    let (reader, bench) = (Reader::new(&code), &mut scratch.bench);
+    let starts = readings(step, &reader);
+    let wrapped = Some((inner, &mut scratch.inner));
+    match (
+        stated,
+        choose(
+            &mut Analysis { step, reader, bench, inner: wrapped, scope: Scope::Nearby },
+            &starts,
+        ),
+    ) {
+        (Answer::Rule(stated), Answer::Rule(found)) if says_the_same(&stated, &found) => {
+            inner.step(step, &mut scratch.inner)
+        }
+        (_, Answer::NotMine | Answer::Failed(_)) => inner.step(step, &mut scratch.inner),
+        (_, found) => found,
+    }
+}
+
+/// Whether the rules agree.
+fn says_the_same(stated: &Rule, found: &Rule) -> bool {
+    let places =
+        |rule: &Rule| [rule.return_address(), rule.frame_pointer(), rule.thumb_frame_pointer()];
+    stated.caller_sp() == found.caller_sp() && places(stated) == places(found)
+}
+
+/// What decides the caller's address and SP.
+fn shape(rule: &Rule) -> ((Register, i32), Location) {
+    (rule.caller_sp(), rule.return_address())
+}
+
 fn unwind<A: Arch, U: Unwinder<A>>(
     step: &mut Step<'_, A>,
     inner: Option<&U>,
@@ -123,13 +197,16 @@ fn unwind<A: Arch, U: Unwinder<A>>(
         answer => return answer,
     }
 
-    let mut analysis =
-        Analysis { step, reader, bench, inner: inner.map(|inner| (inner, &mut *inner_scratch)) };
-    let answer = match *starts.as_slice() {
-        [first, second] => choose(&mut analysis, first, second),
-        _ => analysis.answer(likeliest),
-    };
-    if answer == Answer::NotMine { at_call } else { answer }
+    let scope = if code.kind() == CodeKind::Anonymous { Scope::Generated } else { Scope::Compiled };
+    let wrapped = inner.map(|inner| (inner, &mut *inner_scratch));
+    match (choose(&mut Analysis { step, reader, bench, inner: wrapped, scope }, &starts), inner) {
+        // A JIT's frames are whole nearly everywhere, though its code may not show it.
+        (Answer::NotMine, Some(inner)) if scope == Scope::Generated => {
+            inner.step(step, inner_scratch)
+        }
+        (Answer::NotMine, _) => at_call,
+        (answer, _) => answer,
+    }
 }
 
 /// The ways to read the code at the frame's address, the likeliest first. On ARM there are two if
@@ -162,17 +239,17 @@ fn readings<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> ArrayVec<Positi
 /// Lets the sample decide between two readings, if they differ.
 fn choose<A: Arch, U: Unwinder<A>>(
     analysis: &mut Analysis<'_, '_, A, U>,
-    first: Position,
-    second: Position,
+    starts: &[Position],
 ) -> Answer {
-    let answers = [first, second].map(|start| analysis.answer(start));
-    let shape = |answer| match answer {
-        Answer::Rule(rule) => Some((rule.caller_sp(), rule.return_address())),
-        _ => None,
+    let (first, second) = match *starts {
+        [first, second] => (first, second),
+        [only] => return analysis.answer(only),
+        _ => return Answer::NotMine,
     };
-    if answers[1] == Answer::NotMine
-        || (shape(answers[0]).is_some() && shape(answers[0]) == shape(answers[1]))
-    {
+    let answers = [first, second].map(|start| analysis.answer(start));
+    let agree =
+        matches!(&answers, [Answer::Rule(one), Answer::Rule(other)] if shape(one) == shape(other));
+    if agree || answers[1] == Answer::NotMine {
         return analysis.answer(first);
     }
     let step = &mut *analysis.step;

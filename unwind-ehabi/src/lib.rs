@@ -40,6 +40,9 @@ mod tables;
 use unwind_code::{Exact, Scratch};
 use unwind_core::{Answer, Arch, Architecture, CacheKey, FileAddress, LoadBias, Step, Unwinder};
 
+#[doc(no_inline)]
+pub use unwind_core;
+
 use tables::{Section, Tables};
 
 /// One module's tables, made exact at every instruction by [`unwind_code::Exact`].

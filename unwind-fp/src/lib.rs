@@ -36,6 +36,8 @@ use unwind_core::{
 };
 
 pub use arm::ArmLayout;
+#[doc(no_inline)]
+pub use unwind_core;
 
 /// Frame pointers, made exact at every instruction by [`unwind_code::Exact`] wherever the code map
 /// has the code's bytes.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use unwind_code::{CodeAnalysis, Exact, SignalFrames};
+use unwind_code::{CodeAnalysis, Corrected, Exact, SignalFrames};
 use unwind_core::{Answer, Arch, CacheKey, Method, Step, Unwinder};
 use unwind_dwarf::DwarfScratch;
 use unwind_fp::FramePointers;
@@ -17,7 +17,8 @@ pub type Workspace<A> = unwind_core::Workspace<A, Scratch<A>>;
 #[derive(Default)]
 pub struct Scratch<A: Arch>(Box<ChainScratch<A>>);
 
-type ChainScratch<A> = ((DwarfScratch, unwind_code::Scratch<A>), unwind_code::Scratch<A>);
+type ChainScratch<A> = ((Analysis<A, DwarfScratch>, Analysis<A>), Analysis<A>);
+type Analysis<A, Inner = ()> = unwind_code::Scratch<A, Inner>;
 
 impl<A: Arch> fmt::Debug for Scratch<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -31,7 +32,9 @@ impl<A: Arch> Unwinder<A> for AddressSpace<A> {
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
         // Where EHABI has no entry, its adapter knows signal trampolines and analyses the code.
-        let chain = DwarfLink(self).or(Exact::new(EhabiLink(self))).or(FramePointers::new());
+        let chain = Corrected::new(DwarfLink(self))
+            .or(Exact::new(EhabiLink(self)))
+            .or(FramePointers::new());
         chain.step(step, &mut scratch.0)
     }
 }
@@ -60,7 +63,7 @@ impl<A: Arch> Unwinder<A> for OneMethod<'_, A> {
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
         let ((dwarf, analysis), _) = &mut *scratch.0;
         match self.method {
-            Method::Dwarf => DwarfLink(self.space).step(step, dwarf),
+            Method::Dwarf => Corrected::new(DwarfLink(self.space)).step(step, dwarf),
             Method::Ehabi => EhabiLink(self.space).step(step, &mut ()),
             Method::SignalFrame => SignalFrames::new().step(step, &mut ()),
             Method::CodeAnalysis => CodeAnalysis::new().step(step, analysis),
