@@ -70,6 +70,8 @@ struct Leads {
     needs_amount: bool,
     /// Every path was followed to its end, and none left the function or made a call.
     is_dead_end: bool,
+    /// One of them met no instruction, so the code is probably being read in the wrong set.
+    is_junk: bool,
     /// The path that was believed ends in a return, or at a call that the inner unwinder knows.
     is_proven: bool,
 }
@@ -187,7 +189,9 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 _ => {}
             }
         }
-        leads.is_dead_end = !has_event && self.bench.explorer.budget > 0;
+        let explorer = &self.bench.explorer;
+        leads.is_junk = !has_event && explorer.met_junk;
+        leads.is_dead_end = !has_event && explorer.budget > 0;
         Outcome::Nothing
     }
 
@@ -250,7 +254,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 return Some(finding);
             }
         }
-        if leads.doubtful.is_none() && step.kind() == FrameKind::Instruction {
+        if leads.doubtful.is_none() && !leads.is_junk && step.kind() == FrameKind::Instruction {
             let here = Landmark::Other { address: start.address, follows_lookup: false };
             let layout =
                 layout_at(here, start.isa).or(leads.is_dead_end.then(Layout::at_entry::<A>))?;

@@ -108,6 +108,8 @@ pub(crate) struct Explorer {
     pub(crate) budget: u32,
     /// The highest address that a path without doubt has reached.
     pub(crate) extent: u64,
+    /// A path has come to something that no compiler emits.
+    pub(crate) met_junk: bool,
 }
 
 impl Explorer {
@@ -120,6 +122,7 @@ impl Explorer {
             is_running: false,
             budget: 0,
             extent: 0,
+            met_junk: false,
         }
     }
 
@@ -137,6 +140,7 @@ impl Explorer {
         self.pending.clear();
         self.visited.clear();
         (self.aim, self.is_running, self.extent) = (aim, true, 0);
+        self.met_junk = false;
     }
 
     pub(crate) fn abandon_path(&mut self) {
@@ -194,7 +198,7 @@ impl Explorer {
             self.budget = self.budget.checked_sub(1)?;
             let at = self.path.at;
             let Some(instruction) = reader.decode(at.isa, at.address) else {
-                self.is_running = false;
+                (self.is_running, self.met_junk) = (false, true);
                 continue;
             };
             step.note_instruction(at.address, at.isa == Isa::Thumb);
@@ -233,7 +237,7 @@ impl Explorer {
             Flow::Return => return Some(Event::Return),
             // A jump to where there is no code shows that the path is reading data.
             Flow::Jump(target) | Flow::JumpToA32(target) if !reader.holds(target) => {
-                self.is_running = false;
+                (self.is_running, self.met_junk) = (false, true);
                 return code.code_at(target).map(|_| Event::TailCall);
             }
             Flow::Jump(target) => self.go_to(Position::new(target, isa)),

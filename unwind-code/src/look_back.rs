@@ -49,11 +49,19 @@ pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
             at.if_then = 0;
         }
         let moves_sp = instruction.written() >> sp & 1 == 1;
-        let pops = |effect: &Effect| matches!(*effect, Effect::Load { base, .. } | Effect::LoadMany { base, .. } if base == sp);
+        // Only x86-64 code also raises SP in mid-function, to drop a call's arguments.
+        let pops = |effect: &Effect| match *effect {
+            Effect::Load { base, .. } | Effect::LoadMany { base, .. } => base == sp,
+            Effect::Add { from, amount: 1.., .. } => from == sp && isa != Isa::X86_64,
+            _ => false,
+        };
+        let pushes =
+            |effect: &Effect| matches!(*effect, Effect::Add { to, amount: ..0, .. } if to == sp);
         match instruction.flow {
             Flow::Next => {
                 run.has_lookup |= instruction.is_lookup;
                 run.has_pop |= moves_sp && instruction.effects.iter().any(pops);
+                run.has_pop &= !instruction.effects.iter().any(pushes);
                 if moves_sp || condition >> 1 != run.sp_condition >> 1 {
                     run.sp_condition = if moves_sp { condition } else { ALWAYS };
                 }

@@ -22,10 +22,14 @@ pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
         // A32's conditional instructions come in runs. Its rarest conditions are Thumb's commonest opcodes.
         let is_in_run =
             [at.wrapping_sub(4), at.wrapping_add(4)].into_iter().all(|near| condition(near) == own);
-        if is_in_run && matches!(own, Some(0..=3 | 8 | 10..=13)) {
-            evidence.max(1)
-        } else {
-            evidence
+        let is_small_number = reader.word(at).is_some_and(|word| word >> 21 == 0);
+        match reader.decode(Isa::A32, at).map(|instruction| instruction.flow) {
+            None if own.is_some() => -8,
+            Some(Flow::Jump(target)) if evidence < 4 && !reader.holds(target) => -6,
+            _ if is_in_run && !is_small_number && matches!(own, Some(0..=3 | 8 | 10..=13)) => {
+                evidence.max(1)
+            }
+            _ => evidence,
         }
     };
     let thumb_end = end_of_run(reader, Isa::Thumb, address);
@@ -79,6 +83,7 @@ fn evidence_of_a32(word: u32) -> i32 {
         _ if low == 0x4778 => -20,                    // Thumb's `bx pc`
         _ if low == 0x4770 || top == 0x4770 => -6,    // Thumb's `bx lr`
         // pop and push. In Thumb, the low half would be the instruction before.
+        (0xe8bd | 0xe92d, _) if low >> 13 & 1 == 1 => -6,
         (0xe8bd, _) if low >> 13 == 4 => 8,
         (0xe8bd | 0xe92d, _) if low >> 13 == 2 && low >> 8 != 0x46 => 4,
         // mov, and what PLT entries are made of
