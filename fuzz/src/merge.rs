@@ -73,7 +73,7 @@ fn merge(u: &mut Unstructured<'_>) -> Result<()> {
             MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => {
                 natives.push(frame)
             }
-            MergedFrame::Label(label) => shown.push(label),
+            MergedFrame::Label(label) if label.name() == "label" => shown.push(label),
             MergedFrame::Jit(function) => compiled.extend(function.line()),
             MergedFrame::Incomplete(_) => marks += 1,
             _ => {}

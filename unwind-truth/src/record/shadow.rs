@@ -146,7 +146,19 @@ impl Shadow {
         }
         self.in_flight = false;
         let depth = self.open.iter().position(|open| is_left(open, 1));
-        Change::Abandoned(self.unwind_to(depth.unwrap_or(self.open.len()), stack))
+        let abandoned = self.unwind_to(depth.unwrap_or(self.open.len()), stack);
+        self.reopen_wrapper(callers, after);
+        Change::Abandoned(abandoned)
+    }
+
+    /// musl's `sigsetjmp` calls `setjmp`, so a jump lands in a call that has returned once already.
+    fn reopen_wrapper(&mut self, callers: &[Caller], landing: &Cpu) {
+        let is_landing = |call: &&Caller| (call.address, call.sp) == (landing.pc, Some(landing.sp));
+        if let Some(caller) = callers.iter().rfind(is_landing).and_then(|call| call.parent)
+            && callers[caller as usize].parent == self.innermost()
+        {
+            self.open.push(Open { caller, stack: self.stacks.len() - 1, site: None });
+        }
     }
 
     fn unwind_to(&mut self, depth: usize, stack: usize) -> Vec<Site> {
