@@ -7,9 +7,9 @@ use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
 use crate::decode::Reader;
 use crate::explore::{Aim, Event, Explorer, Path, Position};
 use crate::finding::{Finding, Layout};
-use crate::forward;
 use crate::replay::{Landmark, Replay};
 use crate::simulate::{self, Simulation};
+use crate::{forward, look_back};
 
 const FORWARD_BUDGET: u32 = 2048;
 const NEARBY_BUDGET: u32 = 256;
@@ -41,6 +41,9 @@ pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
     /// An unwinder that is exact at call sites.
     pub(crate) inner: Option<(&'a U, &'a mut U::Scratch)>,
     pub(crate) scope: Scope,
+    /// Whether the last answer came from a path that ends in a return, or at a call that the inner
+    /// unwinder knows.
+    pub(crate) is_proven: bool,
 }
 
 /// How much an analysis may take for granted.
@@ -72,8 +75,6 @@ struct Leads {
     is_dead_end: bool,
     /// One of them met no instruction, so the code is probably being read in the wrong set.
     is_junk: bool,
-    /// The path that was believed ends in a return, or at a call that the inner unwinder knows.
-    is_proven: bool,
 }
 
 impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
@@ -82,6 +83,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         let is_interrupted = self.step.kind() == FrameKind::Instruction;
         for is_seeded in [false, true] {
             let mut leads = Leads::default();
+            self.is_proven = false;
             let mut outcome = self.run_forward(start, is_seeded, &mut leads);
             let may_try_again = is_interrupted && !is_seeded;
             let is_exact = !matches!(
@@ -98,7 +100,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             }
             match outcome {
                 Outcome::Found(finding, _)
-                    if self.scope == Scope::Generated && !self.holds_in_a_jit(&finding, &leads) =>
+                    if self.scope == Scope::Generated && !self.holds_in_a_jit(&finding) =>
                 {
                     break;
                 }
@@ -124,8 +126,8 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
 
     /// In a JIT's code, a frame pointer or a return is proof. Anything else is a guess, which is made
     /// only for an interrupted frame, and only if the sample bears it out.
-    fn holds_in_a_jit(&mut self, finding: &Finding, leads: &Leads) -> bool {
-        leads.is_proven
+    fn holds_in_a_jit(&mut self, finding: &Finding) -> bool {
+        self.is_proven
             || finding.is_from_frame_pointer::<A>()
             || (self.step.kind() == FrameKind::Instruction
                 && matches!(simulate::caller(self.step, finding), Ok(Answer::Caller(caller)) if self.step.is_plausible(&caller)))
@@ -147,6 +149,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         let function_end = OnceCell::new();
         if self.step.kind() == FrameKind::Return {
             self.bench.at_call = self.bench.explorer.path;
+            self.bench.explorer.path.last = look_back::direct_call(&self.reader, start);
             leads.call = Some(Landmark::Call(start.address));
             self.run_past_call(&function_end);
         }
@@ -155,7 +158,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             has_event = true;
             if event == Event::Call && self.bench.explorer.path.calls == 0 {
                 if let Some(outcome) = self.ask_inner() {
-                    leads.is_proven = true;
+                    self.is_proven = true;
                     return outcome;
                 }
                 if leads.call.is_none() {
@@ -168,7 +171,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             match (forward::exit::<A>(&self.reader, path, event), event) {
                 (Some(finding), _) if !forward::is_doubtful::<A>(path, &finding) => {
                     self.step.note(format_args!("the function is left at {:#x}", path.last));
-                    leads.is_proven = event == Event::Return;
+                    self.is_proven = event == Event::Return;
                     return Outcome::Found(finding, Method::CodeAnalysis);
                 }
                 (Some(finding), _) if !forward::ran_through_a_function::<A>(path, &finding) => {
@@ -235,8 +238,10 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
     fn replay(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
         let Bench { explorer, at_call, at_jump, .. } = &mut *self.bench;
         let (reader, step) = (&self.reader, &*self.step);
+        // A doubtful return is still better evidence than a prologue from which no path leads here.
+        let may_guess = leads.doubtful.is_none();
         let mut layout_at =
-            |landmark, isa| Replay { explorer, reader, step, isa, landmark }.layout();
+            |landmark, isa| Replay { explorer, reader, step, isa, landmark, may_guess }.layout();
         // A far landmark may be in a cold part of the function, away from its prologue.
         let mut landmarks = [(leads.call, &*at_call), (leads.jump, &*at_jump)];
         landmarks.sort_unstable_by_key(|(_, path)| path.last.abs_diff(start.address) >> 12);

@@ -2,8 +2,9 @@
 
 use unwind_core::{Arch, Architecture, CodeMap, Step};
 
+use crate::calls::{self, Returns};
 use crate::decode::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
-use crate::decode::{Isa, Pattern, Reader};
+use crate::decode::{Isa, Reader};
 use crate::pending::{Pending, Visited};
 use crate::state::{State, Value, number};
 use crate::{look_back, tables};
@@ -49,7 +50,7 @@ pub(crate) struct Path {
     pub(crate) state: State,
     /// How many calls it has run past.
     pub(crate) calls: u8,
-    /// The highest SP at any of them.
+    /// The highest SP at any of them that might not return.
     pub(crate) sp_at_call: Value,
     /// SP has been below that since.
     pub(crate) has_pushed: bool,
@@ -147,38 +148,22 @@ impl Explorer {
         self.is_running = false;
     }
 
-    /// Lets the present path, which has ended at a call, go on after it.
+    /// Lets the present path, which has ended at a call, go on after it, if the call may return.
     pub(crate) fn run_past_call<A: Arch>(&mut self, reader: &Reader<'_>) {
+        self.is_running = false;
         let path = &mut self.path;
-        path.state.return_from_call::<A>();
-        path.calls = path.calls.saturating_add(1);
-        if !path.sp_at_call.is_above(path.state.sp::<A>()) {
-            path.sp_at_call = path.state.sp::<A>();
-        }
-        path.at.assumed = ALWAYS;
-        let at = path.at;
-        // Cold code is full of calls to `abort`, one after another, each for a different frame.
-        let call = reader
-            .decode(at.isa, path.last)
-            .map(|call| call.flow)
-            .filter(|&flow| flow != Flow::Call(None));
-        let next = reader.decode(at.isa, at.address);
-        if next
-            .as_ref()
-            .is_none_or(|next| Some(next.flow) == call && matches!(next.flow, Flow::Call(_)))
-        {
-            self.is_running = false;
+        let returns = calls::returns(reader, path.last, path.at);
+        if returns == Returns::Never {
             return;
         }
-        // With a link register, running into a prologue ends a path anyway.
-        let opens_frame = A::LR.is_none()
-            && reader.looks_like(Pattern::OpensFrame, at.isa, at.address)
-            && at.address % 16 == 0;
-        path.is_doubtful |= opens_frame || next.is_some_and(|next| next.is_padding);
-        self.is_running = false;
-        if !is_filler(reader, at) && !look_back::is_literal(reader, at.isa, at.address) {
-            self.queue::<A>(at);
+        path.state.return_from_call::<A>();
+        path.calls = path.calls.saturating_add(1);
+        path.at.assumed = ALWAYS;
+        path.is_doubtful |= returns == Returns::Doubtfully;
+        if returns != Returns::Surely && !path.sp_at_call.is_above(path.state.sp::<A>()) {
+            path.sp_at_call = path.state.sp::<A>();
         }
+        self.queue::<A>(self.path.at);
     }
 
     /// Follows paths until one ends in an event, or none is left.
@@ -355,11 +340,6 @@ impl Explorer {
         }
         self.is_running
     }
-}
-
-/// lld fills the gaps in ARM code with bytes that are a branch in Thumb and a load in A32.
-fn is_filler(reader: &Reader<'_>, at: Position) -> bool {
-    at.isa.is_arm() && reader.halfword(at.address) == Some(0xd4d4)
 }
 
 /// Whether a system call is `exit`, `exit_group` or a return from a signal handler.

@@ -44,6 +44,7 @@
 extern crate std;
 
 mod analysis;
+mod calls;
 mod decode;
 mod explore;
 mod finding;

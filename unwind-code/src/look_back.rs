@@ -112,3 +112,13 @@ fn thumb_loads(halfwords: u32, words: u32) -> bool {
         || halfwords & 0x0fff_ffff == 0xf8df | words << 18
         || halfwords & 0x0eff_ffbf == 0x0a00_ed9f | words << 16
 }
+
+/// The address of the direct x86-64 call that returns to `at`, or else of `at` itself.
+pub(crate) fn direct_call(reader: &Reader<'_>, at: Position) -> u64 {
+    let start = at.address.wrapping_sub(5);
+    if at.isa == Isa::X86_64 && reader.bytes_from(start).first() == Some(&0xe8) {
+        start
+    } else {
+        at.address
+    }
+}

@@ -53,6 +53,8 @@ pub(crate) struct Replay<'a, 'b, A: Arch> {
     pub(crate) step: &'a Step<'b, A>,
     pub(crate) isa: Isa,
     pub(crate) landmark: Landmark,
+    /// Whether the layout of the function's body may stand in when no path leads to the landmark.
+    pub(crate) may_guess: bool,
 }
 
 impl<A: Arch> Replay<'_, '_, A> {
@@ -73,7 +75,9 @@ impl<A: Arch> Replay<'_, '_, A> {
             below = self.first_of_prologue(candidate);
             match self.from(below, None) {
                 Outcome::Reached(layout) => return Some(layout),
-                Outcome::Dispatches(layout) if unrelated == 0 && self.may_be_a_case() => {
+                Outcome::Dispatches(layout)
+                    if unrelated == 0 && self.may_guess && self.may_be_a_case() =>
+                {
                     return Some(layout);
                 }
                 Outcome::NoPrologue => {}

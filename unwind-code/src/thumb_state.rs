@@ -22,18 +22,23 @@ pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
         // A32's conditional instructions come in runs. Its rarest conditions are Thumb's commonest opcodes.
         let is_in_run =
             [at.wrapping_sub(4), at.wrapping_add(4)].into_iter().all(|near| condition(near) == own);
-        let is_small_number = reader.word(at).is_some_and(|word| word >> 21 == 0);
+        // So do literals that are small numbers, and Thumb's wide loads and stores.
+        let is_other_run =
+            reader.word(at).is_some_and(|word| word >> 21 == 0 || word as u16 >= 0xe800);
         match reader.decode(Isa::A32, at).map(|instruction| instruction.flow) {
             None if own.is_some() => -8,
             Some(Flow::Jump(target)) if evidence < 4 && !reader.holds(target) => -6,
-            _ if is_in_run && !is_small_number && matches!(own, Some(0..=3 | 8 | 10..=13)) => {
+            _ if is_in_run && !is_other_run && matches!(own, Some(0..=3 | 8 | 10..=13)) => {
                 evidence.max(1)
             }
             _ => evidence,
         }
     };
     let thumb_end = end_of_run(reader, Isa::Thumb, address);
-    let (mut score, mut beyond) = (0, 0);
+    // At the address itself they cannot be out of step.
+    let starts_with_floating_point =
+        reader.word(address).is_some_and(|word| word & 0xfc00_0e00 == 0xec00_0a00);
+    let (mut score, mut beyond) = (2 * i32::from(starts_with_floating_point), 0);
     for at in (address..end_of_run(reader, Isa::A32, address)).step_by(4) {
         *(if at < thumb_end { &mut score } else { &mut beyond }) += weight(at);
     }
@@ -103,13 +108,8 @@ fn evidence_of_a32(word: u32) -> i32 {
             | 0xe600..=0xe7ff,
             _,
         ) => 0,
-        (0xec00..=0xefff, _) => {
-            if low >> 9 & 7 == 5 {
-                2
-            } else {
-                -1
-            }
-        }
+        // Floating point looks the same in both, once Thumb's halfwords are out of step.
+        (0xec00..=0xefff, _) => -i32::from(low >> 9 & 7 != 5),
         (0xe000..=0xefff, _) => 3,
         (..0xe000, 0xa) if is_near => 4,
         (0xf5d0..=0xf5df | 0xf550..=0xf55f | 0xf57f, _) if low >> 12 == 0xf => 6, // pld, barriers

@@ -129,11 +129,23 @@ fn correct<A: Arch, U: Unwinder<A>>(
     let Some(code) = step.code().code_at(step.address()) else { return stated };
     let (reader, bench) = (Reader::new(&code), &mut scratch.bench);
     let starts = readings(step, &reader);
+    let mut is_root =
+        |start: &Position| roots::is_root(&mut bench.explorer, &reader, step, start.isa);
+    if stated == Answer::Root && starts.first().is_some_and(&mut is_root) {
+        return stated;
+    }
     let wrapped = Some((inner, &mut scratch.inner));
     match (
         stated,
         choose(
-            &mut Analysis { step, reader, bench, inner: wrapped, scope: Scope::Nearby },
+            &mut Analysis {
+                step,
+                reader,
+                bench,
+                inner: wrapped,
+                scope: Scope::Nearby,
+                is_proven: false,
+            },
             &starts,
         ),
     ) {
@@ -199,7 +211,13 @@ fn unwind<A: Arch, U: Unwinder<A>>(
 
     let scope = if code.kind() == CodeKind::Anonymous { Scope::Generated } else { Scope::Compiled };
     let wrapped = inner.map(|inner| (inner, &mut *inner_scratch));
-    match (choose(&mut Analysis { step, reader, bench, inner: wrapped, scope }, &starts), inner) {
+    match (
+        choose(
+            &mut Analysis { step, reader, bench, inner: wrapped, scope, is_proven: false },
+            &starts,
+        ),
+        inner,
+    ) {
         // A JIT's frames are whole nearly everywhere, though its code may not show it.
         (Answer::NotMine, Some(inner)) if scope == Scope::Generated => {
             inner.step(step, inner_scratch)
@@ -246,10 +264,13 @@ fn choose<A: Arch, U: Unwinder<A>>(
         [only] => return analysis.answer(only),
         _ => return Answer::NotMine,
     };
-    let answers = [first, second].map(|start| analysis.answer(start));
+    let attempts = [first, second].map(|start| (analysis.answer(start), analysis.is_proven));
+    let (answers, is_proven) =
+        (attempts.map(|(answer, _)| answer), attempts.map(|(_, is_proven)| is_proven));
     let agree =
         matches!(&answers, [Answer::Rule(one), Answer::Rule(other)] if shape(one) == shape(other));
-    if agree || answers[1] == Answer::NotMine {
+    let is_of_two_sets = first.isa != second.isa;
+    if agree || answers[1] == Answer::NotMine || (is_of_two_sets && is_proven == [true, false]) {
         return analysis.answer(first);
     }
     let step = &mut *analysis.step;
@@ -265,7 +286,8 @@ fn choose<A: Arch, U: Unwinder<A>>(
     });
     match callers {
         [None, Some(_)] => analysis.answer(second),
-        [Some(one), Some(other)] if one != other && first.isa == second.isa => {
+        [_, Some(_)] if is_of_two_sets && is_proven == [false, true] => analysis.answer(second),
+        [Some(one), Some(other)] if one != other && !is_of_two_sets => {
             Answer::Failed(Cause::Ambiguous)
         }
         _ => analysis.answer(first),
