@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rangemap::RangeSet;
 use unwind_core::Arch;
@@ -17,8 +16,9 @@ pub(crate) struct Process<A: Arch> {
     pub(crate) jit: JitFiles,
     /// The first file that was mapped, which is never unloaded.
     program: Option<Module>,
-    /// Shared with a forked child until either changes it.
-    anonymous_code: Arc<RangeSet<u64>>,
+    /// What this process mapped itself. A child starts afresh, so that a fork copies nothing.
+    anonymous_code: RangeSet<u64>,
+    has_anonymous_code: bool,
     /// Where the highest mapping so far ends; 0 for a kernel thread.
     pub(crate) highest_address: u64,
 }
@@ -29,7 +29,8 @@ impl<A: Arch> Process<A> {
             space: AddressSpace::default(),
             jit: JitFiles::default(),
             program: None,
-            anonymous_code: Arc::default(),
+            anonymous_code: RangeSet::new(),
+            has_anonymous_code: false,
             highest_address: 0,
         }
     }
@@ -39,7 +40,8 @@ impl<A: Arch> Process<A> {
             space: self.space.fork(),
             jit: self.jit.fork(),
             program: self.program.clone(),
-            anonymous_code: self.anonymous_code.clone(),
+            anonymous_code: RangeSet::new(),
+            has_anonymous_code: self.has_anonymous_code,
             highest_address: self.highest_address,
         }
     }
@@ -53,9 +55,7 @@ impl<A: Arch> Process<A> {
         if is_anonymous(mmap.path) {
             return self.map_anonymous(range, mmap.executable);
         }
-        if self.anonymous_code.overlaps(&range) {
-            Arc::make_mut(&mut self.anonymous_code).remove(range.clone());
-        }
+        self.anonymous_code.remove(range.clone());
         let path = to_path(mmap.path);
         if is_jitdump(&path) {
             self.jit.announce_dump(&path);
@@ -100,14 +100,15 @@ impl<A: Arch> Process<A> {
             }
         }
         if executable {
-            Arc::make_mut(&mut self.anonymous_code).insert(range);
+            self.anonymous_code.insert(range);
+            self.has_anonymous_code = true;
         }
     }
 
     /// Brings JIT code up to the time of a sample.
     pub(crate) fn advance_to(&mut self, time: u64, pid: i32, sources: &Sources) {
         // This keeps a stale map of an earlier process with this pid from being read.
-        if self.anonymous_code.is_empty() {
+        if !self.has_anonymous_code {
             return;
         }
         self.jit.poll(pid, sources);

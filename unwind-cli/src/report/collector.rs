@@ -35,7 +35,7 @@ impl Collector {
             .with_unit(unit)
             .with_timeline(keeps_times)
             .with_split_tiers(arguments.split_tiers);
-        Self { event_index, profile, health: Health::default(), span: None }
+        Self { event_index, profile, health: Health::new(event), span: None }
     }
 
     pub(super) fn add(&mut self, stack: &Stack<'_>) {

@@ -21,6 +21,10 @@ pub(super) struct Health {
     methods: BTreeMap<Method, u64>,
     stops: BTreeMap<Stop, Tally>,
     with_unnamed_jit: u64,
+    /// Sampled in generated code that could not be read, and so may have been in a prologue.
+    in_unread_jit: u64,
+    /// How much stack perf copied; `None` if the kernel followed frame pointers instead.
+    copy_size: Option<u32>,
 }
 
 /// Why and where stacks end.
@@ -32,6 +36,8 @@ enum Stop {
     MissingBinary(String),
     Library(Cause, String),
     Jit(Cause),
+    /// The kernel followed frame pointers, and says no more than where it got to.
+    Callchain(String),
     OutsideCode,
     NoUserFrames,
 }
@@ -43,6 +49,10 @@ struct Tally {
 }
 
 impl Health {
+    pub(super) fn new(event: &Event) -> Self {
+        Self { copy_size: event.stack_size(), ..Self::default() }
+    }
+
     pub(super) fn add(&mut self, stack: &Stack<'_>) {
         self.samples += 1;
         let mut has_unnamed_jit = false;
@@ -54,6 +64,10 @@ impl Health {
             }
         }
         self.with_unnamed_jit += u64::from(has_unnamed_jit);
+        if let [(_, leaf), (caller, _), ..] = stack.frames {
+            let is_unread = matches!(&stack.site(*leaf).place, Place::Jit { symbol, .. } if symbol.code().is_none());
+            self.in_unread_jit += u64::from(is_unread && caller.method() == Method::FramePointer);
+        }
         let Some(cause) = stack.incomplete() else { return self.complete += 1 };
         let stop = match (cause, stack.frames.last().map(|&(_, id)| &stack.site(id).place)) {
             (_, None | Some(Place::Kernel(_))) => Stop::NoUserFrames,
@@ -61,6 +75,10 @@ impl Health {
             (_, Some(Place::Module(module))) if module.bytes().is_none() => {
                 Stop::MissingBinary(file_name(module.path()).into())
             }
+            (_, Some(Place::Module(module))) if self.copy_size.is_none() => {
+                Stop::Callchain(file_name(module.path()).into())
+            }
+            _ if self.copy_size.is_none() => Stop::Callchain("JIT code".into()),
             (Cause::StackCopyEnded, _) if stack.facts.fills_copy => Stop::CopyTooSmall,
             (Cause::StackCopyEnded, _) => Stop::StackUnreadable,
             (_, Some(Place::Module(module))) => {
@@ -78,7 +96,7 @@ impl Health {
         percent(self.complete, self.samples)
     }
 
-    pub(super) fn print(&self, out: &mut impl Write, event: &Event, lost: u64) -> io::Result<()> {
+    pub(super) fn print(&self, out: &mut impl Write, lost: u64) -> io::Result<()> {
         writeln!(out, "Health")?;
         writeln!(
             out,
@@ -91,7 +109,7 @@ impl Health {
         stops.sort_by_key(|(_, tally)| Reverse(tally.samples));
         let (listed, rest) = stops.split_at(stops.len().min(STOPS_LISTED));
         for (stop, tally) in listed {
-            let text = stop.describe(event.stack_size(), tally.example);
+            let text = stop.describe(self.copy_size, tally.example);
             writeln!(out, "{:>8} {}", percent(tally.samples, self.samples), printable(&text))?;
         }
         if !rest.is_empty() {
@@ -107,8 +125,16 @@ impl Health {
             writeln!(
                 out,
                 "{:>8} hold generated code without a name: have the runtime write a perf map or \
-                 jitdump (node --perf-basic-prof, python -X perf)",
+                 jitdump (node --perf-basic-prof)",
                 percent(self.with_unnamed_jit, self.samples)
+            )?;
+        }
+        if self.in_unread_jit > 0 && self.copy_size.is_some() {
+            writeln!(
+                out,
+                "{:>8} are in JIT code known only from a perf map, and lack one caller if in a \
+                 prologue: a jitdump (node --perf-prof, perf record -k mono) is exact",
+                percent(self.in_unread_jit, self.samples)
             )?;
         }
         if lost > 0 {
@@ -154,11 +180,8 @@ impl Stop {
                 "were at no known code: that is normal during exec; otherwise records were lost, so raise -m".into()
             }
             (Self::NoUserFrames, _) => "have no user frames: the thread was starting or exiting, or perf left them out".into(),
-            (Self::Library(_, library), None) => {
+            (Self::Callchain(library), _) => {
                 format!("end in {library}, where the kernel's frame-pointer chain does: record with `--call-graph dwarf`")
-            }
-            (Self::Jit(_), None) => {
-                "end in JIT code, where the kernel's frame-pointer chain does: have the runtime keep frame pointers".into()
             }
             (Self::Library(cause @ Cause::NoUnwindInfo, library), _) => {
                 format!("stopped in {library} ({cause}): build it with -fasynchronous-unwind-tables, or {explain}")

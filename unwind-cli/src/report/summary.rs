@@ -55,5 +55,5 @@ pub(super) fn print(
         writeln!(out, "{own:>8} {all:>8}  {}", printable(&name))?;
     }
     writeln!(out)?;
-    health.print(out, event, lost)
+    health.print(out, lost)
 }

@@ -10,7 +10,8 @@ pub(super) enum Line<'a> {
 
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = Line<'_>> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    text.split(|&byte| byte == b'\n').map(|line| match line.trim_ascii() {
+    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+    text.split(move |&byte| byte == line_end).map(|line| match line.trim_ascii() {
         [] => Line::Blank,
         line => symbol(line).unwrap_or(Line::Malformed),
     })

@@ -63,6 +63,7 @@ fn a_torn_jitdump_counts_as_far_as_it_goes() {
 fn maps_load_as_runtimes_write_them() {
     for text in [
         "1000 20 a b\n",
+        "10 1 c\r1000 20 a b\r",
         "0x1000 0x20 a b\n",
         "0X0000000000001000 2F a b\r\n",
         "\u{feff}1000 20 a b",

@@ -44,6 +44,10 @@ fn peak_heap(samples: u32) -> isize {
         builder.exec(time, pid, b"a").map(time, pid, 0x1000, "/no/a");
         builder.sample(time, pid, pid, &[0x1010]).exit(time, pid, pid).round();
     }
+    peak_heap_of(&builder, samples)
+}
+
+fn peak_heap_of(builder: &Builder, samples: u32) -> isize {
     let recording = Recording::from_bytes(builder.file()).unwrap();
     HEAP.set((0, 0));
     assert_eq!(replay(recording, |_, _| ()).0.len(), samples as usize);
@@ -54,4 +58,18 @@ fn peak_heap(samples: u32) -> isize {
 fn the_heap_grows_with_neither_samples_nor_exited_processes() {
     let (small, large) = (peak_heap(2_000), peak_heap(20_000));
     assert!(large < small + small / 4, "{small} bytes, then {large}");
+}
+
+#[test]
+fn a_fork_does_not_copy_its_parents_mappings() {
+    let mut builder = Builder::new();
+    for page in 0..4000 {
+        builder.map(1, 7, 0x2000 * page, "//anon");
+    }
+    for child in 100..300 {
+        builder.fork(2, 7, child, child).map(2, 7, 0x2000 * u64::from(4000 + child), "//anon");
+    }
+    // Copies would take over 30 MB.
+    let peak = peak_heap_of(&builder, 0);
+    assert!(peak < 12 << 20, "{peak}");
 }

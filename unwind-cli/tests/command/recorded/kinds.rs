@@ -44,27 +44,34 @@ fn through_a_pipe() {
     }
 }
 
+/// Records a workload that is already running, and returns its pid. `PID` stands for that.
+fn record_running(scene: &Scene, options: &str) -> u32 {
+    let mut workload = scene.command("./workload long").stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(workload.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let options = options.replace("PID", &workload.id().to_string());
+    let recorded = scene.command(&format!("{RECORD} {options} -- sleep 1")).output();
+    workload.kill().unwrap();
+    workload.wait().unwrap();
+    succeeded(recorded.unwrap());
+    workload.id()
+}
+
 #[test]
 #[ignore = "needs perf, and the right to sample the whole system"]
 fn the_whole_system() {
     let scene = Scene::with_workload("");
-    fs::rename(scene.path("workload"), scene.path("system-wide")).unwrap();
-    scene.run(&format!("{RECORD} -a -N -e cpu-clock --call-graph dwarf -- ./system-wide"));
-    let samples = scene.samples("");
+    // A small copy and no build ids keep as little as possible of the machine's other processes.
+    let pid = record_running(&scene, "-a -B -N -e cpu-clock --call-graph dwarf,2048");
+    let samples = scene.samples(&format!("--pid {pid}"));
     assert!(samples.iter().all(|sample| sample["cpu"].is_u64()));
-    assert_true_stacks(samples.iter().filter(|sample| sample["thread"] == "system-wide"), "main");
+    assert_true_stacks(&samples, "main");
 }
 
 #[test]
 #[ignore = "needs perf"]
 fn a_running_process() {
     let scene = Scene::with_workload("");
-    let mut workload = scene.command("./workload long").stdout(Stdio::piped()).spawn().unwrap();
-    BufReader::new(workload.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    let recorded =
-        scene.command(&format!("{RECORD} {DWARF} -p {} -- sleep 1", workload.id())).output();
-    workload.kill().and_then(|()| workload.wait()).unwrap();
-    succeeded(recorded.unwrap());
+    record_running(&scene, &format!("{DWARF} -p PID"));
     assert_reads_whole(&scene);
 }
 
