@@ -11,6 +11,7 @@ use prost::Message;
 use unwind_process::Module;
 
 use super::pprof_schema as proto;
+use crate::names::library_name;
 use crate::sites::{Kind, Line, Site};
 use crate::text::hex;
 use crate::{IndexMap, IndexSet, Profile, Unit};
@@ -102,12 +103,8 @@ impl<'a> Tables<'a> {
             functions: IndexMap::default(),
         };
         // The first mapping is taken for the program's.
-        let is_program = |module: &Module| {
-            let name = crate::names::library_name(module);
-            !name.contains(".so") && !name.starts_with('[')
-        };
-        if let Some((_, sites)) = libraries.iter().find(|(module, _)| is_program(module)) {
-            tables.mapping(sites[0].1.kind);
+        if let Some(kind) = main_program(profile) {
+            tables.mapping(kind);
         }
         tables
     }
@@ -182,6 +179,28 @@ impl<'a> Tables<'a> {
         self.functions.insert(key, proto::Function { id, name, system_name, filename });
         id
     }
+}
+
+/// A site in the executable that is on the most stacks, by weight.
+fn main_program(profile: &Profile) -> Option<Kind> {
+    let mut libraries = IndexMap::<u32, (u64, Kind)>::default();
+    for (&stack, total) in &profile.stacks {
+        let mut seen = Vec::new();
+        for kind in profile.sites_of(stack).map(|site| profile.sites.get(site).kind) {
+            if let Kind::Native { library, .. } = kind
+                && !seen.contains(&library)
+            {
+                seen.push(library);
+                let (weight, _) = libraries.entry(library).or_insert((0, kind));
+                *weight = weight.saturating_add(total.weight);
+            }
+        }
+    }
+    libraries.retain(|&library, _| {
+        let name = library_name(profile.sites.library(library));
+        !name.contains(".so") && !name.starts_with('[')
+    });
+    libraries.into_values().max_by_key(|&(weight, _)| weight).map(|(_, kind)| kind)
 }
 
 fn segments(module: &Module) -> Vec<Segment> {

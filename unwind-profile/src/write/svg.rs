@@ -33,7 +33,7 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         ));
     }
     let mut palette = PaletteMap::default();
-    palette.insert("", Paint::Thread.color(""));
+    palette.insert("", Color { r: 240, g: 240, b: 240 });
     let mut boxes = HashMap::default();
     let mut lines = String::new();
     let mut room = u64::MAX;
@@ -68,6 +68,8 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         Unit::Bytes => "bytes".into(),
         Unit::Events(name) => folded_name(name).into(),
     };
+    // Enough for common monospaced fonts, where no script runs to measure the text.
+    options.font_width = 0.62;
     options.palette_map = Some(&mut palette);
     options.bgcolors = Some(BackgroundColor::Flat(Color { r: 255, g: 255, b: 255 }));
     let mut svg = Vec::new();
@@ -118,7 +120,7 @@ impl Paint {
     /// A shade that depends on the name alone, so that two graphs can be compared.
     fn color(self, name: &str) -> Color {
         let (dark, light) = match self {
-            Self::Thread => ([215, 215, 215], [215, 215, 215]),
+            Self::Thread => ([190, 190, 190], [235, 235, 235]),
             Self::Native => ([245, 150, 70], [255, 215, 110]),
             Self::Kernel => ([185, 150, 225], [215, 190, 245]),
             Self::Script => ([105, 195, 115], [170, 230, 150]),

@@ -40,14 +40,17 @@ fn assert_line(text: &str, parts: &[&str]) {
 #[ignore = "needs go"]
 fn pprof_shows_the_same_totals() {
     let workshop = Workshop::new();
-    let profile = real_profile(&workshop);
+    let mut profile = real_profile(&workshop);
+    let launcher = unwind_process::Module::missing("/bin/env", None);
+    let frames = [StackFrame::native(&launcher, FileAddress::new(1))];
+    profile.add_sample(Sample::new(9, 9, "env").with_weight(MILLISECOND), frames);
     profile.save(Format::Pprof, workshop.path("out.pb.gz")).unwrap();
     let pprof =
         |options| workshop.run(&format!("PPROF_TMPDIR=. go tool pprof {options} out.pb.gz 2>&1"));
 
     let top = pprof("-top -unit=ms -nodefraction=0");
     assert_line(&top, &["File: calls"]);
-    assert_line(&top, &["of 107ms total"]);
+    assert_line(&top, &["of 108ms total"]);
     let time =
         |weight| if weight == 0 { " 0 ".into() } else { format!(" {}ms ", weight / MILLISECOND) };
     for function in profile.hottest_functions() {
@@ -117,7 +120,9 @@ fn the_firefox_profiler_shows_the_same_totals() {
     profile.save(Format::Firefox, workshop.path("out.json.gz")).unwrap();
     let shown = workshop.run(
         "export PROFILER_CLI_SESSION_DIR=\"$PWD/session\"; trap 'profiler-cli stop --all' EXIT
-         profiler-cli load out.json.gz; profiler-cli profile info
+         # It waits only half a second for its daemon, which on a busy machine comes up later.
+         profiler-cli load out.json.gz || for _ in $(seq 60); do profiler-cli status && break; sleep 1; done
+         profiler-cli profile info
          for thread in t-0 t-1 t-2; do profiler-cli thread functions --thread $thread; done",
     );
     assert_line(&shown, &["3 threads across 2 processes"]);

@@ -117,6 +117,19 @@ fn names_come_from_a_file_that_dwz_shares() {
 }
 
 #[test]
+fn split_dwarf_gives_functions_and_lines() {
+    let workshop = Workshop::new();
+    workshop.run("cc -O1 -g -gsplit-dwarf calls.c -o calls");
+    let (module, mut symbolizer) = (workshop.open("calls"), Symbolizer::new());
+    let location =
+        symbolizer.name(&module, FileAddress::new(function(&module, "never_returns").start));
+    assert_eq!(
+        (location.functions()[0].name(), location.functions()[0].line()),
+        ("never_returns", Some(12))
+    );
+}
+
+#[test]
 fn a_damaged_file_still_gets_an_answer() {
     let (_workshop, module) = build();
     let addresses =
