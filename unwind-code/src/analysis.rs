@@ -41,7 +41,7 @@ pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
     /// An unwinder that is exact at call sites.
     pub(crate) inner: Option<(&'a U, &'a mut U::Scratch)>,
     pub(crate) scope: Scope,
-    /// Whether the last answer came from a path that ends in a return, or at a call that the inner
+    /// Whether the last answer came from a path that leaves the function for certain, or ends at a call that the inner
     /// unwinder knows.
     pub(crate) is_proven: bool,
 }
@@ -171,7 +171,8 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             match (forward::exit::<A>(&self.reader, path, event), event) {
                 (Some(finding), _) if !forward::is_doubtful::<A>(path, &finding) => {
                     self.step.note(format_args!("the function is left at {:#x}", path.last));
-                    self.is_proven = event == Event::Return;
+                    self.is_proven = event == Event::Return
+                        || (event == Event::TailCall && self.scope != Scope::Generated);
                     return Outcome::Found(finding, Method::CodeAnalysis);
                 }
                 (Some(finding), _) if !forward::ran_through_a_function::<A>(path, &finding) => {

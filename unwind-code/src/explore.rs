@@ -225,6 +225,12 @@ impl Explorer {
                 (self.is_running, self.met_junk) = (false, true);
                 return code.code_at(target).map(|_| Event::TailCall);
             }
+            // A replay must not follow a tail call, or it would take the next functions for this one.
+            Flow::Jump(_)
+                if !matches!(self.aim, Aim::Return) && path.state.has_closed_frame::<A>() =>
+            {
+                self.is_running = false
+            }
             Flow::Jump(target) => self.go_to(Position::new(target, isa)),
             Flow::JumpToA32(target) => self.go_to(Position::new(target, Isa::A32)),
             Flow::Branch(target) => self.fork::<A>(next, Position::new(target, isa)),

@@ -84,7 +84,10 @@ impl Finding {
             indirect: state.indirect,
         };
         // Code that pops a varying number of arguments leaves only a bound.
-        if let (true, Value::Loaded(slot_root, slot)) = (root > INDIRECT, return_address) {
+        if let Value::Loaded(slot_root, slot) = return_address
+            && (root > INDIRECT
+                || (is_frame_pointer::<A>(slot_root) && root != slot_root && root != number(A::SP)))
+        {
             (finding.sp, finding.is_sp_exact) =
                 ((slot_root, slot.checked_add(A::WORD as i32)?), false);
         }

@@ -107,30 +107,38 @@ impl Pending {
 }
 
 /// A set of positions that forgets when it is crowded. The budget then ends the search.
-pub(crate) struct Visited([u32; VISITED]);
+pub(crate) struct Visited {
+    keys: [u32; VISITED],
+    /// A bit for each key that is in use. Clearing these is cheaper than clearing the keys.
+    used: [u64; VISITED / 64],
+}
 
 impl Visited {
     pub(crate) const fn new() -> Self {
-        Self([0; VISITED])
+        Self { keys: [0; VISITED], used: [0; VISITED / 64] }
     }
 
     pub(crate) fn clear(&mut self) {
-        self.0.fill(0);
+        self.used.fill(0);
     }
 
     /// Whether a position is new to paths as doubtful as this one.
     pub(crate) fn is_new(&mut self, at: Position, is_doubtful: bool, remember: bool) -> bool {
-        let key =
-            (at.address as u32) << 6 | u32::from(at.assumed) << 2 | u32::from(is_doubtful) << 1 | 1;
+        let key = (at.address as u32) << 5 | u32::from(at.assumed) << 1 | u32::from(is_doubtful);
         let home = (key.wrapping_mul(0x9e37_79b9) >> 22) as usize;
-        for probe in 0..8 {
-            match self.0.get_mut((home + probe) % VISITED) {
-                Some(seen) if *seen == key => return false,
-                Some(free) if *free == 0 => {
-                    *free = if remember { key } else { 0 };
-                    break;
-                }
-                _ => {}
+        for index in (home..home + 8).map(|index| index % VISITED) {
+            let (Some(used), Some(seen)) =
+                (self.used.get_mut(index / 64), self.keys.get_mut(index))
+            else {
+                break;
+            };
+            if *used >> (index % 64) & 1 == 0 {
+                *used |= u64::from(remember) << (index % 64);
+                *seen = key;
+                break;
+            }
+            if *seen == key {
+                return false;
             }
         }
         true

@@ -108,8 +108,12 @@ impl<A: Arch> Replay<'_, '_, A> {
                 .filter(|&address| address >= range.start.max(reader.start()))?;
             if reader.looks_like(Pattern::OpensFrame, isa, address) {
                 self.explorer.budget = self.explorer.budget.checked_sub(4)?;
-                let is_boundary =
-                    alignment == 4 || look_back::from(reader, isa, address).is_boundary;
+                // Zeros between sections put a decoder out of step.
+                let follows_zeros =
+                    address % 16 == 0 && reader.halfword(address.wrapping_sub(2)) == Some(0);
+                let is_boundary = alignment == 4
+                    || follows_zeros
+                    || look_back::from(reader, isa, address).is_boundary;
                 if is_boundary && !look_back::is_literal(reader, isa, address & !3) {
                     return Some(address);
                 }

@@ -120,6 +120,12 @@ impl State {
         self.get(number(A::SP))
     }
 
+    /// Whether something was pushed, and SP is back where it started.
+    pub(crate) fn has_closed_frame<A: Arch>(&self) -> bool {
+        self.sp::<A>() == Value::Sum(number(A::SP), 0)
+            && self.slots().iter().any(|slot| slot.offset < 0)
+    }
+
     pub(crate) fn knows_sp<A: Arch>(&self) -> bool {
         matches!(self.sp::<A>(), Value::Sum(..FIRST_OPAQUE, _))
     }

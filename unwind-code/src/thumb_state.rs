@@ -91,11 +91,9 @@ fn evidence_of_a32(word: u32) -> i32 {
         (0xe8bd | 0xe92d, _) if low >> 13 & 1 == 1 => -6,
         (0xe8bd, _) if low >> 13 == 4 => 8,
         (0xe8bd | 0xe92d, _) if low >> 13 == 2 && low >> 8 != 0x46 => 4,
-        // mov, and what PLT entries are made of
-        (
-            0xe1a0 | 0xe3a0 | 0xe28f | 0xe28c | 0xe5bc | 0xe5be | 0xe52d | 0xe49d | 0xe51f | 0xe59f,
-            _,
-        ) => 6,
+        // What PLT entries are made of, and mov.
+        (0xe5bc | 0xe5be, _) if low >> 12 == 0xf => 20,
+        (0xe1a0 | 0xe3a0 | 0xe28f | 0xe28c | 0xe52d | 0xe49d | 0xe51f | 0xe59f, _) => 6,
         (0xe000..=0xefff, 0xa | 0xb) if is_near => 5,
         // The first halves of Thumb's commonest wide instructions, and its `b`.
         (
