@@ -5,15 +5,16 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
-use std::sync::Mutex;
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, EndianSlice, LittleEndian, RegisterRule, UnwindContext,
     UnwindSection,
 };
 use object::{Object, ObjectSection};
-use unwind_code::{CodeAnalysis, Scratch};
+use unwind_code::CodeAnalysis;
 use unwind_core::*;
+
+use crate::{ask, describe};
 
 /// One row of the tables: up to `end`, the caller's SP is `base + offset`.
 struct Row {
@@ -50,18 +51,6 @@ fn rows<'a, S: UnwindSection<EndianSlice<'a, LittleEndian>>>(
         }
     }
     rows
-}
-
-/// Keeps the answer, and ends the walk.
-struct Listener(Mutex<Answer>);
-
-impl<A: Arch> Unwinder<A> for Listener {
-    type Scratch = Scratch<A>;
-
-    fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        *self.0.lock().unwrap() = CodeAnalysis::new().step(step, scratch);
-        Answer::NotMine
-    }
 }
 
 /// Each instruction's address, its length and its text, by binutils.
@@ -123,7 +112,7 @@ fn score<A: Arch>(tools: &str, path: &str, stride: usize) -> Score {
     })
     .collect();
     let code = CodeSlices::new(&regions);
-    let (listener, mut workspace) = (Listener(Mutex::new(Answer::NotMine)), Workspace::inline());
+    let mut workspace = Workspace::inline();
     let mut score = Score::default();
 
     for (address, length, is_thumb, text) in instructions(tools, path).into_iter().step_by(stride) {
@@ -138,9 +127,7 @@ fn score<A: Arch>(tools: &str, path: &str, stride: usize) -> Score {
             .into_iter()
             .flatten()
         {
-            Walk::new(&listener, &code, &StackSlice::new(0, &[]), &registers, &mut workspace)
-                .nth(1);
-            let answer = *listener.0.lock().unwrap();
+            let answer = ask(CodeAnalysis::new(), &code, &registers, &mut workspace);
             let verdict = match answer {
                 Answer::Rule(rule) if agrees(&rule, row) => &mut score.right,
                 Answer::Rule(_) | Answer::Root => &mut score.wrong,
@@ -148,11 +135,7 @@ fn score<A: Arch>(tools: &str, path: &str, stride: usize) -> Score {
             };
             *verdict += 1;
             if stride == 1 && !matches!(answer, Answer::Rule(rule) if agrees(&rule, row)) {
-                let said = if let Answer::Rule(rule) = answer {
-                    rule.display::<A>().to_string()
-                } else {
-                    format!("{answer:?}")
-                };
+                let said = describe::<A>(answer);
                 println!(
                     "{address:x} {:?} | {text} | r{}{:+} | {said}",
                     registers.kind(),
@@ -188,8 +171,8 @@ fn check(path: &str, stride: usize) {
     assert!(
         stride == 1
             || (all > 5000.0
-                && f64::from(score.right) > 0.98 * all
-                && f64::from(score.wrong) < 0.005 * all)
+                && f64::from(score.right) > 0.99 * all
+                && f64::from(score.wrong) < 0.003 * all)
     );
 }
 

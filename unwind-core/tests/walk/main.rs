@@ -1,0 +1,80 @@
+//! The walk, under scripted unwinders.
+
+mod cache;
+mod checks;
+mod registers;
+mod resume;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use unwind_core::*;
+
+const STACK: u64 = 0x7000;
+const CODE: [Code<'static>; 1] = [Code::module(0x1000..0x9000)];
+/// Frames here are roots.
+const ROOT: u64 = 0x8001;
+
+/// An unwinder that is a closure, and counts its calls.
+struct Script<F>(F, AtomicUsize);
+
+fn script<F: Fn(&mut Step<'_, X86_64>) -> Answer + Sync>(answer: F) -> Script<F> {
+    Script(answer, AtomicUsize::new(0))
+}
+
+impl<F> Script<F> {
+    /// The number of calls since this was last asked.
+    fn calls(&self) -> usize {
+        self.1.swap(0, Ordering::Relaxed)
+    }
+}
+
+impl<A: Arch, F: Fn(&mut Step<'_, A>) -> Answer + Sync> Unwinder<A> for Script<F> {
+    type Scratch = ();
+
+    fn step(&self, step: &mut Step<'_, A>, _: &mut ()) -> Answer {
+        self.1.fetch_add(1, Ordering::Relaxed);
+        if step.address() == ROOT { Answer::Root } else { self.0(step) }
+    }
+}
+
+/// A frame that holds nothing but its return address.
+fn pop(method: Method) -> Answer {
+    Answer::Rule(Rule::new(method, X86_64::SP, 8, Location::Saved(-8)))
+}
+
+fn bytes(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// Walks from 0x1000 with an empty cache and twice with a warm one, which must all agree.
+fn walk_in<U: Unwinder<X86_64>>(
+    unwinder: &U,
+    code: &dyn CodeMap,
+    words: &[u64],
+    options: WalkOptions<'_>,
+) -> (Vec<Frame>, Stop) {
+    let (bytes, mut workspace) = (bytes(words), Workspace::new());
+    let (stack, registers) = (StackSlice::new(STACK, &bytes), Registers::new(0x1000, STACK));
+    let mut buffer = [Frame::default(); 200];
+    let mut fill = |workspace: &mut _| {
+        let (frames, stop) = Walk::new(unwinder, code, &stack, &registers, workspace)
+            .with_options(options)
+            .fill(&mut buffer);
+        (frames.to_vec(), stop)
+    };
+    let cold = fill(&mut workspace);
+    assert_eq!(fill(&mut workspace), cold);
+    let mut one_by_one =
+        Walk::new(unwinder, code, &stack, &registers, &mut workspace).with_options(options);
+    assert_eq!((one_by_one.by_ref().collect(), one_by_one.stop().unwrap()), cold);
+    cold
+}
+
+fn walk<U: Unwinder<X86_64>>(unwinder: &U, words: &[u64]) -> (Vec<u64>, Stop) {
+    let (frames, stop) = walk_in(unwinder, &CodeSlices::new(&CODE), words, WalkOptions::new());
+    (addresses(&frames), stop)
+}
+
+fn addresses(frames: &[Frame]) -> Vec<u64> {
+    frames.iter().map(Frame::address).collect()
+}
