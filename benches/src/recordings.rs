@@ -1,0 +1,113 @@
+//! Samples of real programs. Each is recorded when it is first needed, and kept under `target`.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use unwind_core::{Arch, Arm, LoadBias, Register, Registers, X86_64};
+use unwind_perf::{Options, Recording};
+use unwind_process::{AddressSpace, Module};
+
+const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads");
+pub(crate) const ARM_TOOLS: [&str; 2] = ["arm-linux-gnueabihf-g++", "qemu-arm"];
+
+pub(crate) struct Sample<A: Arch> {
+    pub(crate) registers: Registers<A>,
+    /// From SP up.
+    pub(crate) stack: Box<[u8]>,
+}
+
+/// One process, in the order of time.
+pub(crate) struct Samples<A: Arch> {
+    pub(crate) space: AddressSpace<A>,
+    pub(crate) samples: Vec<Sample<A>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Program {
+    pub(crate) name: &'static str,
+    command: &'static [&'static str],
+}
+
+pub(crate) const CPYTHON: Program = Program { name: "CPython", command: &["python3", "work.py"] };
+pub(crate) const GCC: Program = Program { name: "GCC", command: &["g++", "-O2", "-S", "-o", "-", "work.cc"] };
+pub(crate) const NODE: Program = Program { name: "node", command: &["node", "work.js"] };
+
+impl Program {
+    pub(crate) fn tools(&self) -> [&'static str; 2] {
+        ["perf", self.command[0]]
+    }
+
+    pub(crate) fn perf_data(&self) -> PathBuf {
+        kept(&format!("{}.perf.data", self.name), |path| {
+            let options = "record --quiet --no-buildid-cache -e cpu-clock:u -F 4000 --call-graph dwarf,32768 -o";
+            let mut perf = Command::new("perf");
+            run(perf.args(options.split(' ')).arg(path).arg("--").args(self.command).stdout(Stdio::null()));
+        })
+    }
+
+    /// The process with the most samples, and its address space at the last of them.
+    pub(crate) fn samples(&self) -> Samples<X86_64> {
+        let mut processes = HashMap::new();
+        let mut samples = Recording::open(self.perf_data()).unwrap().samples(&Options::new()).unwrap();
+        while let Some(sample) = samples.next_sample().unwrap() {
+            let Some(&registers) = sample.registers() else { continue };
+            let (space, samples): &mut (_, Vec<_>) = processes.entry(sample.pid()).or_default();
+            *space = sample.address_space().clone();
+            samples.push(Sample { registers, stack: sample.stack().into() });
+        }
+        let (space, samples) = processes.into_values().max_by_key(|(_, samples)| samples.len()).unwrap();
+        Samples { space, samples }
+    }
+}
+
+/// A Thumb program that has both EHABI tables and `.debug_frame`.
+pub(crate) fn arm_samples() -> Samples<Arm> {
+    let [compiler, emulator] = ARM_TOOLS;
+    let program = kept("arm", |path| {
+        let options = "-O2 -g -mthumb -static -Wno-psabi work.cc arm_main.cc -o";
+        run(Command::new(compiler).args(options.split(' ')).arg(path));
+    });
+    let output = kept("arm.samples", |path| {
+        // Otherwise qemu delivers signals only at the start of a block. The name changed in 8.1.
+        let one_by_one = [("QEMU_SINGLESTEP", "1"), ("QEMU_ONE_INSN_PER_TB", "1")];
+        run(Command::new(emulator).envs(one_by_one).arg(&program).stdout(File::create(path).unwrap()));
+    });
+
+    let mut space = AddressSpace::new();
+    space.add_module(&Module::open(program).unwrap(), LoadBias::default()).unwrap();
+    let (bytes, mut samples) = (fs::read(output).unwrap(), Vec::new());
+    let mut rest = &bytes[..];
+    while let Some((head, tail)) = rest.split_first_chunk::<68>() {
+        let word = |index: u16| u32::from_le_bytes(head.as_chunks().0[usize::from(index)]);
+        let registers = (0..16).fold(Registers::new(0, 0), |all, n| all.with(Register::new(n), word(n).into()));
+        let stack;
+        (stack, rest) = tail.split_at(word(16) as usize);
+        samples.push(Sample { registers, stack: stack.into() });
+    }
+    Samples { space, samples }
+}
+
+/// Says which of these programs is not on the `PATH`, if one is not.
+pub(crate) fn lacking(tools: &[&str]) -> Option<String> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_there = |tool: &str| std::env::split_paths(&path).any(|directory| directory.join(tool).is_file());
+    tools.iter().find(|tool| !is_there(tool)).map(|tool| format!("needs {tool}"))
+}
+
+pub(crate) fn run(command: &mut Command) {
+    let status = command.current_dir(WORKLOADS).status();
+    assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?}: {status:?}");
+}
+
+/// A file under `target/tmp`, which `make` writes unless an earlier run has.
+fn kept(name: &str, make: impl FnOnce(&Path)) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    if !path.exists() {
+        let partial = path.with_extension("partial");
+        make(&partial);
+        fs::rename(partial, &path).unwrap();
+    }
+    path
+}

@@ -1,0 +1,86 @@
+//! Backtraces of this thread: on one hot stack, and on the many stacks of a real parser.
+
+use std::collections::HashSet;
+use std::hint::black_box;
+
+use syn::parse::{ParseStream, Parser};
+
+use super::hot_stack::on_hot_stack;
+use crate::allocator::with_hook;
+use crate::clock::Stopwatch;
+use crate::harness::Bench;
+use crate::peers::{OursLive, TRACERS, Tracer};
+
+pub(super) const DEPTHS: [usize; 3] = [8, 64, 256];
+
+/// Calls the probe on each stack to be timed.
+type Stacks = fn(&mut dyn FnMut());
+
+pub(crate) fn run(bench: &mut Bench) {
+    let mut peers = Vec::new();
+    for &(name, new, goal) in TRACERS {
+        match new() {
+            Ok(tracer) => peers.push((name, tracer, goal)),
+            Err(reason) => bench.table.skip(name, reason),
+        }
+    }
+    let mut ours = OursLive::new();
+    for (kind, stacks, calls) in [("hot stack", hot_stack as Stacks, 200), ("many stacks", parser_stacks, 1)] {
+        for depth in DEPTHS {
+            let work = format!("live, {kind}, {depth} frames");
+            let Some(our_time) = bench.measure(&work, "ours", || time(&mut ours, stacks, depth, calls)) else {
+                continue;
+            };
+            for (name, peer, goal) in &mut peers {
+                if let Some(theirs) = bench.measure(&work, name, || time(&mut **peer, stacks, depth, calls)) {
+                    let note = compare([&mut ours, &mut **peer], stacks, depth);
+                    let goal = goal.filter(|_| calls > 1 && depth == 64);
+                    bench.table.row(&work, our_time).beside(name, theirs).goal(goal).note(note);
+                }
+            }
+        }
+    }
+}
+
+fn time(tracer: &mut dyn Tracer, stacks: Stacks, depth: usize, calls: usize) -> f64 {
+    let mut watch = Stopwatch::default();
+    stacks(&mut || watch.time(|| (0..calls).map(|_| tracer.trace(depth)).sum()));
+    watch.nanoseconds_per_unit()
+}
+
+/// Insists that both give the same frames on every stack, and says how many stacks there are.
+fn compare(mut sides: [&mut dyn Tracer; 2], stacks: Stacks, depth: usize) -> String {
+    let mut seen = HashSet::new();
+    stacks(&mut || {
+        let [our_depth, their_depth] = [sides[0].trace(depth), sides[1].trace(depth)];
+        // The first two frames are in each side's own method, and at the call of it.
+        let [ours, theirs] = sides.each_mut().map(|side| (2..our_depth).map(|at| side.address(at)).collect::<Vec<_>>());
+        // libgcc adds a frame at address 0 to a stack that it finishes.
+        assert!(ours == theirs && (our_depth..=our_depth + 1).contains(&their_depth), "{ours:x?} {theirs:x?}");
+        seen.insert(ours);
+    });
+    format!("same frames in all; {} distinct", seen.len())
+}
+
+fn hot_stack(probe: &mut dyn FnMut()) {
+    on_hot_stack(false, &mut |_| probe());
+}
+
+/// As an allocation profiler would, while `syn` parses Rust. Nesting makes every stack deep enough.
+fn parser_stacks(probe: &mut dyn FnMut()) {
+    const NESTING: usize = 48;
+    const ALLOCATIONS_PER_PROBE: u32 = 7;
+    let files = [include_str!("../table.rs"), include_str!("../recordings.rs"), include_str!("live.rs")];
+    let modules = files.map(|file| format!("mod m {{ {file} }}")).concat();
+    let source = ["fn f() { if x {".repeat(NESTING), modules, "}}".repeat(NESTING)].concat();
+
+    let mut allocations = 0_u32;
+    let mut hook = || {
+        allocations += 1;
+        if allocations.is_multiple_of(ALLOCATIONS_PER_PROBE) {
+            probe();
+        }
+    };
+    let parse = |input: ParseStream<'_>| with_hook(&mut hook, || input.parse::<syn::File>());
+    black_box(parse.parse_str(&source).unwrap());
+}

@@ -1,0 +1,66 @@
+//! Each method alone: with every rule cached, and with none.
+
+use std::cell::LazyCell;
+
+use unwind_core::{Arch, Method};
+
+use super::replay::{Pair, touch};
+use crate::clock::Stopwatch;
+use crate::harness::Bench;
+use crate::peers::{Ours, Replayer};
+use crate::recordings::{ARM_TOOLS, CPYTHON, NODE, Samples, arm_samples, lacking};
+
+pub(crate) fn run(bench: &mut Bench) {
+    for (program, methods) in [(CPYTHON, &[Method::Dwarf, Method::CodeAnalysis][..]), (NODE, &[Method::FramePointer])] {
+        match lacking(&program.tools()) {
+            Some(reason) => bench.table.skip(&format!("methods on {}", program.name), &reason),
+            None => hits_and_misses(bench, program.name, &LazyCell::new(|| program.samples()), methods),
+        }
+    }
+    if let Some(reason) = lacking(&ARM_TOOLS) {
+        return bench.table.skip("methods on ARM", &reason);
+    }
+    let arm = LazyCell::new(arm_samples);
+    hits_and_misses(bench, "ARM", &arm, &[Method::Dwarf, Method::Ehabi]);
+
+    let (work, mut pair) = ("method ehabi on ARM, steady state", None);
+    let new_pair = || {
+        let side = |method| Box::new(Ours::new(&arm.space, Some(method))) as _;
+        Pair::new([Method::Ehabi, Method::Dwarf].map(side), &arm.samples)
+    };
+    let [ehabi, dwarf] = [(0, "EHABI"), (1, "DWARF")]
+        .map(|(side, who)| bench.measure(work, who, || pair.get_or_insert_with(new_pair).time_steady(side)));
+    if let (Some(ehabi), Some(dwarf), Some(pair)) = (ehabi, dwarf, &pair) {
+        bench.table.row(work, ehabi).beside("our DWARF", dwarf).goal(1.0 / 1.5).note(&pair.note);
+    }
+}
+
+fn hits_and_misses<A: Arch>(
+    bench: &mut Bench,
+    program: &str,
+    recording: &LazyCell<Samples<A>, impl FnOnce() -> Samples<A>>,
+    methods: &[Method],
+) {
+    for &method in methods {
+        for (state, hits) in [("hit", true), ("miss", false)] {
+            let work = format!("method {method} on {program}, {state}");
+            if let Some(ours) = bench.measure(&work, "ours", || time(recording, method, hits)) {
+                bench.table.row(&work, ours);
+            }
+        }
+    }
+}
+
+fn time<A: Arch>(recording: &Samples<A>, method: Method, hits: bool) -> f64 {
+    let (mut ours, mut watch) = (Ours::new(&recording.space, Some(method)), Stopwatch::default());
+    for sample in recording.samples.iter().step_by(8) {
+        touch(sample);
+        if hits {
+            ours.unwind(sample);
+        } else {
+            ours.workspace.clear();
+        }
+        watch.time(|| ours.unwind(sample));
+    }
+    watch.nanoseconds_per_unit()
+}

@@ -1,0 +1,11 @@
+//! One file for each kind of row in the table.
+
+mod hot_stack;
+pub(crate) mod labels;
+pub(crate) mod live;
+pub(crate) mod methods;
+pub(crate) mod recorded;
+mod replay;
+pub(crate) mod signal;
+pub(crate) mod start_up;
+pub(crate) mod tool;

@@ -1,0 +1,61 @@
+//! The whole `unwind script` command beside `perf script`.
+
+use std::cell::{Cell, LazyCell};
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use crate::harness::Bench;
+use crate::recordings::{self, CPYTHON, lacking};
+
+pub(crate) fn run(bench: &mut Bench) {
+    if let Some(reason) = lacking(&CPYTHON.tools()) {
+        return bench.table.skip("the whole tool", &reason);
+    }
+    let unwind = LazyCell::new(build_unwind);
+    let works = [("tool, script --no-inline", &["--no-inline"][..], 3.0), ("tool, script", &[], 10.0)];
+    for (work, options, goal) in works {
+        let peak = Cell::new(0);
+        let mut measure = |who, command: &dyn Fn() -> Command| {
+            let time = bench.measure(work, who, || time(command().arg(CPYTHON.perf_data()).args(options), &peak));
+            Some((time?, peak.take() >> 10))
+        };
+        let ours = measure("ours", &|| command(&unwind, &["script"]));
+        let theirs = measure("perf", &|| command(Path::new("perf"), &["script", "-i"]));
+        if let (Some((ours, our_peak)), Some((theirs, their_peak))) = (ours, theirs) {
+            let note = format!("peak resident {our_peak} MiB, theirs {their_peak} MiB");
+            bench.table.row(work, ours).beside("perf script", theirs).goal(goal).note(note);
+        }
+    }
+}
+
+fn command(program: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(program);
+    command.args(arguments).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+}
+
+fn build_unwind() -> PathBuf {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let options = ["build", "--quiet", "--release", "--package", "unwind-cli", "--target-dir"];
+    recordings::run(Command::new(env!("CARGO")).args(options).arg(target));
+    target.join("release/unwind")
+}
+
+/// Gives the wall time in nanoseconds, and sets `peak` to the most KiB that were resident.
+#[expect(clippy::zombie_processes, reason = "`wait4` waits for it")]
+fn time(command: &mut Command, peak: &Cell<i64>) -> f64 {
+    let start = Instant::now();
+    let child = command.spawn().unwrap();
+    let mut status = -1;
+    // SAFETY: a zeroed `rusage` is valid, and `wait4` writes only to its two arguments.
+    let usage = unsafe {
+        let mut usage: libc::rusage = mem::zeroed();
+        libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage);
+        usage
+    };
+    assert_eq!(status, 0, "{command:?}");
+    peak.set(usage.ru_maxrss);
+    start.elapsed().as_nanos() as f64
+}

@@ -1,0 +1,81 @@
+//! The results, as Markdown.
+
+use std::fmt;
+
+#[derive(Default)]
+pub(crate) struct Table {
+    rows: Vec<Row>,
+    skipped: Vec<String>,
+}
+
+/// Times are in nanoseconds.
+pub(crate) struct Row {
+    work: String,
+    ours: f64,
+    peer: Option<(String, f64)>,
+    goal: Option<f64>,
+    note: String,
+}
+
+impl Table {
+    pub(crate) fn row(&mut self, work: &str, ours: f64) -> &mut Row {
+        self.rows.push(Row { work: work.to_owned(), ours, peer: None, goal: None, note: String::new() });
+        self.rows.last_mut().unwrap()
+    }
+
+    /// Says that some rows are missing, and why.
+    pub(crate) fn skip(&mut self, work: &str, reason: &str) {
+        self.skipped.push(format!("Skipped {work}: {reason}"));
+    }
+}
+
+impl Row {
+    pub(crate) fn beside(&mut self, peer: &str, time: f64) -> &mut Self {
+        self.peer = Some((peer.to_owned(), time));
+        self
+    }
+
+    /// The least that the peer's time divided by ours should be.
+    pub(crate) fn goal(&mut self, ratio: impl Into<Option<f64>>) -> &mut Self {
+        self.goal = ratio.into();
+        self
+    }
+
+    pub(crate) fn note(&mut self, note: impl Into<String>) {
+        self.note = note.into();
+    }
+
+    fn cells(&self) -> [String; 7] {
+        let [peer, theirs, ratio, goal] = self.peer.as_ref().map_or_else(Default::default, |(peer, theirs)| {
+            let ratio = theirs / self.ours;
+            let verdict = |goal| format!("{goal:.2}x {}", if ratio >= goal { "met" } else { "MISSED" });
+            [peer.clone(), time(*theirs), format!("{ratio:.2}x"), self.goal.map(verdict).unwrap_or_default()]
+        });
+        [self.work.clone(), time(self.ours), peer, theirs, ratio, goal, self.note.clone()]
+    }
+}
+
+fn time(nanoseconds: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let (scale, unit) = units.into_iter().find(|&(scale, _)| nanoseconds >= scale).unwrap_or((1.0, "ns"));
+    let value = nanoseconds / scale;
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    format!("{value:.decimals$} {unit}")
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let head = ["Work", "Ours", "Beside", "Theirs", "Theirs / ours", "Goal", "Notes"];
+        let mut lines = vec![head.map(String::from), head.map(|_| "---".to_owned())];
+        lines.extend(self.rows.iter().map(Row::cells));
+        let width = |column: usize| lines.iter().map(|cells| cells[column].chars().count()).max().unwrap();
+        for cells in &lines {
+            let (note, padded) = cells.split_last().unwrap();
+            for (column, cell) in padded.iter().enumerate() {
+                write!(f, "| {cell:0$} ", width(column))?;
+            }
+            writeln!(f, "| {note} |")?;
+        }
+        self.skipped.iter().try_for_each(|line| write!(f, "\n{line}"))
+    }
+}

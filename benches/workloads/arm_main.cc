@@ -1,0 +1,34 @@
+// Samples `work` on a timer, as perf cannot under qemu. For each sample it writes r0 to r15, the
+// size of the stack up to main's frame, and those bytes.
+#include <signal.h>
+#include <sys/time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+int work(int round);
+
+static unsigned long top;
+static volatile int samples;
+
+static void on_timer(int, siginfo_t *, void *context) {
+    const mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
+    if (registers.arm_sp >= top) return;
+    const long size = top - registers.arm_sp;
+    if (write(1, &registers.arm_r0, 64) != 64 || write(1, &size, 4) != 4 ||
+        write(1, reinterpret_cast<void *>(registers.arm_sp), size) != size) {
+        _exit(1);
+    }
+    samples = samples + 1;
+}
+
+int main() {
+    __asm__ volatile("mov %0, sp" : "=r"(top));
+    struct sigaction action = {};
+    action.sa_sigaction = on_timer;
+    action.sa_flags = SA_SIGINFO | SA_RESTART;
+    sigaction(SIGALRM, &action, nullptr);
+    const itimerval interval = {{0, 400}, {0, 400}};
+    setitimer(ITIMER_REAL, &interval, nullptr);
+    for (int round = 0; samples < 13000; round++) work(round);
+    _exit(0);
+}
