@@ -1,266 +1,273 @@
-//! The rule cache: two-way set-associative, one set to a cache line.
+//! The rule cache: a ring of entries, and a four-way set-associative index of them.
+//!
+//! Entries lie in the order in which they were first met, so those of one stack share cache lines
+//! and pages. Each also points to its last caller's, so most frames never touch the index.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use crate::cursor::Cursor;
-use crate::{Answer, Arch, CacheKey, CodeMap, FrameKind, Location, Method, Rule, Version};
-
-/// The bits of [`Rule::plan`], which say how the warm loop may treat an entry.
-pub(crate) mod plan {
-    /// The warm loop can apply the rule: it needs only SP and the frame pointers.
-    pub(crate) const SIMPLE: u8 = 1;
-    pub(crate) const FROM_FP: u8 = 1 << 1;
-    pub(crate) const FROM_THUMB_FP: u8 = 1 << 2;
-    /// The rule is that of a standard frame record, so its offsets need not be loaded.
-    pub(crate) const RECORD: u8 = 1 << 3;
-    /// The entry stands for [`Answer::Root`](crate::Answer::Root).
-    pub(crate) const ROOT: u8 = 1 << 4;
-    /// The caller that the rule finds must follow a call. One bit below `FOLLOWS_CALL`.
-    pub(crate) const NEEDS_CALL: u8 = 1 << 5;
-    /// The entry's own address has passed the test for a preceding call.
-    pub(crate) const FOLLOWS_CALL: u8 = 1 << 6;
-}
+use crate::{Answer, Arch, FrameKind, Location, Method, Rule, plan};
 
 // The low bits of a tag. The rest name the address space and the chain.
-const INSTRUCTION: u32 = 1;
-const THUMB_UNKNOWN: u32 = 2;
-const TAG_STEP: u32 = 4;
+const INSTRUCTION: u16 = 1;
+const THUMB_UNKNOWN: u16 = 2;
+pub(crate) const TAG_STEP: u16 = 4;
 
 /// An address that is known to be code, and what to do there.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(32))]
 pub(crate) struct Entry {
     /// With the Thumb bit.
     address: u64,
     /// Zero while the entry is empty.
-    tag: u32,
-    pub(crate) rule: Rule,
+    tag: u16,
+    /// Where the last caller's entry was. It is only a guess, so it may be stale.
+    last_caller: u16,
+    rule: Rule,
 }
 
 impl Entry {
-    const EMPTY: Self = Self {
+    pub(crate) const EMPTY: Self = Self {
         address: 0,
         tag: 0,
+        last_caller: 0,
         rule: Rule::new(Method::Registers, crate::Register::new(0), 0, Location::Unknown),
     };
+}
+
+/// An entry in its place.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot<'a>(&'a Cell<Entry>);
+
+impl Slot<'_> {
+    #[inline(always)]
+    pub(crate) fn rule(self) -> Rule {
+        self.0.get().rule
+    }
+
+    /// Whether its [`plan`] has any of these bits.
+    #[inline(always)]
+    pub(crate) fn has(self, bits: u8) -> bool {
+        self.rule().plan & bits != 0
+    }
 
     #[inline]
-    pub(crate) fn answer(&self) -> Answer {
-        if self.rule.plan & plan::ROOT != 0 { Answer::Root } else { Answer::Rule(self.rule) }
+    pub(crate) fn answer(self) -> Answer {
+        if self.has(plan::ROOT) { Answer::Root } else { Answer::Rule(self.rule()) }
+    }
+
+    #[inline]
+    pub(crate) fn note_follows_call(self) {
+        let mut entry = self.0.get();
+        entry.rule.plan |= plan::FOLLOWS_CALL;
+        self.0.set(entry);
+    }
+
+    #[inline(always)]
+    fn holds(self, address: u64, tag: u16) -> bool {
+        self.0.get().address == address && self.0.get().tag == tag
     }
 }
 
+pub(crate) const WAYS: usize = 4;
+
+/// Four places in the ring, the newest in the low bits, each with 16 bits of its key's hash.
+/// An entry that is not empty is always in its set.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-pub(crate) struct Set([Entry; 2]);
+pub(crate) struct Set {
+    /// Zero in a way that was never used.
+    prints: u64,
+    places: u64,
+}
 
 impl Set {
-    pub(crate) const EMPTY: Self = Self([Entry::EMPTY; 2]);
+    pub(crate) const EMPTY: Self = Self { prints: 0, places: 0 };
+
+    /// The place of the newest way with this print. All four are compared at once.
+    #[inline(always)]
+    fn find(self, print: u16) -> Option<u16> {
+        const EACH_WAY: u64 = 0x0001_0001_0001_0001;
+        let differences = self.prints ^ (u64::from(print) * EACH_WAY);
+        let top_bits_of_matches =
+            differences.wrapping_sub(EACH_WAY) & !differences & EACH_WAY << 15;
+        (top_bits_of_matches != 0)
+            .then(|| (self.places >> (top_bits_of_matches.trailing_zeros() & 48)) as u16)
+    }
 }
 
 /// The cache as one walk sees it: the rules of one chain in one address space.
+#[derive(Clone, Copy)]
 pub(crate) struct Cache<'a> {
+    entries: &'a [Cell<Entry>],
     /// A power of two of them.
-    sets: &'a mut [Set],
-    tag: u32,
+    sets: &'a [Cell<Set>],
+    /// The place in the ring that is written next.
+    next: &'a Cell<usize>,
+    tag: u16,
 }
 
-impl Cache<'_> {
-    /// Return addresses are spread evenly enough that their low bits serve, and a hash would
-    /// lengthen the chain of loads that bounds a warm walk. The tag keeps forks apart.
+impl<'a> Cache<'a> {
+    #[inline]
+    pub(crate) fn new(
+        entries: &'a mut [Entry],
+        sets: &'a mut [Set],
+        next: &'a Cell<usize>,
+        tag: u16,
+    ) -> Self {
+        let (entries, sets) = (Cell::from_mut(entries), Cell::from_mut(sets));
+        Self { entries: entries.as_slice_of_cells(), sets: sets.as_slice_of_cells(), next, tag }
+    }
+
+    /// A key's set and print. Every kind of frame at one instruction has the same set.
     #[inline(always)]
-    fn index<A: Arch>(&self, address: u64) -> usize {
-        ((address >> A::INSTRUCTION_SHIFT) as usize ^ self.tag as usize)
-            & self.sets.len().wrapping_sub(1)
+    fn hash<A: Arch>(&self, address: u64, tag: u16) -> Option<(&'a Cell<Set>, u16)> {
+        let hash = (address >> A::INSTRUCTION_SHIFT).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let index = (hash >> 48) as usize ^ usize::from(tag / TAG_STEP);
+        let print = (hash >> 32) as u16 ^ tag;
+        Some((self.sets.get(index & self.sets.len().wrapping_sub(1))?, print | 1 << 15))
     }
 
     #[inline(always)]
-    fn key<A: Arch>(&self, at: &Cursor) -> (u64, u32) {
+    fn key<A: Arch>(&self, at: &Cursor) -> (u64, u16) {
         let kind = if at.kind == FrameKind::Instruction { INSTRUCTION } else { 0 };
         let thumb = if A::THUMB_FP.is_some() && at.thumb.is_none() { THUMB_UNKNOWN } else { 0 };
         (at.pc | u64::from(at.thumb == Some(true)), self.tag | kind | thumb)
     }
 
     #[inline(always)]
-    fn probe<A: Arch>(&self, address: u64, tag: u32) -> Option<&Entry> {
-        let set = self.sets.get(self.index::<A>(address))?;
-        set.0.iter().find(|entry| entry.address == address && entry.tag == tag)
+    fn slot(&self, place: u16) -> Option<Slot<'a>> {
+        self.entries.get(usize::from(place)).map(Slot)
+    }
+
+    #[inline(always)]
+    fn probe<A: Arch>(&self, address: u64, tag: u16) -> Option<(u16, Slot<'a>)> {
+        let (set, print) = self.hash::<A>(address, tag)?;
+        let place = set.get().find(print)?;
+        let slot = self.slot(place)?;
+        slot.holds(address, tag).then_some((place, slot))
     }
 
     #[inline]
-    pub(crate) fn get<A: Arch>(&self, at: &Cursor) -> Option<&Entry> {
+    pub(crate) fn get<A: Arch>(&self, at: &Cursor) -> Option<Slot<'a>> {
         let (address, tag) = self.key::<A>(at);
-        self.probe::<A>(address, tag)
+        Some(self.probe::<A>(address, tag)?.1)
     }
 
-    /// The entry for a return address with its Thumb bit.
+    /// The entry of `callee`'s last caller, if this return address with its Thumb bit is that again.
+    ///
+    /// It mostly is, and the processor then goes on to the next frame while it still waits for
+    /// this one's return address.
     #[inline(always)]
-    pub(crate) fn get_return<A: Arch>(&self, address: u64) -> Option<&Entry> {
-        self.probe::<A>(address, self.tag)
+    pub(crate) fn same_caller(&self, callee: Slot<'a>, address: u64) -> Option<Slot<'a>> {
+        let place = usize::from(callee.0.get().last_caller);
+        if place < self.entries.len() && Slot(&self.entries[place]).holds(address, self.tag) {
+            return Some(Slot(&self.entries[place]));
+        }
+        None
+    }
+
+    /// The entry for a return address with its Thumb bit, which becomes `callee`'s last caller.
+    #[inline(always)]
+    pub(crate) fn other_caller<A: Arch>(&self, callee: Slot<'a>, address: u64) -> Option<Slot<'a>> {
+        let found = self.probe::<A>(address, self.tag);
+        // A caller that has no entry is about to get the next place.
+        let last_caller = found.map_or(self.next.get() as u16, |(place, _)| place);
+        callee.0.set(Entry { last_caller, ..callee.0.get() });
+        Some(found?.1)
     }
 
     /// Stores a rule or a root. The address must be code.
-    pub(crate) fn insert<A: Arch>(&mut self, at: &Cursor, answer: &Answer) {
-        let mut rule = match answer {
-            Answer::Rule(rule) => with_plan::<A>(*rule),
-            _ => Rule::new(Method::Registers, A::SP, 0, Location::Unknown),
+    #[inline]
+    pub(crate) fn insert<A: Arch>(&self, at: &Cursor, answer: &Answer) -> Option<Slot<'a>> {
+        let (mut rule, plan) = match answer {
+            Answer::Rule(rule) => (*rule, plan::of::<A>(rule)),
+            _ => (Entry::EMPTY.rule, plan::ROOT),
         };
-        rule.plan |= if matches!(answer, Answer::Root) { plan::ROOT } else { 0 };
-        rule.plan |= if at.follows_call { plan::FOLLOWS_CALL } else { 0 };
+        rule.plan = plan | if at.follows_call { plan::FOLLOWS_CALL } else { 0 };
         let (address, tag) = self.key::<A>(at);
-        let index = self.index::<A>(address);
-        let Some(Set([first, second])) = self.sets.get_mut(index) else {
-            return;
+        let slot = match self.probe::<A>(address, tag) {
+            Some((_, slot)) => slot,
+            None => self.make_room::<A>(address, tag)?,
         };
-        let entry = Entry { address, tag, rule };
-        let holds_it = |old: &Entry| (old.address, old.tag) == (address, tag);
-        let is_cheap = |old: &Entry| old.tag == 0 || old.tag & INSTRUCTION != 0;
-        // Leaves are many and seldom come again, so they never push out a newer return address.
-        if holds_it(first) || (first.tag == 0 && !holds_it(second)) {
-            *first = entry;
-        } else if holds_it(second) || (is_cheap(&entry) && !is_cheap(first)) {
-            *second = entry;
-        } else {
-            if !is_cheap(first) || is_cheap(second) {
-                *second = *first;
-            }
-            *first = entry;
-        }
+        slot.0.set(Entry { address, tag, last_caller: 0, rule });
+        Some(slot)
     }
 
-    fn forget<A: Arch>(&mut self, range: Range<u64>) {
+    /// Takes the oldest place of the ring, and the oldest way of the key's set.
+    #[inline]
+    fn make_room<A: Arch>(&self, address: u64, tag: u16) -> Option<Slot<'a>> {
+        let (set, print) = self.hash::<A>(address, tag)?;
+        let Set { prints, places } = set.get();
+        let oldest_print = (prints >> 48) as u16;
+        // The oldest way's place may have gone to another key since.
+        if oldest_print != 0
+            && let Some(Slot(oldest)) = self.slot((places >> 48) as u16)
+            && self.hash::<A>(oldest.get().address, oldest.get().tag)?.1 == oldest_print
+        {
+            oldest.set(Entry::EMPTY);
+        }
+        let place = self.next.get();
+        self.next.set(if place + 1 < self.entries.len() { place + 1 } else { 0 });
+        set.set(Set {
+            prints: prints << 16 | u64::from(print),
+            places: places << 16 | place as u64,
+        });
+        self.slot(place as u16)
+    }
+
+    /// Drops the rules for some addresses.
+    pub(crate) fn forget<A: Arch>(&self, range: Range<u64>) {
         // A return address at the very end still belongs to the range, Thumb bit and all.
         let addresses = range.start..=range.end | 1;
+        let forget = |Slot(slot)| {
+            let entry = slot.get();
+            if entry.tag & !(TAG_STEP - 1) == self.tag && addresses.contains(&entry.address) {
+                slot.set(Entry::EMPTY);
+            }
+        };
         let positions =
             (range.end.saturating_sub(range.start) >> A::INSTRUCTION_SHIFT).saturating_add(2);
-        for position in 0..positions.min(self.sets.len() as u64) {
-            let index = self.index::<A>(range.start.wrapping_add(position << A::INSTRUCTION_SHIFT));
-            for entry in self.sets.get_mut(index).into_iter().flat_map(|set| &mut set.0) {
-                if entry.tag & !(TAG_STEP - 1) == self.tag && addresses.contains(&entry.address) {
-                    entry.tag = 0;
-                }
-            }
+        if positions >= (self.entries.len() / WAYS) as u64 {
+            return self.entries.iter().map(Slot).for_each(forget);
         }
-    }
-}
-
-fn with_plan<A: Arch>(mut rule: Rule) -> Rule {
-    let (base, offset) = rule.caller_sp();
-    let from = match base {
-        _ if base == A::SP => Some(0),
-        _ if base == A::FP => Some(plan::FROM_FP),
-        _ => (Some(base) == A::THUMB_FP).then_some(plan::FROM_THUMB_FP),
-    };
-    let is_simple = |location| matches!(location, Location::Saved(_) | Location::Unchanged);
-    rule.plan = if rule.method().needs_call() { plan::NEEDS_CALL } else { 0 };
-    if let (Some(from), Location::Saved(ra_offset @ ..0)) = (from, rule.return_address())
-        && is_simple(rule.frame_pointer())
-        && is_simple(rule.thumb_frame_pointer())
-    {
-        rule.plan |= plan::SIMPLE | from;
-        let word = A::WORD as i32;
-        if (from, offset, ra_offset) == (plan::FROM_FP, 2 * word, -word)
-            && rule.frame_pointer() == Location::Saved(-2 * word)
-            && rule.thumb_frame_pointer() == Location::Unchanged
-        {
-            rule.plan |= plan::RECORD;
+        for position in 0..positions {
+            let address = range.start.wrapping_add(position << A::INSTRUCTION_SHIFT);
+            let Some((set, _)) = self.hash::<A>(address, self.tag) else { return };
+            let places = [0, 16, 32, 48].map(|way| (set.get().places >> way) as u16);
+            places.into_iter().filter_map(|place| self.slot(place)).for_each(forget);
         }
-        // The warm loop loads a frame pointer whether or not it was saved, to spare a branch.
-        if rule.frame_pointer() == Location::Unchanged {
-            rule.fp_offset = ra_offset;
-        }
-    }
-    rule
-}
-
-/// How many pairs of address space and chain keep their rules at one time.
-const OWNERS: usize = 32;
-/// A cache that is further behind than this starts afresh, which is then the cheaper way.
-const MAX_CATCH_UP: u64 = 256;
-
-#[derive(Clone, Copy, Debug)]
-struct Owner {
-    version: Version,
-    chain: CacheKey,
-    tag: u32,
-}
-
-/// Gives each pair of address space and chain a tag, the most recently used first.
-#[derive(Debug, Default)]
-pub(crate) struct Owners {
-    recent: arrayvec::ArrayVec<Owner, OWNERS>,
-    last_tag: u32,
-}
-
-impl Owners {
-    /// The cache for one walk, with the rules of changed code dropped.
-    #[inline]
-    pub(crate) fn open<'a, A: Arch>(
-        &mut self,
-        sets: &'a mut [Set],
-        code: &dyn CodeMap,
-        chain: CacheKey,
-    ) -> Cache<'a> {
-        let version = code.version();
-        let tag = match self.recent.first() {
-            Some(owner) if owner.version == version && owner.chain == chain => owner.tag,
-            _ => self.switch::<A>(sets, code, version, chain),
-        };
-        Cache { sets, tag }
-    }
-
-    #[cold]
-    fn switch<A: Arch>(
-        &mut self,
-        sets: &mut [Set],
-        code: &dyn CodeMap,
-        version: Version,
-        chain: CacheKey,
-    ) -> u32 {
-        let index = self
-            .recent
-            .iter()
-            .position(|owner| owner.version.space == version.space && owner.chain == chain);
-        let old = self.recent.pop_at(index.unwrap_or(OWNERS - 1)).filter(|_| index.is_some());
-        let caught_up = old.and_then(|old| {
-            version
-                .changes()
-                .checked_sub(old.version.changes())
-                .filter(|&behind| behind <= MAX_CATCH_UP)?;
-            let mut cache = Cache { sets, tag: old.tag };
-            for change in old.version.changes()..version.changes() {
-                cache.forget::<A>(code.changed_range(change)?);
-            }
-            Some(old.tag)
-        });
-        let tag = caught_up.unwrap_or_else(|| self.new_tag(sets));
-        let _ = self.recent.try_insert(0, Owner { version, chain, tag });
-        tag
-    }
-
-    /// A tag that no entry has. Its stride is odd in units of `TAG_STEP`, so that it takes every
-    /// value before it wraps to zero, and large, so that owners land on different sets.
-    fn new_tag(&mut self, sets: &mut [Set]) -> u32 {
-        const STRIDE: u32 = 0x279 * TAG_STEP;
-        self.last_tag = self.last_tag.wrapping_add(STRIDE);
-        if self.last_tag == 0 {
-            sets.fill(Set::EMPTY);
-            self.recent.clear();
-            self.last_tag = STRIDE;
-        }
-        self.last_tag
-    }
-
-    /// Makes every entry unreachable.
-    pub(crate) fn clear(&mut self) {
-        self.recent.clear();
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::store::Store;
+    use crate::{Registers, StackSlice, X86_64};
+
+    fn at(address: u64) -> Cursor {
+        Cursor::start(&Registers::<X86_64>::at_return(address, 0), &StackSlice::new(0, &[]))
+    }
+
     #[test]
     fn two_entries_fill_a_cache_line() {
-        assert_eq!(size_of::<super::Entry>(), 32);
-        assert_eq!(size_of::<super::Set>(), 64);
+        assert_eq!(size_of::<Entry>(), 32);
+    }
+
+    /// A stale entry that only `last_caller` leads to would outlive the unloading of its code.
+    #[test]
+    fn forgetting_reaches_every_entry_after_any_evictions() {
+        let mut store = Store::inline();
+        let cache = store.cache(TAG_STEP);
+        let address = |index: u64| 0x1000 + index * index % 997;
+        for index in 0..2000 {
+            cache.insert::<X86_64>(&at(address(index)), &Answer::Root);
+            assert!(cache.get::<X86_64>(&at(address(index))).is_some());
+            let gone = address(index.saturating_sub(index % 50));
+            cache.forget::<X86_64>(gone..gone + 1);
+            let mut entries = cache.entries.iter().map(Slot);
+            assert!(!entries.any(|entry| entry.holds(gone, TAG_STEP)));
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Turning an answer into the next frame, and the checks that every frame must pass.
 
-use crate::cache::plan;
 use crate::cursor::{UNKNOWN, stack_top};
+use crate::plan;
 use crate::{
     Answer, Arch, Architecture, Caller, Cause, CodeKind, FrameKind, Location, Register, ReturnSite,
     Rule, Step,
@@ -156,7 +156,7 @@ impl<A: Arch> Step<'_, A> {
         let next = &mut self.next;
         let needs_call = next.method.needs_call() && next.kind == FrameKind::Return;
         if let Some(entry) = self.scene.cache.get::<A>(next) {
-            next.follows_call = entry.rule.plan & plan::FOLLOWS_CALL != 0;
+            next.follows_call = entry.has(plan::FOLLOWS_CALL);
             if next.follows_call || !needs_call {
                 return Ok(());
             }

@@ -58,10 +58,7 @@ impl<'a> StackSlice<'a> {
     #[inline(always)]
     fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         let offset = usize::try_from(address.wrapping_sub(self.start)).ok()?;
-        if offset > self.bytes.len().checked_sub(N)? {
-            return None;
-        }
-        self.bytes.get(offset..offset + N)?.try_into().ok()
+        self.bytes.get(offset..offset.wrapping_add(N))?.try_into().ok()
     }
 }
 

@@ -40,7 +40,7 @@ pub enum Location {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rule {
     pub(crate) sp_offset: i32,
-    // Each offset counts only while its place is `SAVED`.
+    // Each offset is 0 unless its place is `SAVED`.
     pub(crate) ra_offset: i32,
     pub(crate) fp_offset: i32,
     pub(crate) thumb_fp_offset: i16,

@@ -29,6 +29,12 @@ impl Scene<'_> {
         }
     }
 
+    /// An entry vouches that its address is code, which nobody has checked of the first frame.
+    #[inline]
+    pub(crate) fn is_code(&self, frame: &Cursor) -> bool {
+        frame.depth > 0 || self.code_of(frame).is_some()
+    }
+
     /// The code that a frame's address lies in. A trampoline may be the first thing in its page.
     #[inline]
     pub(crate) fn code_of(&self, frame: &Cursor) -> Option<Code<'_>> {
@@ -56,6 +62,10 @@ pub struct Step<'a, A: Arch> {
     pub(crate) wants_registers: bool,
     /// The frame is one that an adapter supposes, so answers about it are not checked.
     pub(crate) is_supposed: bool,
+    /// A rule that can be cached is passed on unchecked, for the warm loop to check.
+    pub(crate) defers_rules: bool,
+    /// Whether any answer was passed on like that.
+    pub(crate) deferred: bool,
     pub(crate) read_sample: Cell<bool>,
     pub(crate) lacked_register: Cell<bool>,
     /// The last answer given, if it may be cached.
@@ -83,6 +93,8 @@ impl<'a, A: Arch> Step<'a, A> {
             has_all_registers: true,
             wants_registers: false,
             is_supposed: false,
+            defers_rules: false,
+            deferred: false,
             read_sample: Cell::new(false),
             lacked_register: Cell::new(false),
             cacheable: None,
@@ -263,6 +275,10 @@ impl<'a, A: Arch> Step<'a, A> {
         self.accepted = None;
         match unwinder.step(self, scratch) {
             Answer::NotMine => Answer::NotMine,
+            Answer::Rule(rule) if self.defers_rules && !self.read_sample.get() => {
+                self.deferred = true;
+                Answer::Rule(rule)
+            }
             answer => self.judge(answer),
         }
     }

@@ -4,7 +4,8 @@ mod warm;
 
 use core::fmt;
 
-use crate::cache::plan;
+use self::warm::Pause;
+use crate::cache::Slot;
 use crate::cursor::Cursor;
 use crate::step::Scene;
 use crate::workspace::RegisterFile;
@@ -46,6 +47,27 @@ enum End {
     Lost(Cause),
     /// The step must be made again, with all registers.
     LacksRegister,
+    /// There is no room for another frame.
+    Full,
+}
+
+impl<A: Arch> Step<'_, A> {
+    /// Caches what may be cached, and gives the frame that a checked answer leads to.
+    #[inline]
+    fn finish(&self, answer: Answer) -> Result<Cursor, End> {
+        if let Some(answer) = &self.cacheable
+            && self.scene.is_code(self.at)
+        {
+            self.scene.cache.insert::<A>(self.at, answer);
+        }
+        match answer {
+            _ if self.lacked_register() => Err(End::LacksRegister),
+            Answer::Rule(_) | Answer::Caller(_) => Ok(self.next),
+            Answer::Root => Err(End::Root),
+            Answer::NotMine => Err(End::Lost(Cause::NoUnwindInfo)),
+            Answer::Failed(cause) => Err(End::Lost(cause)),
+        }
+    }
 }
 
 impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
@@ -58,8 +80,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         registers: &'a Registers<A>,
         workspace: &'a mut Workspace<A, U::Scratch>,
     ) -> Self {
-        let cache =
-            workspace.owners.open::<A>(workspace.sets.get_mut(), code, unwinder.cache_key());
+        let cache = workspace.owners.open::<A>(&mut workspace.store, code, unwinder.cache_key());
         let at = Cursor::start(registers, memory);
         Self {
             unwinder,
@@ -91,14 +112,33 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     #[inline]
     pub fn fill<'b>(&mut self, buffer: &'b mut [Frame]) -> (&'b mut [Frame], Stop) {
         let mut count = 0;
-        while let Some(frame) = self.next() {
-            let Some((slot, rest)) = buffer.get_mut(count..).and_then(<[Frame]>::split_first_mut)
-            else {
-                self.stop = Some(Stop::Short(Cause::BufferFull));
-                break;
+        if !self.has_started {
+            match (self.scene.options.skip, buffer.first_mut()) {
+                (0, Some(first)) => (*first, count) = (self.at.frame(), 1),
+                (0, None) => self.stop = Some(Stop::Short(Cause::BufferFull)),
+                _ => self.scene.options.skip -= 1,
+            }
+            self.has_started = true;
+        }
+        while self.stop.is_none() {
+            let (followed, pause) =
+                self.follow_cached_rules(buffer.get_mut(count..).unwrap_or_default());
+            count += followed;
+            let outcome = match pause {
+                Pause::Root => Some(Err(End::Root)),
+                Pause::Full => Some(Err(End::Full)),
+                Pause::NoRule => self.learn(),
+                Pause::NotSimple => Some(self.step()),
             };
-            *slot = frame;
-            count += 1 + self.follow_cached_rules(rest);
+            match outcome.map(|outcome| self.conclude(outcome)) {
+                None => {}
+                Some(Err(stop)) => self.stop = Some(stop),
+                Some(Ok(_)) if self.scene.options.skip > 0 => self.scene.options.skip -= 1,
+                Some(Ok(frame)) => match buffer.get_mut(count) {
+                    Some(slot) => (*slot, count) = (frame, count + 1),
+                    None => self.stop = Some(Stop::Short(Cause::BufferFull)),
+                },
+            }
         }
         let stop = self.stop.unwrap_or(Stop::Short(Cause::BufferFull));
         (buffer.get_mut(..count).unwrap_or_default(), stop)
@@ -118,74 +158,78 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         self.initial.unwrap_or(&self.registers.full)
     }
 
-    /// Moves to the next frame, over a gap if need be.
-    fn advance(&mut self) -> Result<Frame, Stop> {
-        if self.at.depth >= MAX_FRAMES - 1 {
-            return Err(Stop::Short(Cause::BufferFull));
-        }
-        let mut result = self.step();
-        if let Err(End::LacksRegister) = result {
+    /// The frame that a step has led to, or the one that comes after its failure.
+    #[inline]
+    fn conclude(&mut self, mut outcome: Result<(), End>) -> Result<Frame, Stop> {
+        if let Err(End::LacksRegister) = outcome {
             self.recover_registers();
-            result = self.step();
+            outcome = self.step();
         }
-        match result {
+        match outcome {
             Ok(()) => Ok(self.at.frame()),
             Err(End::Root) if self.has_gap => Err(Stop::RootAfterGap),
             Err(End::Root) => Err(Stop::Complete),
+            Err(End::Full) => Err(Stop::Short(Cause::BufferFull)),
             Err(End::Lost(cause)) => self.resume(cause),
             Err(End::LacksRegister) => self.resume(Cause::UnknownRegister),
         }
     }
 
     /// Moves to the caller: by the cached rule if it holds in this sample, else as the chain says.
-    #[inline]
+    #[inline(never)]
     fn step(&mut self) -> Result<(), End> {
-        let at = self.at;
-        let file = &mut *self.registers;
-        let has_all_registers = at.depth == self.checkpoint.depth;
-        let registers = if has_all_registers {
-            self.initial.unwrap_or(&file.full)
-        } else {
-            at.store(&mut file.lean);
-            &file.lean
-        };
-        let mut step = Step::new(&self.scene, self.memory, &at, registers, &mut file.caller);
-        step.has_all_registers = has_all_registers;
+        if self.at.depth >= MAX_FRAMES - 1 {
+            return Err(End::Full);
+        }
+        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth);
+        let mut step =
+            self.registers.step(&self.scene, self.memory, at, has_all_registers, self.initial);
 
-        let entry = self.scene.cache.get::<A>(&at).filter(|_| !step.is_observed());
-        let cached = entry.map(|entry| (entry.answer(), entry.rule.plan & plan::FOLLOWS_CALL != 0));
-        let mut to_cache =
-            cached.filter(|&(_, knew)| at.follows_call && !knew).map(|(answer, _)| answer);
-        let answer = match cached.map(|(answer, _)| (answer, step.check(&answer))) {
+        let entry = self.scene.cache.get::<A>(at).filter(|_| !step.is_observed());
+        if let Some(entry) = entry.filter(|_| at.follows_call) {
+            entry.note_follows_call();
+        }
+        let answer = match entry.map(Slot::answer).map(|answer| (answer, step.check(&answer))) {
             Some((answer, Ok(()))) => answer,
             Some((_, Err(cause))) if cause == Cause::StackCopyEnded || step.lacked_register() => {
                 Answer::Failed(cause)
             }
-            _ => {
-                let answer = step.ask(self.unwinder, self.scratch);
-                to_cache = step.cacheable;
-                answer
-            }
+            _ => step.ask(self.unwinder, self.scratch),
         };
-        let (next, lacked_register) = (step.next, step.lacked_register());
+        let next = step.finish(answer)?;
+        self.move_to(next);
+        Ok(())
+    }
 
-        // An entry vouches that its address is code, which nobody has checked of the first frame.
-        if let Some(answer) = to_cache
-            && (at.depth > 0 || self.scene.code_of(&at).is_some())
-        {
-            self.scene.cache.insert::<A>(&at, &answer);
+    /// Asks the chain about a frame that has no entry. A rule goes into the cache unchecked, for
+    /// the warm loop to check and follow, and `None` says so. Any other answer makes a whole step.
+    #[inline(never)]
+    fn learn(&mut self) -> Option<Result<(), End>> {
+        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth);
+        if at.depth >= MAX_FRAMES - 1 {
+            return Some(Err(End::Full));
         }
-        match answer {
-            _ if lacked_register => return Err(End::LacksRegister),
-            Answer::Rule(_) | Answer::Caller(_) => self.at = next,
-            Answer::Root => return Err(End::Root),
-            Answer::NotMine => return Err(End::Lost(Cause::NoUnwindInfo)),
-            Answer::Failed(cause) => return Err(End::Lost(cause)),
+        let mut step =
+            self.registers.step(&self.scene, self.memory, at, has_all_registers, self.initial);
+        step.defers_rules = self.scene.is_code(at);
+        let answer = step.ask(self.unwinder, self.scratch);
+        if !step.deferred {
+            return Some(step.finish(answer).map(|next| self.move_to(next)));
         }
+        if step.read_sample.get() || !matches!(answer, Answer::Rule(_)) {
+            // An adapter has built on a rule of a chain within, which it took for checked.
+            return Some(self.step());
+        }
+        self.scene.cache.insert::<A>(at, &answer);
+        None
+    }
+
+    #[inline]
+    fn move_to(&mut self, next: Cursor) {
+        self.at = next;
         if next.method == Method::SignalFrame {
             self.set_checkpoint(next);
         }
-        Ok(())
     }
 
     /// Makes `frame` the checkpoint, with the registers that were last restored.
@@ -255,7 +299,8 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Iterator for Walk<'_, A, U, M>
     #[inline]
     fn next(&mut self) -> Option<Frame> {
         while self.stop.is_none() {
-            let found = if self.has_started { self.advance() } else { Ok(self.at.frame()) };
+            let outcome = if self.has_started { self.step() } else { Ok(()) };
+            let found = self.conclude(outcome);
             self.has_started = true;
             match found {
                 Ok(frame) if self.scene.options.skip == 0 => return Some(frame),

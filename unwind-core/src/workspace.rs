@@ -2,10 +2,11 @@
 
 use core::fmt;
 
-use crate::cache::{Owners, Set};
-use crate::{Arch, Registers};
-
-const INLINE_SETS: usize = 32;
+use crate::cursor::Cursor;
+use crate::owners::Owners;
+use crate::step::Scene;
+use crate::store::Store;
+use crate::{Arch, Memory, Registers, Step};
 
 /// The registers that a walk keeps off the stack.
 pub(crate) struct RegisterFile<A: Arch> {
@@ -17,20 +18,26 @@ pub(crate) struct RegisterFile<A: Arch> {
     pub(crate) caller: Registers<A>,
 }
 
-pub(crate) struct Sets {
-    inline: [Set; INLINE_SETS],
-    #[cfg(feature = "alloc")]
-    heap: Option<alloc::boxed::Box<[Set]>>,
-}
-
-impl Sets {
+impl<A: Arch> RegisterFile<A> {
+    /// The question about the frame `at`. At the checkpoint, its registers are `initial` or `full`.
     #[inline]
-    pub(crate) fn get_mut(&mut self) -> &mut [Set] {
-        #[cfg(feature = "alloc")]
-        if let Some(heap) = &mut self.heap {
-            return heap;
-        }
-        &mut self.inline
+    pub(crate) fn step<'a>(
+        &'a mut self,
+        scene: &'a Scene<'a>,
+        memory: &'a dyn Memory,
+        at: &'a Cursor,
+        is_checkpoint: bool,
+        initial: Option<&'a Registers<A>>,
+    ) -> Step<'a, A> {
+        let registers = if is_checkpoint {
+            initial.unwrap_or(&self.full)
+        } else {
+            at.store(&mut self.lean);
+            &self.lean
+        };
+        let mut step = Step::new(scene, memory, at, registers, &mut self.caller);
+        step.has_all_registers = is_checkpoint;
+        step
     }
 }
 
@@ -39,38 +46,35 @@ impl Sets {
 /// Make it beforehand, outside any signal handler, and lend it to one walk after another. It may
 /// serve many address spaces and chains; the last 32 pairs of them keep their rules.
 pub struct Workspace<A: Arch, S = ()> {
-    pub(crate) sets: Sets,
+    pub(crate) store: Store,
     pub(crate) owners: Owners,
     pub(crate) registers: RegisterFile<A>,
     pub(crate) scratch: S,
 }
 
 impl<A: Arch, S: Default> Workspace<A, S> {
-    /// A workspace with room for 16,384 rules (512 KiB of heap).
+    /// A workspace with room for 16,384 rules (576 KiB of heap, touched only as it fills).
     #[cfg(feature = "alloc")]
     pub fn new() -> Self {
         Self::with_capacity(16_384)
     }
 
-    /// A workspace with room for about this many rules, of 32 bytes each. The number is rounded up
-    /// to a power of two between 64 and 2²².
+    /// A workspace with room for about this many rules, of 36 bytes each. The number is rounded up
+    /// to a power of two between 64 and 65,536.
     #[cfg(feature = "alloc")]
     pub fn with_capacity(rules: usize) -> Self {
-        let sets = rules.min(1 << 22).next_power_of_two() / 2;
-        let mut workspace = Self::inline();
-        workspace.sets.heap = (sets > INLINE_SETS).then(|| alloc::vec![Set::EMPTY; sets].into());
-        workspace
+        Self::with_store(Store::with_capacity(rules))
     }
 
     /// A workspace that needs no heap, with room for 64 rules.
     pub fn inline() -> Self {
+        Self::with_store(Store::inline())
+    }
+
+    fn with_store(store: Store) -> Self {
         let unknown = Registers::UNKNOWN;
         Self {
-            sets: Sets {
-                inline: [Set::EMPTY; INLINE_SETS],
-                #[cfg(feature = "alloc")]
-                heap: None,
-            },
+            store,
             owners: Owners::default(),
             registers: RegisterFile { full: unknown, lean: unknown, caller: unknown },
             scratch: S::default(),

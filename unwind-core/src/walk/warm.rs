@@ -1,110 +1,292 @@
 //! The walk while every rule is cached and simple.
 //!
-//! It makes the same checks as `check.rs`, in a form that costs a few instructions. Whatever it
-//! cannot accept it leaves to the general step, which alone decides that a walk has failed.
+//! It makes the same checks as `check.rs`, in a form that costs a few instructions; those that
+//! depend on the rule alone were made when it got its [`plan`]. Whatever it cannot accept it leaves
+//! to the general step, which alone decides that a walk has failed.
+
+use core::convert::Infallible;
+use core::hint::select_unpredictable;
+use core::slice::IterMut;
 
 use super::{MAX_FRAMES, Walk};
-use crate::cache::plan;
+use crate::cache::{Cache, Slot};
+use crate::cursor::{UNKNOWN, known};
 use crate::frame::Traits;
 use crate::memory::read_word;
-use crate::{Arch, Architecture, Frame, FrameKind, Location, Memory, Unwinder};
+use crate::{Arch, Architecture, CodeMap, Frame, Location, Memory, ReturnSite, Unwinder, plan};
 
-impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
+/// From here down, adding a rule's offset to SP cannot wrap.
+const HIGHEST_SP: u64 = u64::MAX - (1 << 32);
+
+/// Why the warm loop ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    /// The present frame has no cached rule.
+    NoRule,
+    /// The present frame needs the general step.
+    NotSimple,
+    Root,
+    /// The present frame has a caller, and the buffer has no room for it.
+    Full,
+}
+
+impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// Writes the frames that follow the present one to `buffer`, and returns their number.
+    #[inline]
+    pub(super) fn follow_cached_rules(&mut self, buffer: &mut [Frame]) -> (usize, Pause) {
+        if self.scene.options.observer.is_some() || self.scene.options.skip > 0 {
+            return (0, Pause::NotSimple);
+        }
+        match self.scene.cache.get::<A>(&self.at) {
+            Some(entry) => self.follow_from(entry, buffer),
+            None => (0, Pause::NoRule),
+        }
+    }
+
     #[inline(never)]
-    pub(super) fn follow_cached_rules(&mut self, buffer: &mut [Frame]) -> usize {
-        let (scene, memory, at) = (&self.scene, self.memory, &self.at);
-        if at.kind != FrameKind::Return || scene.options.observer.is_some() {
-            return 0;
-        }
-        let Some(mut rule) = scene.cache.get::<A>(at).map(|entry| &entry.rule) else {
-            return 0;
-        };
-        if at.follows_call && rule.plan & plan::FOLLOWS_CALL == 0 {
-            return 0;
-        }
+    fn follow_from(&mut self, entry: Slot<'a>, buffer: &mut [Frame]) -> (usize, Pause) {
+        let (scene, memory, at) = (&self.scene, self.memory, &mut self.at);
         let resume_point = at.next_resume_point(scene.options.resume_points);
-        let highest_sp = resume_point.map_or(at.top, |point| point.sp);
-        let (mut sp, mut fp, mut thumb_fp) = (at.sp, at.fp, at.thumb_fp);
-        let mut is_sp_exact = at.is_sp_exact;
-        let mut count = 0_usize;
-
-        for frame in buffer.iter_mut().take((MAX_FRAMES - 1).saturating_sub(at.depth) as usize) {
-            let (caller_sp, ra_slot, fp_slot);
-            if rule.plan & plan::RECORD != 0 {
-                // Nothing here waits for the cache, so the lookups overlap with the chain's loads.
-                (fp_slot, ra_slot, caller_sp) =
-                    (fp, fp.wrapping_add(A::WORD), fp.wrapping_add(2 * A::WORD));
-            } else if rule.plan & plan::SIMPLE != 0 {
-                let base = if rule.plan & plan::FROM_FP != 0 {
-                    fp
-                } else if A::THUMB_FP.is_some() && rule.plan & plan::FROM_THUMB_FP != 0 {
-                    thumb_fp
-                } else if is_sp_exact {
-                    sp
-                } else {
-                    break;
-                };
-                if base == crate::cursor::UNKNOWN {
-                    break;
-                }
-                caller_sp = base.wrapping_add_signed(rule.sp_offset.into());
-                ra_slot = caller_sp.wrapping_add_signed(rule.ra_offset.into());
-                fp_slot = caller_sp.wrapping_add_signed(rule.fp_offset.into());
-            } else {
-                break;
-            }
-            // The return address lies below the caller's SP, so this also says that SP rises.
-            if ra_slot < sp || caller_sp <= ra_slot || caller_sp > highest_sp {
-                break;
-            }
-            let Some(return_address) = read_word::<A>(memory, ra_slot) else {
-                break;
-            };
-            let Some(saved_fp) = read_word::<A>(memory, fp_slot) else {
-                break;
-            };
-            let return_address = scene.strip::<A>(return_address);
-            let Some(caller) = scene.cache.get_return::<A>(return_address) else {
-                break;
-            };
-            if (rule.plan & plan::NEEDS_CALL) << 1 & !caller.rule.plan != 0 {
-                break;
-            }
-            if !rule.is_sp_exact() && resume_point.is_some() {
-                break;
-            }
-            if let (Architecture::Arm, Location::Saved(offset)) =
-                (A::ID, rule.thumb_frame_pointer())
-            {
-                let Some(saved) =
-                    read_word::<A>(memory, caller_sp.wrapping_add_signed(offset.into()))
-                else {
-                    break;
-                };
-                thumb_fp = saved;
-            }
-
-            let thumb_bit = return_address & u64::from(A::THUMB_FP.is_some());
-            *frame = Frame {
-                address: return_address ^ thumb_bit,
-                sp: caller_sp,
-                traits: rule.traits.with(Traits::THUMB, thumb_bit == 1),
-                gap: None,
-            };
-            fp = if rule.frame_pointer() == Location::Unchanged { fp } else { saved_fp };
-            (sp, is_sp_exact, rule) = (caller_sp, rule.is_sp_exact(), &caller.rule);
-            count += 1;
+        let room = buffer.len().min((MAX_FRAMES - 1).saturating_sub(at.depth) as usize);
+        if !(1..=HIGHEST_SP).contains(&at.sp) {
+            return (0, Pause::NotSimple);
         }
+        let mut run = Run {
+            cache: scene.cache,
+            code: scene.code,
+            memory,
+            address_mask: scene.strip::<A>(u64::MAX),
+            highest_sp: resume_point.map_or(at.top, |point| point.sp).min(HIGHEST_SP),
+            awaits_resume_point: resume_point.is_some(),
+            free: buffer.get_mut(..room).unwrap_or_default().iter_mut(),
+            entry,
+            now: Carried { sp: at.sp, fp: at.fp, fp_slot: 0, thumb_fp: at.thumb_fp },
+        };
+        let Err(pause) = run.go::<A>(at.is_sp_exact);
 
-        let follows_call = rule.plan & plan::FOLLOWS_CALL != 0;
+        let (count, now) = (room - run.free.len(), run.now);
         if let Some(last) = buffer.get(count.wrapping_sub(1)) {
-            let at = &mut self.at;
             at.return_to::<A>(last.address | u64::from(last.is_thumb()));
-            (at.sp, at.fp, at.thumb_fp, at.is_sp_exact) = (sp, fp, thumb_fp, is_sp_exact);
-            (at.method, at.follows_call, at.stalls) = (last.method(), follows_call, 0);
+            (at.sp, at.fp, at.thumb_fp) = (now.sp, now.frame_pointer::<A>(memory), now.thumb_fp);
+            (at.is_sp_exact, at.method) = (!last.traits.has(Traits::SP_AT_LEAST), last.method());
+            (at.follows_call, at.stalls) = (last.method().needs_call(), 0);
             at.depth += count as u32;
         }
-        count
+        (count, pause)
     }
+}
+
+/// The registers that the loop carries.
+#[derive(Clone, Copy)]
+struct Carried {
+    sp: u64,
+    fp: u64,
+    /// Where the frame pointer was last saved, or 0 if `fp` has it. Most frames never need it.
+    fp_slot: u64,
+    thumb_fp: u64,
+}
+
+impl Carried {
+    #[inline(always)]
+    fn frame_pointer<A: Arch>(&self, memory: &impl Memory) -> u64 {
+        match self.fp_slot {
+            0 => self.fp,
+            slot => read_word::<A>(memory, slot).unwrap_or(UNKNOWN),
+        }
+    }
+}
+
+/// The loop's state.
+struct Run<'a, M> {
+    cache: Cache<'a>,
+    code: &'a dyn CodeMap,
+    memory: &'a M,
+    address_mask: u64,
+    highest_sp: u64,
+    awaits_resume_point: bool,
+    free: IterMut<'a, Frame>,
+    /// The present frame's.
+    entry: Slot<'a>,
+    now: Carried,
+}
+
+/// A caller that has passed every check but that of its address.
+struct Found {
+    /// With the Thumb bit.
+    return_address: u64,
+    registers: Carried,
+}
+
+impl<'a, M: Memory> Run<'a, M> {
+    #[inline(always)]
+    fn go<A: Arch>(&mut self, mut is_sp_exact: bool) -> Result<Infallible, Pause> {
+        loop {
+            let rule = self.entry.rule();
+            let found = if self.entry.has(plan::FROM_SP) && is_sp_exact {
+                self.repeat::<A, { plan::FROM_SP }>(self.memory)
+            } else if self.entry.has(plan::FROM_FP | plan::FROM_THUMB_FP) {
+                self.now = Carried {
+                    fp: self.now.frame_pointer::<A>(self.memory),
+                    fp_slot: 0,
+                    ..self.now
+                };
+                // A bound for SP cannot tell whether a resume point was met.
+                match (
+                    rule.is_sp_exact() || !self.awaits_resume_point,
+                    self.entry.has(plan::RECORD),
+                ) {
+                    (false, _) => None,
+                    (true, true) if !self.awaits_resume_point => {
+                        self.repeat::<A, { plan::RECORD }>(self.memory)
+                    }
+                    (true, _) => self.by_frame_pointer::<A>(),
+                }
+            } else if self.entry.has(plan::ROOT) && !self.awaits_resume_point {
+                return Err(Pause::Root);
+            } else {
+                None
+            };
+            let found = found.ok_or(Pause::NotSimple)?;
+
+            let needs_call = self.entry.has(plan::NEEDS_CALL);
+            let caller = self.caller::<A>(found.return_address);
+            if !caller.is_some_and(|caller| self.is_vouched_for(caller))
+                && !is_return_site::<A>(self.code, found.return_address, needs_call, caller)
+            {
+                return Err(Pause::NotSimple);
+            }
+            self.write::<A>(&found).ok_or(Pause::Full)?;
+            is_sp_exact = self.entry.rule().is_sp_exact();
+            self.entry = caller.ok_or(Pause::NoRule)?;
+        }
+    }
+
+    /// Steps while each caller's rule has the same `PLAN` as this frame's, and gives the first
+    /// caller that is otherwise. Being small and calling nothing, it keeps its state in registers;
+    /// `memory` is an argument so that the compiler knows that no frame is written over it.
+    #[inline(never)]
+    fn repeat<A: Arch, const PLAN: u8>(&mut self, memory: &'a M) -> Option<Found> {
+        let mut run = Run { memory, free: core::mem::take(&mut self.free), ..*self };
+        let found = loop {
+            let found = if PLAN == plan::RECORD { run.by_record::<A>() } else { run.by_sp::<A>() };
+            let Some(found) = found else { break None };
+            match run.caller::<A>(found.return_address) {
+                Some(caller)
+                    if caller.has(PLAN)
+                        && run.is_vouched_for(caller)
+                        && run.write::<A>(&found).is_some() =>
+                {
+                    run.entry = caller;
+                }
+                _ => break Some(found),
+            }
+        };
+        (self.free, self.entry, self.now) = (run.free, run.entry, run.now);
+        found
+    }
+
+    #[inline(always)]
+    fn by_sp<A: Arch>(&self) -> Option<Found> {
+        self.below::<A>(self.now.sp.wrapping_add_signed(self.entry.rule().sp_offset.into()))
+    }
+
+    #[inline(always)]
+    fn by_frame_pointer<A: Arch>(&self) -> Option<Found> {
+        let rule = &self.entry.rule();
+        let is_thumb = A::THUMB_FP.is_some() && self.entry.has(plan::FROM_THUMB_FP);
+        let sp = known(if is_thumb { self.now.thumb_fp } else { self.now.fp })?
+            .wrapping_add_signed(rule.sp_offset.into());
+        sp.checked_add_signed(plan::lowest_offset(rule).into())
+            .filter(|&slot| slot >= self.now.sp)?;
+        self.below::<A>(sp)
+    }
+
+    /// The caller with this SP. All the rule's slots lie between that and the present SP.
+    #[inline(always)]
+    fn below<A: Arch>(&self, sp: u64) -> Option<Found> {
+        if sp > self.highest_sp {
+            return None;
+        }
+        let rule = &self.entry.rule();
+        let slot = |offset: i32| sp.wrapping_add_signed(offset.into());
+        let return_address = self.return_address::<A>(slot(plan::return_offset::<A>(rule)))?;
+        let fp_slot =
+            select_unpredictable(rule.fp_offset != 0, slot(rule.fp_offset), self.now.fp_slot);
+        let thumb_fp = match (A::ID, rule.thumb_frame_pointer()) {
+            (Architecture::Arm, Location::Saved(offset)) => {
+                read_word::<A>(self.memory, slot(offset))?
+            }
+            _ => self.now.thumb_fp,
+        };
+        Some(Found { return_address, registers: Carried { sp, fp_slot, thumb_fp, ..self.now } })
+    }
+
+    #[inline(always)]
+    fn by_record<A: Arch>(&self) -> Option<Found> {
+        let record = self.now.fp;
+        if record < self.now.sp || record > self.highest_sp.saturating_sub(2 * A::WORD) {
+            return None;
+        }
+        let fp = read_word::<A>(self.memory, record)?;
+        let return_address = self.return_address::<A>(record + A::WORD)?;
+        Some(Found {
+            return_address,
+            registers: Carried { sp: record + 2 * A::WORD, fp, ..self.now },
+        })
+    }
+
+    #[inline(always)]
+    fn return_address<A: Arch>(&self, slot: u64) -> Option<u64> {
+        let word = read_word::<A>(self.memory, slot)?;
+        Some(if A::ID == Architecture::Aarch64 { word & self.address_mask } else { word })
+    }
+
+    #[inline(always)]
+    fn caller<A: Arch>(&self, return_address: u64) -> Option<Slot<'a>> {
+        match self.cache.same_caller(self.entry, return_address) {
+            Some(caller) => Some(caller),
+            None => self.cache.other_caller::<A>(self.entry, return_address),
+        }
+    }
+
+    /// An entry vouches that its address is code, and may know that a call precedes it.
+    #[inline(always)]
+    fn is_vouched_for(&self, caller: Slot<'_>) -> bool {
+        !self.entry.has(plan::NEEDS_CALL) || caller.has(plan::FOLLOWS_CALL)
+    }
+
+    /// Writes the caller's frame and takes on its registers, if there is room.
+    #[inline(always)]
+    fn write<A: Arch>(&mut self, found: &Found) -> Option<()> {
+        let thumb_bit = found.return_address & u64::from(A::THUMB_FP.is_some());
+        *self.free.next()? = Frame {
+            address: found.return_address ^ thumb_bit,
+            sp: found.registers.sp,
+            traits: self.entry.rule().traits.with(Traits::THUMB, thumb_bit == 1),
+            gap: None,
+        };
+        self.now = found.registers;
+        Some(())
+    }
+}
+
+/// Asks the code map about a return address with its Thumb bit, and tells its entry the outcome.
+#[cold]
+#[inline(never)]
+fn is_return_site<A: Arch>(
+    code: &dyn CodeMap,
+    return_address: u64,
+    needs_call: bool,
+    entry: Option<Slot<'_>>,
+) -> bool {
+    let thumb_bit = return_address & u64::from(A::THUMB_FP.is_some());
+    let address = return_address ^ thumb_bit;
+    let is_plausible =
+        address.checked_sub(1).and_then(|call| code.code_at(call)).is_some_and(|code| {
+            !needs_call || code.return_site::<A>(address, thumb_bit == 1) != ReturnSite::Implausible
+        });
+    if let Some(entry) = entry.filter(|_| is_plausible && needs_call) {
+        entry.note_follows_call();
+    }
+    is_plausible
 }
