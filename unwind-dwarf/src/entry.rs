@@ -161,7 +161,7 @@ impl<'a> Section<'a> {
         Some((cie, reader.0))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fde(&self, body: &'a [u8], cie: &Cie) -> Option<Fde<'a>> {
         let mut reader = Reader(body);
         let here = self.address_of(body);

@@ -51,15 +51,15 @@ impl Index<'_> {
         let starts_below = |pair: &Pair| i64::from(start(pair)) <= distance;
 
         let hint = hints.slot(address);
-        if let Some([first, second, third]) =
-            self.pairs.get(*hint as usize..).and_then(<[_]>::first_chunk)
-            && starts_below(first)
-            && !starts_below(third)
+        let from = (usize::from(*hint) * Hints::PAIRS_PER_UNIT).saturating_sub(Hints::WINDOW / 2);
+        if let Some(window @ [first, .., last]) =
+            self.pairs.get(from..).and_then(<[_]>::first_chunk::<{ Hints::WINDOW }>)
+            && starts_below(first) & !starts_below(last)
         {
-            return Some(*hint as usize + usize::from(starts_below(second)));
+            return (from + window.partition_point(starts_below)).checked_sub(1);
         }
         let position = self.pairs.partition_point(starts_below).checked_sub(1)?;
-        *hint = position as u32;
+        *hint = (position / Hints::PAIRS_PER_UNIT) as u16;
         Some(position)
     }
 
@@ -81,17 +81,20 @@ fn start(&[a, b, c, d, ..]: &Pair) -> i32 {
     i32::from_le_bytes([a, b, c, d])
 }
 
-/// Where earlier searches near an address ended. A new address is mostly in a function that has
+/// Where earlier searches near an address ended. A new address is mostly near one that has
 /// been seen before. A hint is checked against the table, so a stale one does no harm.
 #[derive(Debug, Clone)]
-pub(crate) struct Hints([u32; Self::COUNT]);
+pub(crate) struct Hints([u16; Self::COUNT]);
 
 impl Hints {
-    const COUNT: usize = 1024;
-    const BYTES_PER_HINT: u64 = 256;
+    const COUNT: usize = 4096;
+    const BYTES_PER_HINT: u64 = 2048;
+    const PAIRS_PER_UNIT: usize = 4;
+    /// How many pairs around a hint are searched.
+    const WINDOW: usize = 32;
 
     #[inline]
-    fn slot(&mut self, address: u64) -> &mut u32 {
+    fn slot(&mut self, address: u64) -> &mut u16 {
         &mut self.0[(address / Self::BYTES_PER_HINT) as usize % Self::COUNT]
     }
 }

@@ -47,11 +47,6 @@ impl Machine {
         let code_alignment = u64::from(cie.code_alignment);
         let factored = |n: i64| n.checked_mul(cie.data_alignment.into());
         let slot = |n: i64| i32::try_from(factored(n)?).ok();
-        let expression = |reader: &mut Reader<'_>| {
-            let offset = section.offset_of(reader.0);
-            reader.block()?;
-            i32::try_from(offset).ok()
-        };
         let mut remaining = address.checked_sub(program.start)?;
         let mut reader = Reader(program.instructions);
         macro_rules! advance {
@@ -63,30 +58,33 @@ impl Machine {
             };
         }
 
-        while let Some(mut opcode) = reader.u8() {
-            // An advance is nearly always followed by something else, so one round takes both.
-            if opcode & 0xc0 == dw::DW_CFA_advance_loc.0 {
-                advance!(opcode & 0x3f);
-                let Some(next) = reader.u8() else { break };
-                opcode = next;
+        loop {
+            // Most of any x86-64 program is pushes and pops, so those take one round each: an
+            // advance, `def_cfa_offset` and, for a push, `offset`.
+            while let [delta @ 0x40..0x80, 0x0e, offset @ ..0x80, rest @ ..] = reader.0 {
+                advance!(delta & 0x3f);
+                (row.cfa.offset, reader.0) = ((*offset).into(), rest);
+                if let [register @ 0x80..0xc0, words @ ..0x80, rest @ ..] = rest {
+                    row.set((register & 0x3f).into(), Column::At(slot((*words).into())?))?;
+                    reader.0 = rest;
+                }
             }
-            if opcode == dw::DW_CFA_def_cfa_offset.0 {
-                row.cfa.offset = reader.uleb()? as i64;
-                continue;
-            }
-            if opcode & 0xc0 == dw::DW_CFA_offset.0 {
-                row.set((opcode & 0x3f).into(), Column::At(slot(reader.uleb()? as i64)?))?;
-                continue;
-            }
+            let Some(opcode) = reader.u8() else { break };
             match dw::DwCfa(opcode) {
                 dw::DwCfa(0x40..0x80) => advance!(opcode & 0x3f),
+                dw::DwCfa(0x80..0xc0) => {
+                    row.set((opcode & 0x3f).into(), Column::At(slot(reader.uleb()? as i64)?))?
+                }
                 dw::DwCfa(0xc0..) => row.restore((opcode & 0x3f).into(), initial),
                 dw::DW_CFA_advance_loc1 => advance!(reader.u8()?),
                 dw::DW_CFA_advance_loc2 => advance!(reader.u16()?),
                 dw::DW_CFA_advance_loc4 => advance!(reader.u32()?),
                 dw::DW_CFA_set_loc => {
                     let here = section.address_of(reader.0);
-                    let location = reader.pointer(cie.pointer_encoding, section.size, here)?;
+                    // A copy, so that `reader` need not leave the processor's registers.
+                    let mut copy = reader;
+                    let location = copy.pointer(cie.pointer_encoding, section.size, here)?;
+                    reader = copy;
                     let Some(rest) = address.checked_sub(location) else { break };
                     remaining = rest;
                 }
@@ -97,9 +95,10 @@ impl Machine {
                 dw::DW_CFA_def_cfa => row.cfa = cfa(reader.uleb()?, reader.uleb()? as i64)?,
                 dw::DW_CFA_def_cfa_sf => row.cfa = cfa(reader.uleb()?, factored(reader.sleb()?)?)?,
                 dw::DW_CFA_def_cfa_register => row.cfa = cfa(reader.uleb()?, row.cfa.offset)?,
+                dw::DW_CFA_def_cfa_offset => row.cfa.offset = reader.uleb()? as i64,
                 dw::DW_CFA_def_cfa_offset_sf => row.cfa.offset = factored(reader.sleb()?)?,
                 dw::DW_CFA_def_cfa_expression => {
-                    row.cfa.expression = expression(&mut reader)? as u32
+                    row.cfa.expression = expression(section, &mut reader)? as u32
                 }
 
                 dw::DW_CFA_restore_extended => row.restore(reader.uleb()?, initial),
@@ -122,8 +121,12 @@ impl Machine {
                         }
                         dw::DW_CFA_val_offset => Column::Is(slot(reader.uleb()? as i64)?),
                         dw::DW_CFA_val_offset_sf => Column::Is(slot(reader.sleb()?)?),
-                        dw::DW_CFA_expression => Column::AtExpression(expression(&mut reader)?),
-                        dw::DW_CFA_val_expression => Column::IsExpression(expression(&mut reader)?),
+                        dw::DW_CFA_expression => {
+                            Column::AtExpression(expression(section, &mut reader)?)
+                        }
+                        dw::DW_CFA_val_expression => {
+                            Column::IsExpression(expression(section, &mut reader)?)
+                        }
                         _ => return None,
                     };
                     row.set(register, column)?;
@@ -137,4 +140,12 @@ impl Machine {
 #[inline]
 fn cfa(register: u64, offset: i64) -> Option<Cfa> {
     Some(Cfa { expression: 0, register: register.try_into().ok()?, offset })
+}
+
+/// Skips an expression, and gives its offset.
+#[inline(always)]
+fn expression(section: &Section<'_>, reader: &mut Reader<'_>) -> Option<i32> {
+    let offset = section.offset_of(reader.0);
+    reader.block()?;
+    i32::try_from(offset).ok()
 }

@@ -64,26 +64,20 @@ impl<'a> Reader<'a> {
         self.array().map(u64::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn uleb(&mut self) -> Option<u64> {
-        let first = self.u8()?;
-        if first < 0x80 {
-            return Some(first.into());
-        }
-        let mut value = u64::from(first & 0x7f);
-        let mut shift = 7;
-        while shift < 64 {
-            let byte = self.u8()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
+        let value;
+        (value, self.0) = match self.0 {
+            [low @ ..0x80, rest @ ..] => (u64::from(*low), rest),
+            [low, high @ ..0x80, rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(*high) << 7, rest)
             }
-            shift += 7;
-        }
-        None
+            bytes => long_uleb(bytes)?,
+        };
+        Some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn sleb(&mut self) -> Option<i64> {
         let before = self.0.len();
         let value = self.uleb()? as i64;
@@ -92,7 +86,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Bytes that follow their length.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block(&mut self) -> Option<&'a [u8]> {
         let length = self.uleb()?;
         self.take(length)
@@ -123,6 +117,13 @@ impl<'a> Reader<'a> {
         };
         Some(size.wrap(base.wrapping_add(self.encoded_value(encoding, size)?)))
     }
+}
+
+#[cold]
+fn long_uleb(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let last = bytes.iter().take(10).position(|&byte| byte < 0x80)?;
+    let (number, rest) = bytes.split_at_checked(last + 1)?;
+    Some((number.iter().rev().fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)), rest))
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ impl<D> Clone for Dwarf<'_, D> {
 
 impl<D> Copy for Dwarf<'_, D> {}
 
-/// The working memory of [`Dwarf`], about 10 KiB. One serves any number of modules.
+/// The working memory of [`Dwarf`], about 14 KiB. One serves any number of modules.
 #[derive(Default)]
 pub struct DwarfScratch {
     machine: Machine,
