@@ -27,11 +27,18 @@ impl Bench {
     /// The median of what `pass` returns, which is nanoseconds per unit of work.
     ///
     /// If the command line's filter leaves it out, `pass` is never called.
-    pub(crate) fn measure(&mut self, work: &str, who: &str, mut pass: impl FnMut() -> f64) -> Option<f64> {
+    pub(crate) fn measure(
+        &mut self,
+        work: &str,
+        who: &str,
+        mut pass: impl FnMut() -> f64,
+    ) -> Option<f64> {
         let mut results = Vec::new();
         let mut group = self.criterion.benchmark_group(work);
         group.sampling_mode(SamplingMode::Flat).bench_function(who, |bencher| {
-            bencher.iter_custom(|passes| (0..passes).map(|_| pass()).inspect(|&time| results.push(time)).sum());
+            bencher.iter_custom(|passes| {
+                (0..passes).map(|_| pass()).inspect(|&time| results.push(time)).sum()
+            });
         });
         results.sort_by(f64::total_cmp);
         results.get(results.len() / 2).copied()

@@ -13,7 +13,7 @@ mod recordings;
 mod suites;
 mod table;
 
-use suites::{labels, live, methods, recorded, signal, start_up, tool};
+use suites::{frame_pointers, labels, live, methods, recorded, signal, start_up, tool};
 
 fn main() {
     if start_up::serve_as_child() {
@@ -25,6 +25,7 @@ fn main() {
     recorded::run(&mut bench);
     methods::run(&mut bench);
     live::run(&mut bench);
+    frame_pointers::run(&mut bench);
     signal::run(&mut bench);
     labels::run(&mut bench);
     start_up::run(&mut bench);

@@ -31,7 +31,8 @@ pub(crate) struct Program {
 }
 
 pub(crate) const CPYTHON: Program = Program { name: "CPython", command: &["python3", "work.py"] };
-pub(crate) const GCC: Program = Program { name: "GCC", command: &["g++", "-O2", "-S", "-o", "-", "work.cc"] };
+pub(crate) const GCC: Program =
+    Program { name: "GCC", command: &["g++", "-O2", "-S", "-o", "-", "work.cc"] };
 pub(crate) const NODE: Program = Program { name: "node", command: &["node", "work.js"] };
 
 impl Program {
@@ -43,21 +44,28 @@ impl Program {
         kept(&format!("{}.perf.data", self.name), |path| {
             let options = "record --quiet --no-buildid-cache -e cpu-clock:u -F 4000 --call-graph dwarf,32768 -o";
             let mut perf = Command::new("perf");
-            run(perf.args(options.split(' ')).arg(path).arg("--").args(self.command).stdout(Stdio::null()));
+            run(perf
+                .args(options.split(' '))
+                .arg(path)
+                .arg("--")
+                .args(self.command)
+                .stdout(Stdio::null()));
         })
     }
 
     /// The process with the most samples, and its address space at the last of them.
     pub(crate) fn samples(&self) -> Samples<X86_64> {
         let mut processes = HashMap::new();
-        let mut samples = Recording::open(self.perf_data()).unwrap().samples(&Options::new()).unwrap();
+        let mut samples =
+            Recording::open(self.perf_data()).unwrap().samples(&Options::new()).unwrap();
         while let Some(sample) = samples.next_sample().unwrap() {
             let Some(&registers) = sample.registers() else { continue };
             let (space, samples): &mut (_, Vec<_>) = processes.entry(sample.pid()).or_default();
             *space = sample.address_space().clone();
             samples.push(Sample { registers, stack: sample.stack().into() });
         }
-        let (space, samples) = processes.into_values().max_by_key(|(_, samples)| samples.len()).unwrap();
+        let (space, samples) =
+            processes.into_values().max_by_key(|(_, samples)| samples.len()).unwrap();
         Samples { space, samples }
     }
 }
@@ -72,7 +80,10 @@ pub(crate) fn arm_samples() -> Samples<Arm> {
     let output = kept("arm.samples", |path| {
         // Otherwise qemu delivers signals only at the start of a block. The name changed in 8.1.
         let one_by_one = [("QEMU_SINGLESTEP", "1"), ("QEMU_ONE_INSN_PER_TB", "1")];
-        run(Command::new(emulator).envs(one_by_one).arg(&program).stdout(File::create(path).unwrap()));
+        run(Command::new(emulator)
+            .envs(one_by_one)
+            .arg(&program)
+            .stdout(File::create(path).unwrap()));
     });
 
     let mut space = AddressSpace::new();
@@ -81,7 +92,8 @@ pub(crate) fn arm_samples() -> Samples<Arm> {
     let mut rest = &bytes[..];
     while let Some((head, tail)) = rest.split_first_chunk::<68>() {
         let word = |index: u16| u32::from_le_bytes(head.as_chunks().0[usize::from(index)]);
-        let registers = (0..16).fold(Registers::new(0, 0), |all, n| all.with(Register::new(n), word(n).into()));
+        let registers =
+            (0..16).fold(Registers::new(0, 0), |all, n| all.with(Register::new(n), word(n).into()));
         let stack;
         (stack, rest) = tail.split_at(word(16) as usize);
         samples.push(Sample { registers, stack: stack.into() });
@@ -92,7 +104,8 @@ pub(crate) fn arm_samples() -> Samples<Arm> {
 /// Says which of these programs is not on the `PATH`, if one is not.
 pub(crate) fn lacking(tools: &[&str]) -> Option<String> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_there = |tool: &str| std::env::split_paths(&path).any(|directory| directory.join(tool).is_file());
+    let is_there =
+        |tool: &str| std::env::split_paths(&path).any(|directory| directory.join(tool).is_file());
     tools.iter().find(|tool| !is_there(tool)).map(|tool| format!("needs {tool}"))
 }
 

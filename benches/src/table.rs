@@ -19,7 +19,13 @@ pub(crate) struct Row {
 
 impl Table {
     pub(crate) fn row(&mut self, work: &str, ours: f64) -> &mut Row {
-        self.rows.push(Row { work: work.to_owned(), ours, peer: None, goal: None, note: String::new() });
+        self.rows.push(Row {
+            work: work.to_owned(),
+            ours,
+            peer: None,
+            goal: None,
+            note: String::new(),
+        });
         self.rows.last_mut().unwrap()
     }
 
@@ -46,18 +52,26 @@ impl Row {
     }
 
     fn cells(&self) -> [String; 7] {
-        let [peer, theirs, ratio, goal] = self.peer.as_ref().map_or_else(Default::default, |(peer, theirs)| {
-            let ratio = theirs / self.ours;
-            let verdict = |goal| format!("{goal:.2}x {}", if ratio >= goal { "met" } else { "MISSED" });
-            [peer.clone(), time(*theirs), format!("{ratio:.2}x"), self.goal.map(verdict).unwrap_or_default()]
-        });
+        let [peer, theirs, ratio, goal] =
+            self.peer.as_ref().map_or_else(Default::default, |(peer, theirs)| {
+                let ratio = theirs / self.ours;
+                let verdict =
+                    |goal| format!("{goal:.2}x {}", if ratio >= goal { "met" } else { "MISSED" });
+                [
+                    peer.clone(),
+                    time(*theirs),
+                    format!("{ratio:.2}x"),
+                    self.goal.map(verdict).unwrap_or_default(),
+                ]
+            });
         [self.work.clone(), time(self.ours), peer, theirs, ratio, goal, self.note.clone()]
     }
 }
 
 fn time(nanoseconds: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
-    let (scale, unit) = units.into_iter().find(|&(scale, _)| nanoseconds >= scale).unwrap_or((1.0, "ns"));
+    let (scale, unit) =
+        units.into_iter().find(|&(scale, _)| nanoseconds >= scale).unwrap_or((1.0, "ns"));
     let value = nanoseconds / scale;
     let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
     format!("{value:.decimals$} {unit}")
@@ -68,7 +82,8 @@ impl fmt::Display for Table {
         let head = ["Work", "Ours", "Beside", "Theirs", "Theirs / ours", "Goal", "Notes"];
         let mut lines = vec![head.map(String::from), head.map(|_| "---".to_owned())];
         lines.extend(self.rows.iter().map(Row::cells));
-        let width = |column: usize| lines.iter().map(|cells| cells[column].chars().count()).max().unwrap();
+        let width =
+            |column: usize| lines.iter().map(|cells| cells[column].chars().count()).max().unwrap();
         for cells in &lines {
             let (note, padded) = cells.split_last().unwrap();
             for (column, cell) in padded.iter().enumerate() {

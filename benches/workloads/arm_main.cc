@@ -1,6 +1,7 @@
 // Samples `work` on a timer, as perf cannot under qemu. For each sample it writes r0 to r15, the
 // size of the stack up to main's frame, and those bytes.
 #include <signal.h>
+#include <stddef.h>
 #include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -14,7 +15,8 @@ static void on_timer(int, siginfo_t *, void *context) {
     const mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
     if (registers.arm_sp >= top) return;
     const long size = top - registers.arm_sp;
-    if (write(1, &registers.arm_r0, 64) != 64 || write(1, &size, 4) != 4 ||
+    const char *r0 = reinterpret_cast<const char *>(&registers) + offsetof(mcontext_t, arm_r0);
+    if (write(1, r0, 64) != 64 || write(1, &size, 4) != 4 ||
         write(1, reinterpret_cast<void *>(registers.arm_sp), size) != size) {
         _exit(1);
     }

@@ -36,13 +36,25 @@ fn module((path, bias): &Library) -> Option<Module<&'static [u8]>> {
     };
     let (eh_frame_svma, eh_frame) = section(b".eh_frame").unzip();
     let (eh_frame_hdr_svma, eh_frame_hdr) = section(b".eh_frame_hdr").unzip();
-    let info = ExplicitModuleSectionInfo { eh_frame_svma, eh_frame, eh_frame_hdr_svma, eh_frame_hdr, ..Default::default() };
+    let info = ExplicitModuleSectionInfo {
+        eh_frame_svma,
+        eh_frame,
+        eh_frame_hdr_svma,
+        eh_frame_hdr,
+        ..Default::default()
+    };
 
     let segments = header.program_headers(LE, bytes).ok()?.iter();
-    let code = segments.filter(|segment| segment.p_flags(LE).contains(elf::PF_X) && segment.p_filesz(LE) > 0);
+    let code = segments
+        .filter(|segment| segment.p_flags(LE).contains(elf::PF_X) && segment.p_filesz(LE) > 0);
     let code = code.map(|segment| segment.p_vaddr(LE)..segment.p_vaddr(LE) + segment.p_filesz(LE));
     let code = code.reduce(|first, last| first.start..last.end)?;
-    Some(Module::new(String::new(), bias.wrapping_add(code.start)..bias.wrapping_add(code.end), *bias, info))
+    Some(Module::new(
+        String::new(),
+        bias.wrapping_add(code.start)..bias.wrapping_add(code.end),
+        *bias,
+        info,
+    ))
 }
 
 impl Replayer<X86_64> for Framehop {

@@ -24,8 +24,11 @@ pub(super) fn tracer() -> Result<Box<dyn Tracer>, &'static str> {
         if library.is_null() {
             return Err(MISSING);
         }
-        let symbol = |name: &CStr| Some(libc::dlsym(library, name.as_ptr())).filter(|s| !s.is_null()).ok_or(MISSING);
-        let set_policy = transmute::<*mut c_void, SetCachingPolicy>(symbol(c"_ULx86_64_set_caching_policy")?);
+        let symbol = |name: &CStr| {
+            Some(libc::dlsym(library, name.as_ptr())).filter(|s| !s.is_null()).ok_or(MISSING)
+        };
+        let set_policy =
+            transmute::<*mut c_void, SetCachingPolicy>(symbol(c"_ULx86_64_set_caching_policy")?);
         set_policy(*symbol(c"_ULx86_64_local_addr_space")?.cast(), CACHE_PER_THREAD);
         let backtrace = transmute::<*mut c_void, Backtrace>(symbol(c"unw_backtrace")?);
         Ok(Box::new(Libunwind { backtrace, addresses: vec![0; MAX_FRAMES] }))
@@ -36,7 +39,8 @@ impl Tracer for Libunwind {
     #[inline(never)]
     fn trace(&mut self, depth: usize) -> usize {
         // SAFETY: the buffer holds `depth` addresses.
-        black_box(unsafe { (self.backtrace)(self.addresses[..depth].as_mut_ptr(), depth as c_int) }) as usize
+        black_box(unsafe { (self.backtrace)(self.addresses[..depth].as_mut_ptr(), depth as c_int) })
+            as usize
     }
 
     fn address(&self, index: usize) -> u64 {

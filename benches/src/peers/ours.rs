@@ -16,7 +16,12 @@ pub(crate) struct Ours<A: Arch> {
 
 impl<A: Arch> Ours<A> {
     pub(crate) fn new(space: &AddressSpace<A>, method: Option<Method>) -> Self {
-        Self { space: space.clone(), method, workspace: Workspace::new(), frames: vec![Frame::default(); MAX_FRAMES] }
+        Self {
+            space: space.clone(),
+            method,
+            workspace: Workspace::new(),
+            frames: vec![Frame::default(); MAX_FRAMES],
+        }
     }
 }
 
@@ -38,7 +43,10 @@ impl<A: Arch> Replayer<A> for Ours<A> {
         let stack = StackSlice::new(registers.sp(), stack);
         match *method {
             None => space.walk(&stack, registers, workspace).fill(frames).0.len(),
-            Some(method) => Walk::new(&space.only(method), space, &stack, registers, workspace).fill(frames).0.len(),
+            Some(method) => Walk::new(&space.only(method), space, &stack, registers, workspace)
+                .fill(frames)
+                .0
+                .len(),
         }
     }
 

@@ -66,7 +66,8 @@ pub(super) fn on_hot_stack(frame_pointers: bool, mut work: &mut dyn FnMut(&Regis
         let work = unsafe { &mut *state.cast::<&mut dyn FnMut(&Registers<X86_64>)>() };
         work(&Registers::at_return(return_address, sp).with(X86_64::FP, fp));
     }
-    let chain = if frame_pointers { chain_with_frame_pointers } else { chain_without_frame_pointers };
+    let chain =
+        if frame_pointers { chain_with_frame_pointers } else { chain_without_frame_pointers };
     // SAFETY: the chains keep to the C calling convention.
     unsafe { chain((&raw mut work).cast(), call) }
 }

@@ -37,13 +37,17 @@ fn dynamic_label() -> f64 {
 
 fn merge() -> f64 {
     let sp = |depth: u64| 0x7000 + 64 * depth;
-    let frame = |depth| Frame::new(0x1000 + depth, StackPointer::Exact(sp(depth)), FrameKind::Return, Method::Dwarf);
+    let frame = |depth| {
+        Frame::new(0x1000 + depth, StackPointer::Exact(sp(depth)), FrameKind::Return, Method::Dwarf)
+    };
     let frames: Vec<_> = (0..64).map(frame).collect();
     let stack = LabelStack::boxed();
-    let _guards: Vec<_> = (0..8).rev().map(|index| stack.push(Label::new("task").at(sp(8 * index) + 8))).collect();
+    let _guards: Vec<_> =
+        (0..8).rev().map(|index| stack.push(Label::new("task").at(sp(8 * index) + 8))).collect();
     let mut buffer = [0; 1024];
     time_calls(1000, || {
-        let merged = Merge::new(black_box(&frames), Stop::Complete).labels(stack.labels(&mut buffer));
+        let merged =
+            Merge::new(black_box(&frames), Stop::Complete).labels(stack.labels(&mut buffer));
         merged.fold(0, |count, frame| {
             black_box(frame);
             count + 1

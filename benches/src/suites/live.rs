@@ -25,14 +25,20 @@ pub(crate) fn run(bench: &mut Bench) {
         }
     }
     let mut ours = OursLive::new();
-    for (kind, stacks, calls) in [("hot stack", hot_stack as Stacks, 200), ("many stacks", parser_stacks, 1)] {
+    for (kind, stacks, calls) in
+        [("hot stack", hot_stack as Stacks, 200), ("many stacks", parser_stacks, 1)]
+    {
         for depth in DEPTHS {
             let work = format!("live, {kind}, {depth} frames");
-            let Some(our_time) = bench.measure(&work, "ours", || time(&mut ours, stacks, depth, calls)) else {
+            let Some(our_time) =
+                bench.measure(&work, "ours", || time(&mut ours, stacks, depth, calls))
+            else {
                 continue;
             };
             for (name, peer, goal) in &mut peers {
-                if let Some(theirs) = bench.measure(&work, name, || time(&mut **peer, stacks, depth, calls)) {
+                if let Some(theirs) =
+                    bench.measure(&work, name, || time(&mut **peer, stacks, depth, calls))
+                {
                     let note = compare([&mut ours, &mut **peer], stacks, depth);
                     let goal = goal.filter(|_| calls > 1 && depth == 64);
                     bench.table.row(&work, our_time).beside(name, theirs).goal(goal).note(note);
@@ -54,9 +60,14 @@ fn compare(mut sides: [&mut dyn Tracer; 2], stacks: Stacks, depth: usize) -> Str
     stacks(&mut || {
         let [our_depth, their_depth] = [sides[0].trace(depth), sides[1].trace(depth)];
         // The first two frames are in each side's own method, and at the call of it.
-        let [ours, theirs] = sides.each_mut().map(|side| (2..our_depth).map(|at| side.address(at)).collect::<Vec<_>>());
+        let [ours, theirs] = sides
+            .each_mut()
+            .map(|side| (2..our_depth).map(|at| side.address(at)).collect::<Vec<_>>());
         // libgcc adds a frame at address 0 to a stack that it finishes.
-        assert!(ours == theirs && (our_depth..=our_depth + 1).contains(&their_depth), "{ours:x?} {theirs:x?}");
+        assert!(
+            ours == theirs && (our_depth..=our_depth + 1).contains(&their_depth),
+            "{ours:x?} {theirs:x?}"
+        );
         seen.insert(ours);
     });
     format!("same frames in all; {} distinct", seen.len())
@@ -70,7 +81,8 @@ fn hot_stack(probe: &mut dyn FnMut()) {
 fn parser_stacks(probe: &mut dyn FnMut()) {
     const NESTING: usize = 48;
     const ALLOCATIONS_PER_PROBE: u32 = 7;
-    let files = [include_str!("../table.rs"), include_str!("../recordings.rs"), include_str!("live.rs")];
+    let files =
+        [include_str!("../table.rs"), include_str!("../recordings.rs"), include_str!("live.rs")];
     let modules = files.map(|file| format!("mod m {{ {file} }}")).concat();
     let source = ["fn f() { if x {".repeat(NESTING), modules, "}}".repeat(NESTING)].concat();
 

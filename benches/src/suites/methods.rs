@@ -11,10 +11,14 @@ use crate::peers::{Ours, Replayer};
 use crate::recordings::{ARM_TOOLS, CPYTHON, NODE, Samples, arm_samples, lacking};
 
 pub(crate) fn run(bench: &mut Bench) {
-    for (program, methods) in [(CPYTHON, &[Method::Dwarf, Method::CodeAnalysis][..]), (NODE, &[Method::FramePointer])] {
+    for (program, methods) in
+        [(CPYTHON, &[Method::Dwarf, Method::CodeAnalysis][..]), (NODE, &[Method::FramePointer])]
+    {
         match lacking(&program.tools()) {
             Some(reason) => bench.table.skip(&format!("methods on {}", program.name), &reason),
-            None => hits_and_misses(bench, program.name, &LazyCell::new(|| program.samples()), methods),
+            None => {
+                hits_and_misses(bench, program.name, &LazyCell::new(|| program.samples()), methods)
+            }
         }
     }
     if let Some(reason) = lacking(&ARM_TOOLS) {
@@ -28,8 +32,9 @@ pub(crate) fn run(bench: &mut Bench) {
         let side = |method| Box::new(Ours::new(&arm.space, Some(method))) as _;
         Pair::new([Method::Ehabi, Method::Dwarf].map(side), &arm.samples)
     };
-    let [ehabi, dwarf] = [(0, "EHABI"), (1, "DWARF")]
-        .map(|(side, who)| bench.measure(work, who, || pair.get_or_insert_with(new_pair).time_steady(side)));
+    let [ehabi, dwarf] = [(0, "EHABI"), (1, "DWARF")].map(|(side, who)| {
+        bench.measure(work, who, || pair.get_or_insert_with(new_pair).time_steady(side))
+    });
     if let (Some(ehabi), Some(dwarf), Some(pair)) = (ehabi, dwarf, &pair) {
         bench.table.row(work, ehabi).beside("our DWARF", dwarf).goal(1.0 / 1.5).note(&pair.note);
     }

@@ -23,12 +23,16 @@ pub(crate) fn run(bench: &mut Bench) {
                 let ours = Box::new(Ours::new(&recording.space, None));
                 Pair::new([ours, new_peer(&libraries(&recording.space))], &recording.samples)
             };
-            let states: [(_, fn(&mut _, _) -> _, _); 2] =
-                [("empty cache", Pair::time_from_empty, 3.0), ("steady state", Pair::time_steady, 6.0)];
+            let states: [(_, fn(&mut _, _) -> _, _); 2] = [
+                ("empty cache", Pair::time_from_empty, 3.0),
+                ("steady state", Pair::time_steady, 6.0),
+            ];
             for (state, time, goal) in states {
                 let work = format!("recorded {}, {state}", program.name);
                 let [ours, theirs] = [(0, format!("ours beside {peer}")), (1, peer.to_owned())]
-                    .map(|(side, who)| bench.measure(&work, &who, || time(pair.get_or_insert_with(new_pair), side)));
+                    .map(|(side, who)| {
+                        bench.measure(&work, &who, || time(pair.get_or_insert_with(new_pair), side))
+                    });
                 if let (Some(ours), Some(theirs), Some(pair)) = (ours, theirs, &pair) {
                     bench.table.row(&work, ours).beside(peer, theirs).goal(goal).note(&pair.note);
                 }
@@ -40,7 +44,12 @@ pub(crate) fn run(bench: &mut Bench) {
 /// Each file once, at the bias of its largest mapping: V8 maps a part of `node` a second time.
 fn libraries(space: &AddressSpace<X86_64>) -> Vec<Library> {
     let mut mappings: Vec<_> = space.mappings().collect();
-    mappings.sort_by_key(|mapping| (mapping.module().path(), mapping.range().start.wrapping_sub(mapping.range().end)));
+    mappings.sort_by_key(|mapping| {
+        (mapping.module().path(), mapping.range().start.wrapping_sub(mapping.range().end))
+    });
     mappings.dedup_by_key(|mapping| mapping.module().path());
-    mappings.iter().map(|mapping| (mapping.module().path().to_owned(), mapping.bias().get())).collect()
+    mappings
+        .iter()
+        .map(|mapping| (mapping.module().path().to_owned(), mapping.bias().get()))
+        .collect()
 }

@@ -40,7 +40,8 @@ fn send_signals(handler: Handler) -> f64 {
         (action.sa_sigaction, action.sa_flags) = (handler as usize, libc::SA_SIGINFO);
         libc::sigaction(libc::SIGUSR1, &action, ptr::null_mut());
         let (process, thread) = (libc::getpid(), libc::gettid());
-        let send = || usize::from(libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGUSR1) == 0);
+        let send =
+            || usize::from(libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGUSR1) == 0);
         on_hot_stack(false, &mut |_| time = time_calls(SIGNALS, send));
     }
     time
@@ -54,7 +55,14 @@ pub(crate) fn run(bench: &mut Bench) {
         send_signals(take_sample);
         STATE.with_borrow(|(_, watch)| watch.nanoseconds_per_unit())
     });
-    if let (Some(ours), Some(empty)) = (ours, bench.measure(&work, "empty handler", || send_signals(do_nothing))) {
-        bench.table.row(&work, ours).beside("an empty signal", empty).goal(8.0).note("timed within the handler");
+    if let (Some(ours), Some(empty)) =
+        (ours, bench.measure(&work, "empty handler", || send_signals(do_nothing)))
+    {
+        bench
+            .table
+            .row(&work, ours)
+            .beside("an empty signal", empty)
+            .goal(8.0)
+            .note("timed within the handler");
     }
 }

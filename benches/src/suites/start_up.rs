@@ -35,7 +35,8 @@ pub(crate) fn run(bench: &mut Bench) {
                 let mut child = Command::new(std::env::current_exe().unwrap());
                 let output = child.env(PLAN, format!("{who}\n{}", *plan)).output().unwrap();
                 assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-                let (time, bytes) = str::from_utf8(&output.stdout).unwrap().split_once(' ').unwrap();
+                let (time, bytes) =
+                    str::from_utf8(&output.stdout).unwrap().split_once(' ').unwrap();
                 heap.set(bytes.parse().unwrap());
                 time.parse().unwrap()
             });
@@ -57,8 +58,10 @@ pub(crate) fn serve_as_child() -> bool {
     let mut lines = plan.lines();
     let who = lines.next().unwrap();
     let (_, new) = REPLAYERS.iter().chain([&OUR_REPLAYER]).find(|(name, _)| *name == who).unwrap();
-    let addresses: Vec<u64> = lines.next().unwrap().split(' ').map(|word| word.parse().unwrap()).collect();
-    let libraries: Vec<Library> = lines.enumerate().map(|(index, path)| (path.into(), bias(index))).collect();
+    let addresses: Vec<u64> =
+        lines.next().unwrap().split(' ').map(|word| word.parse().unwrap()).collect();
+    let libraries: Vec<Library> =
+        lines.enumerate().map(|(index, path)| (path.into(), bias(index))).collect();
     let sample = sample(&addresses);
 
     let start = Instant::now();
@@ -103,7 +106,8 @@ fn functions(path: &Path, bias: u64) -> Vec<u64> {
     let mut dwarf = Ours::new(&space, Some(Method::Dwarf));
 
     let file = ElfFile64::<LittleEndian>::parse(module.bytes().unwrap()).unwrap();
-    let symbols = file.dynamic_symbols().filter(|s| s.kind() == SymbolKind::Text && s.is_definition());
+    let symbols =
+        file.dynamic_symbols().filter(|s| s.kind() == SymbolKind::Text && s.is_definition());
     let mut starts: Vec<_> = symbols.map(|symbol| bias + symbol.address()).collect();
     starts.retain(|&start| dwarf.unwind(&sample(&[start, start])) == 2);
     starts.sort_unstable();
@@ -126,7 +130,12 @@ fn system_libraries() -> Vec<PathBuf> {
 fn libraries_in(directory: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(directory).unwrap().map(Result::unwrap);
     let mut paths: Vec<_> = entries
-        .filter(|entry| entry.file_name().to_str().is_some_and(|name| name.starts_with(prefix) && name.contains(".so")))
+        .filter(|entry| {
+            entry
+                .file_name()
+                .to_str()
+                .is_some_and(|name| name.starts_with(prefix) && name.contains(".so"))
+        })
         .map(|entry| entry.path())
         .filter(|path| !path.is_symlink() && Module::open(path).is_ok())
         .collect();

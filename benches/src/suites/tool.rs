@@ -14,11 +14,14 @@ pub(crate) fn run(bench: &mut Bench) {
         return bench.table.skip("the whole tool", &reason);
     }
     let unwind = LazyCell::new(build_unwind);
-    let works = [("tool, script --no-inline", &["--no-inline"][..], 3.0), ("tool, script", &[], 10.0)];
+    let works =
+        [("tool, script --no-inline", &["--no-inline"][..], 3.0), ("tool, script", &[], 10.0)];
     for (work, options, goal) in works {
         let peak = Cell::new(0);
         let mut measure = |who, command: &dyn Fn() -> Command| {
-            let time = bench.measure(work, who, || time(command().arg(CPYTHON.perf_data()).args(options), &peak));
+            let time = bench.measure(work, who, || {
+                time(command().arg(CPYTHON.perf_data()).args(options), &peak)
+            });
             Some((time?, peak.take() >> 10))
         };
         let ours = measure("ours", &|| command(&unwind, &["script"]));
