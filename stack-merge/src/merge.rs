@@ -5,7 +5,7 @@ use core::fmt;
 use core::iter::{Fuse, FusedIterator};
 use core::ops::Range;
 
-use unwind_core::{Cause, Frame, FrameKind, Stop};
+use unwind_core::{Cause, Frame, Stop};
 
 use crate::label::Kind;
 use crate::placement::{NativeStack, OUTERMOST_FRAME, Place};
@@ -44,6 +44,8 @@ type Turn = (usize, Reverse<u64>);
 struct Natives<'a> {
     stack: NativeStack<'a>,
     steps_done: usize,
+    /// No other input has its turn before this many steps.
+    alone_until: usize,
     jit_code: Option<&'a dyn JitCode>,
     engine_reports: bool,
     /// How many functions of the current JIT frame are out.
@@ -59,6 +61,7 @@ impl<'a> Merge<'a> {
             natives: Natives {
                 stack: NativeStack::new(frames, stop.cause().is_none()),
                 steps_done: 0,
+                alone_until: 0,
                 jit_code: None,
                 engine_reports: false,
                 inline_depth: 0,
@@ -127,6 +130,30 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
         self
     }
 
+    #[inline(never)]
+    fn next_of_any_input(&mut self) -> Option<MergedFrame<'a>> {
+        if let Some(cause) = self.cut_short.take() {
+            return Some(MergedFrame::Incomplete(cause));
+        }
+        loop {
+            let (label, jit) = (self.peek_label(), self.peek_jit_frame());
+            let is_due = |turn: &Turn| turn.0 <= self.natives.steps_done;
+            let frame = match (label.filter(is_due), jit.filter(is_due)) {
+                (Some(label), Some(jit)) if label < jit => self.take_label(),
+                (_, Some(_)) => self.take_jit_frame(),
+                (Some(_), None) => self.take_label(),
+                (None, None) => {
+                    let next_turn = label.into_iter().chain(jit).min();
+                    self.natives.alone_until = next_turn.map_or(usize::MAX, |(steps, _)| steps);
+                    self.natives.step(jit.map(|(steps, _)| steps))?
+                }
+            };
+            if frame.is_some() {
+                return frame;
+            }
+        }
+    }
+
     fn peek_label(&mut self) -> Option<Turn> {
         if self.next_label.is_none() && !self.labels_ended {
             let is_shown =
@@ -183,21 +210,21 @@ impl<'a, L: Iterator<Item = Label<'a>>> Iterator for Merge<'a, L> {
 
     #[inline]
     fn next(&mut self) -> Option<MergedFrame<'a>> {
-        if let Some(cause) = self.cut_short.take() {
-            return Some(MergedFrame::Incomplete(cause));
+        match self.natives.plain_step() {
+            Some(frame) => Some(MergedFrame::native(*frame)),
+            None => self.next_of_any_input(),
         }
+    }
+
+    /// Spares the usual frame a copy through memory.
+    #[inline]
+    fn fold<B, F: FnMut(B, MergedFrame<'a>) -> B>(mut self, mut folded: B, mut fold: F) -> B {
         loop {
-            let (label, jit) = (self.peek_label(), self.peek_jit_frame());
-            let is_due = |turn: &Turn| turn.0 <= self.natives.steps_done;
-            let frame = match (label.filter(is_due), jit.filter(is_due)) {
-                (Some(label), Some(jit)) if label < jit => self.take_label(),
-                (_, Some(_)) => self.take_jit_frame(),
-                (Some(_), None) => self.take_label(),
-                (None, None) => self.natives.step(jit.map(|(steps, _)| steps))?,
-            };
-            if frame.is_some() {
-                return frame;
+            while let Some(frame) = self.natives.plain_step() {
+                folded = fold(folded, MergedFrame::native(*frame));
             }
+            let Some(frame) = self.next_of_any_input() else { return folded };
+            folded = fold(folded, frame);
         }
     }
 }
@@ -240,12 +267,22 @@ impl<'a> Natives<'a> {
         if self.inline_depth > 0 || self.is_jit(frame) {
             return Some(self.jit_step(frame, engine_turn).map(MergedFrame::Jit));
         }
-        self.steps_done += 1;
+        self.steps_done += if frame.gap().is_some() { 1 } else { 2 };
         self.in_jit = false;
-        Some(Some(match frame.kind() {
-            FrameKind::Instruction => MergedFrame::Instruction(*frame),
-            _ => MergedFrame::ReturnAddress(*frame),
-        }))
+        Some(Some(MergedFrame::native(*frame)))
+    }
+
+    /// Both steps at once for the usual frame: native code with nothing to come between.
+    #[inline]
+    fn plain_step(&mut self) -> Option<&'a Frame> {
+        let frame = self.left().last()?;
+        let is_next = self.steps_done < self.alone_until && self.steps_done.is_multiple_of(2);
+        if !is_next || frame.gap().is_some() || self.is_jit(frame) {
+            return None;
+        }
+        self.steps_done += 2;
+        self.in_jit = false;
+        Some(frame)
     }
 
     fn jit_step(&mut self, frame: &Frame, engine_turn: Option<usize>) -> Option<JitFunction<'a>> {

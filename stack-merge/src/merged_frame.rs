@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use unwind_core::{Cause, Frame};
+use unwind_core::{Cause, Frame, FrameKind};
 
 use crate::{JitFunction, Label};
 
@@ -24,6 +24,16 @@ pub enum MergedFrame<'a> {
     Label(Label<'a>),
     /// Native frames are missing here: at the root of a short walk, or in a gap.
     Incomplete(Cause),
+}
+
+impl MergedFrame<'_> {
+    #[inline]
+    pub(crate) fn native(frame: Frame) -> Self {
+        match frame.kind() {
+            FrameKind::Instruction => Self::Instruction(frame),
+            _ => Self::ReturnAddress(frame),
+        }
+    }
 }
 
 impl fmt::Display for MergedFrame<'_> {

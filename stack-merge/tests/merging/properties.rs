@@ -180,6 +180,9 @@ proptest! {
         let Split { truth, frames, labels, engine, table } = split(&functions);
         let merge = Merge::new(&frames, Stop::Complete).labels(labels.iter().copied());
         prop_assert_eq!(&Vec::from_iter(merge.clone().jit_code(&table)), &truth);
+        let mut folded = Vec::new();
+        merge.clone().jit_code(&table).for_each(|frame| folded.push(frame));
+        prop_assert_eq!(&folded, &truth);
         prop_assert_eq!(&Vec::from_iter(merge.jit_frames(&engine, &table)), &truth);
     }
 
