@@ -55,10 +55,7 @@ pub const RED_ZONE: usize = if cfg!(windows) {
     } else {
         0
     }
-} else if cfg!(any(
-    target_arch = "x86_64",
-    all(target_arch = "aarch64", target_vendor = "apple")
-)) {
+} else if cfg!(any(target_arch = "x86_64", all(target_arch = "aarch64", target_vendor = "apple"))) {
     128
 } else if cfg!(target_arch = "powerpc64") {
     288
@@ -153,11 +150,7 @@ impl StackBounds {
 
     fn new(bottom: usize, readable_from: usize, top: usize) -> Self {
         let bottom = bottom.min(top);
-        Self {
-            bottom,
-            readable_from: readable_from.clamp(bottom, top),
-            top,
-        }
+        Self { bottom, readable_from: readable_from.clamp(bottom, top), top }
     }
 
     /// Everything above a live local of this stack is mapped.

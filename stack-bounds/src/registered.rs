@@ -44,11 +44,7 @@ pub(crate) fn improve(answer: io::Result<StackBounds>, here: usize) -> io::Resul
     }
     let top_page = page_start(top - 1);
     let on_this_stack = here < top && top - here <= MAX_DEPTH && os::is_mapped(here..top);
-    let bottom = if on_this_stack {
-        page_start(here)
-    } else {
-        top_page
-    };
+    let bottom = if on_this_stack { page_start(here) } else { top_page };
     Ok(StackBounds::new(bottom, bottom, top))
 }
 

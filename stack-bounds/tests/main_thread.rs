@@ -46,10 +46,7 @@ fn seen_from_another_thread(own: StackBounds) {
 
 #[cfg(unix)]
 fn the_limit_decides_the_depth() {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid for both calls.
     unsafe {
         assert_eq!(libc::getrlimit(libc::RLIMIT_STACK, &mut limit), 0);

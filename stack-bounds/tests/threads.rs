@@ -70,11 +70,8 @@ fn a_handler_finds_itself_on_the_alternate_stack() {
     }
 
     let mut memory = vec![0u8; 256 << 10];
-    let mut stack = libc::stack_t {
-        ss_sp: memory.as_mut_ptr().cast(),
-        ss_flags: 0,
-        ss_size: memory.len(),
-    };
+    let mut stack =
+        libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: memory.len() };
     // SAFETY: `memory` outlives its use as a stack, and the handler is async-signal-safe.
     let while_set = unsafe {
         assert_eq!(libc::sigaltstack(&stack, std::ptr::null_mut()), 0);

@@ -35,7 +35,8 @@ pub(crate) fn returns(reader: &Reader<'_>, call: u64, after: Position) -> Return
         // Cold code is full of calls to `abort`, one after another, each for a different frame.
         Some(flow @ Flow::Call(Some(_))) if flow == next.flow => Returns::Never,
         _ if next.is_padding
-            || (address % 16 == 0 && reader.looks_like(Pattern::OpensFrame, isa, address)) =>
+            || (address.is_multiple_of(16)
+                && reader.looks_like(Pattern::OpensFrame, isa, address)) =>
         {
             Returns::Doubtfully
         }

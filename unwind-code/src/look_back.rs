@@ -81,7 +81,7 @@ pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
 pub(crate) fn is_literal(reader: &Reader<'_>, isa: Isa, address: u64) -> bool {
     let is_padded = || reader.decode(isa, address).is_some_and(|first| first.is_padding);
     let word = match isa {
-        Isa::A32 | Isa::Thumb if address % 4 == 0 => address,
+        Isa::A32 | Isa::Thumb if address.is_multiple_of(4) => address,
         Isa::Thumb if is_padded() => address.wrapping_add(2),
         _ => return false,
     };

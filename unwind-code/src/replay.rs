@@ -109,8 +109,8 @@ impl<A: Arch> Replay<'_, '_, A> {
             if reader.looks_like(Pattern::OpensFrame, isa, address) {
                 self.explorer.budget = self.explorer.budget.checked_sub(4)?;
                 // Zeros between sections put a decoder out of step.
-                let follows_zeros =
-                    address % 16 == 0 && reader.halfword(address.wrapping_sub(2)) == Some(0);
+                let follows_zeros = address.is_multiple_of(16)
+                    && reader.halfword(address.wrapping_sub(2)) == Some(0);
                 let is_boundary = alignment == 4
                     || follows_zeros
                     || look_back::from(reader, isa, address).is_boundary;

@@ -13,7 +13,7 @@ const CERTAIN: i32 = 10;
 /// Most A32 words have the condition "always" in their top four bits, and few pairs of Thumb
 /// halfwords do. Data, or code in the other set, may lie just beyond either end of the function.
 pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
-    if address % 4 != 0 {
+    if !address.is_multiple_of(4) {
         return (Isa::Thumb, true);
     }
     let weight = |at: u64| {

@@ -91,11 +91,6 @@ pub trait CodeMap {
         None
     }
 
-    /// A module's bytes from `address` on as its file has them, code or not. Jump tables are here.
-    fn data_at(&self, address: u64) -> Option<&[u8]> {
-        Some(self.code_at(address)?.bytes_from(address))
-    }
-
     /// The bounds of the function that holds `address`, with no Thumb bit, if a symbol gives them.
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let _ = address;

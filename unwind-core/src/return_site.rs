@@ -26,9 +26,9 @@ impl Code<'_> {
         };
         let (is_trampoline, follows_call, starts_context) = match A::ID {
             Architecture::X86_64 => x86_64(before, after),
-            Architecture::Aarch64 if address % 4 == 0 => aarch64(before, after),
+            Architecture::Aarch64 if address.is_multiple_of(4) => aarch64(before, after),
             Architecture::Arm if thumb => thumb2(before, after),
-            Architecture::Arm if address % 4 == 0 => a32(before, after),
+            Architecture::Arm if address.is_multiple_of(4) => a32(before, after),
             _ => return ReturnSite::Implausible,
         };
         if is_trampoline {

@@ -12,6 +12,8 @@ use crate::{Answer, Arch, Chain, Step};
 ///   and you are not asked about that address again until the code map says that it changed.
 /// - If [`Step::wants_registers`], also restore what you can of the caller's other registers.
 /// - The same question gets the same answer, whatever the scratch held before.
+/// - If two values of your type can answer differently, tell them apart in
+///   [`cache_key`](Self::cache_key), or each gets the rules of the other.
 /// - Do not allocate, lock or panic if the walk may run in a signal handler.
 pub trait Unwinder<A: Arch>: Sync {
     /// Working memory that is too large for a signal handler's stack. A
@@ -26,7 +28,9 @@ pub trait Unwinder<A: Arch>: Sync {
     /// The default tells types apart. Add to it if two values of your type can answer differently.
     #[inline]
     fn cache_key(&self) -> CacheKey {
-        CacheKey::of::<Self>()
+        // The closures in one function all have the same name, but not the same code.
+        let step: fn(&Self, &mut Step<'_, A>, &mut Self::Scratch) -> Answer = Self::step;
+        CacheKey::of::<Self>().with(step as usize as u64)
     }
 
     /// A chain that asks `next` where this unwinder has no answer, or a wrong one.

@@ -24,10 +24,10 @@ pub enum ArmLayout {
 }
 
 pub(crate) fn answer<A: Arch>(step: &mut Step<'_, A>, layout: Option<ArmLayout>) -> Answer {
-    let is_thumb =
-        step.thumb()
-            .or_else(|| step.code().is_thumb(step.lookup_address()))
-            .or((step.address() % 4 != 0).then_some(true));
+    let is_thumb = step
+        .thumb()
+        .or_else(|| step.code().is_thumb(step.lookup_address()))
+        .or((!step.address().is_multiple_of(4)).then_some(true));
     let layouts: &[ArmLayout] = match (&layout, is_thumb) {
         (Some(layout), _) if *layout != ArmLayout::ClangThumb || is_thumb == Some(true) => {
             return by_layout(step, *layout);

@@ -37,6 +37,12 @@ impl<A: Arch> Unwinder<A> for AddressSpace<A> {
             .or(FramePointers::new());
         chain.step(step, &mut scratch.0)
     }
+
+    /// The address space's version says all else.
+    #[inline]
+    fn cache_key(&self) -> CacheKey {
+        CacheKey::of::<Self>()
+    }
 }
 
 impl<A: Arch> AddressSpace<A> {

@@ -62,10 +62,4 @@ impl<'a> Mapping<'a> {
         let segment = self.module.elf().segment_at(address);
         segment.map_or(address, |s| self.module.start_in_file() + s.offset + (address - s.address))
     }
-
-    /// The module's bytes from an address of the process to the end of their segment.
-    pub(crate) fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
-        let address = self.file_address(address).get();
-        self.module.elf().segment_at(address)?.bytes_from(address)
-    }
 }

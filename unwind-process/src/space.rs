@@ -206,16 +206,6 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
         self.history.changed_range(index)
     }
 
-    fn data_at(&self, address: u64) -> Option<&[u8]> {
-        match self.code_at(address) {
-            Some(code) => Some(code.bytes_from(address)),
-            // No other code lies between a module's data and its own code.
-            None => {
-                self.code.around(address).find_map(|entry| Mapping::new(entry)?.bytes_from(address))
-            }
-        }
-    }
-
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let mapping = self.mapping_at(address)?;
         let function =

@@ -79,13 +79,6 @@ impl CodeMap for World {
         (1..=REMEMBERED_CHANGES as u64).contains(&age).then_some(start..end)
     }
 
-    fn data_at(&self, address: u64) -> Option<&[u8]> {
-        match self.jit.at(address) {
-            Some(jit) => Some(jit.code().bytes_from(address)),
-            None => self.modules.space.data_at(address),
-        }
-    }
-
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         match self.jit.at(address) {
             Some(jit) => Some(jit.code().range()),

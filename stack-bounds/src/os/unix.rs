@@ -68,10 +68,7 @@ fn lowest_mapped(mut from: usize, floor: usize) -> usize {
 }
 
 fn stack_limit() -> Option<usize> {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is valid for the write.
     let known = unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) } == 0;
     (known && limit.rlim_cur != libc::RLIM_INFINITY)

@@ -5,7 +5,7 @@ use super::arm::{Addressing, Builder, IP, LR, PC, SP, reg};
 use super::effect::{Effect, Flow, InlineTable, Instruction, bit, bits, signed};
 
 pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
-    let word = reader.word(address).filter(|_| address % 4 == 0)?;
+    let word = reader.word(address).filter(|_| address.is_multiple_of(4))?;
     let mut b = Builder {
         reader,
         literal_base: address.wrapping_add(8),

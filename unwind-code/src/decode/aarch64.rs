@@ -18,7 +18,7 @@ fn or_zero(word: u32, low: u32) -> Reg {
 }
 
 pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
-    let word = reader.word(address).filter(|_| address % 4 == 0)?;
+    let word = reader.word(address).filter(|_| address.is_multiple_of(4))?;
     let mut out = Instruction::new(4);
     match bits(word, 28, 25) {
         0b0000 if !bit(word, 31) => out.flow = Flow::Stop,

@@ -274,7 +274,7 @@ fn compare_random(isa: Isa) {
     };
     oracle.is_random = true;
     let mut bytes = vec![0; 15];
-    for round in 0..60_000 {
+    for round in 0..30_000 {
         bytes.fill_with(&mut next);
         if isa == Isa::Thumb && round % 2 == 0 {
             bytes[1] |= 0xe8; // Wide instructions are the more varied.

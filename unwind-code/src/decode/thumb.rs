@@ -9,7 +9,7 @@ pub(super) fn is_wide(first_halfword: u16) -> bool {
 }
 
 pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
-    let first = reader.halfword(address).filter(|_| address % 2 == 0)?;
+    let first = reader.halfword(address).filter(|_| address.is_multiple_of(2))?;
     let pc = address.wrapping_add(4);
     let mut b = Builder { reader, literal_base: pc & !3, is_a32: false, out: Instruction::new(2) };
     if is_wide(first) {

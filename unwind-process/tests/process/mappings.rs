@@ -77,13 +77,6 @@ fn hints_for_code_analysis() {
     assert!(function.contains(&pc) && !function.contains(&dump.callers[0]));
     let root = space.function_at(frames.last().unwrap().lookup_address()).unwrap();
     assert_eq!(space.entry_point(pc), Some(root.start));
-
-    let bytes = fs::read(&program.path).unwrap();
-    let text = b"/proc/self/maps";
-    let offset = bytes.windows(text.len()).position(|window| window == text).unwrap() as u64;
-    let mapping = space.mapping_at(pc).unwrap();
-    let address = mapping.range().start - mapping.file_offset() + offset;
-    assert!(space.data_at(address).unwrap().starts_with(text));
 }
 
 #[test]

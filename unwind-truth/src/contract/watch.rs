@@ -46,10 +46,6 @@ impl<C: CodeMap + ?Sized> CodeMap for Metered<'_, C> {
         self.asked().changed_range(index)
     }
 
-    fn data_at(&self, address: u64) -> Option<&[u8]> {
-        self.asked().data_at(address)
-    }
-
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         self.asked().function_at(address)
     }
