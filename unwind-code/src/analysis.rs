@@ -82,10 +82,19 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
     pub(crate) fn answer(&mut self, start: Position) -> Answer {
         let is_interrupted = self.step.kind() == FrameKind::Instruction;
         for is_seeded in [false, true] {
+            let may_try_again = is_interrupted && !is_seeded;
             let mut leads = Leads::default();
             self.is_proven = false;
-            let mut outcome = self.run_forward(start, is_seeded, &mut leads);
-            let may_try_again = is_interrupted && !is_seeded;
+            // The first path usually settles it, and is cheap to follow when no other is kept.
+            let mut outcome = Outcome::Nothing;
+            if may_try_again && !self.step.is_observed() {
+                outcome = self.run_forward(start, Aim::FirstEnd, false, &mut leads);
+            }
+            if let Outcome::Nothing = outcome {
+                leads = Leads::default();
+                outcome = self.run_forward(start, Aim::Return, is_seeded, &mut leads);
+            }
+
             let is_exact = !matches!(
                 outcome,
                 Outcome::Nothing | Outcome::Found(Finding { is_sp_exact: false, .. }, _)
@@ -134,18 +143,24 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
     }
 
     /// Puts the explorer at the frame's address, with the state that is known there.
-    fn begin(&mut self, start: Position, is_seeded: bool) {
+    fn begin(&mut self, start: Position, aim: Aim, is_seeded: bool) {
         let explorer = &mut self.bench.explorer;
         explorer.budget = if self.scope == Scope::Nearby { NEARBY_BUDGET } else { FORWARD_BUDGET };
-        explorer.start::<A>(start, Aim::Return);
+        explorer.start::<A>(start, aim);
         if is_seeded {
             simulate::seed(self.step, &mut explorer.path.state);
         }
     }
 
-    fn run_forward(&mut self, start: Position, is_seeded: bool, leads: &mut Leads) -> Outcome {
+    fn run_forward(
+        &mut self,
+        start: Position,
+        aim: Aim,
+        is_seeded: bool,
+        leads: &mut Leads,
+    ) -> Outcome {
         self.step.note(format_args!("running the code forward"));
-        self.begin(start, is_seeded);
+        self.begin(start, aim, is_seeded);
         let function_end = OnceCell::new();
         if self.step.kind() == FrameKind::Return {
             self.bench.at_call = self.bench.explorer.path;
@@ -181,7 +196,8 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 (None, Event::Indirect { .. }) if self.scope == Scope::Nearby => {
                     return self.ask_inner().unwrap_or(Outcome::Nothing);
                 }
-                (None, Event::Call) if self.scope == Scope::Nearby => {}
+                (None, Event::Call)
+                    if self.scope == Scope::Nearby || matches!(aim, Aim::FirstEnd) => {}
                 (None, Event::Call) => self.run_past_call(&function_end),
                 (None, Event::Indirect { follows_lookup })
                     if leads.jump.is_none() && !path.is_doubtful =>

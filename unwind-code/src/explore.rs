@@ -93,6 +93,8 @@ pub(crate) enum Event {
 pub(crate) enum Aim {
     /// Any return, by as certain a path as there is.
     Return,
+    /// The end of the likeliest path alone, which is also the first that `Return` finds.
+    FirstEnd,
     /// The instruction at this address.
     Instruction(u64),
     /// The call that returns to this address, which is reported as any other call is.
@@ -227,7 +229,8 @@ impl Explorer {
             }
             // A replay must not follow a tail call, or it would take the next functions for this one.
             Flow::Jump(_)
-                if !matches!(self.aim, Aim::Return) && path.state.has_closed_frame::<A>() =>
+                if matches!(self.aim, Aim::Instruction(_) | Aim::Call(_))
+                    && path.state.has_closed_frame::<A>() =>
             {
                 self.is_running = false
             }
@@ -296,6 +299,7 @@ impl Explorer {
             Aim::Return => {
                 targets.take(4).for_each(|target| self.queue::<A>(Position::new(target, at.isa)))
             }
+            Aim::FirstEnd => {}
             Aim::Instruction(_) | Aim::Call(_) => {
                 for target in targets {
                     self.extent = self.extent.max(target);
@@ -323,7 +327,7 @@ impl Explorer {
     fn cost(&self, at: Position) -> u32 {
         let (calls, doubt) = (u32::from(self.path.calls), u32::from(self.path.is_doubtful) << 30);
         match self.aim {
-            Aim::Return => doubt | calls.min(1),
+            Aim::Return | Aim::FirstEnd => doubt | calls.min(1),
             Aim::Instruction(goal) | Aim::Call(goal) => {
                 let distance = goal.abs_diff(at.address).min(1 << 20) as u32;
                 let is_past =
@@ -335,7 +339,9 @@ impl Explorer {
 
     /// Keeps the present state for later, at `at`.
     fn queue<A: Arch>(&mut self, at: Position) {
-        if self.visited.is_new(at, self.path.is_doubtful, false) {
+        if !matches!(self.aim, Aim::FirstEnd)
+            && self.visited.is_new(at, self.path.is_doubtful, false)
+        {
             self.pending.add::<A>(&self.path, at, self.cost(at));
         }
     }

@@ -9,8 +9,9 @@ const WHOLE_PATHS: usize = 16;
 const SPARE_POSITIONS: usize = 256;
 const VISITED: usize = 1024;
 
-/// A cost, and then an age: the lowest rank goes first.
-type Rank = (u32, u32);
+/// A cost in the high half and an age in the low one. The lowest rank goes first.
+type Rank = u64;
+const FREE: Rank = Rank::MAX;
 
 /// A bounded priority queue of paths.
 ///
@@ -18,8 +19,7 @@ type Rank = (u32, u32);
 /// of them have the same frame, so those that do not fit are kept as positions with one state.
 pub(crate) struct Pending {
     paths: [Path; WHOLE_PATHS],
-    /// `None` for a free place.
-    ranks: [Option<Rank>; WHOLE_PATHS],
+    ranks: [Rank; WHOLE_PATHS],
     shared: Path,
     spare: ArrayVec<(Rank, Position), SPARE_POSITIONS>,
     added: u32,
@@ -30,7 +30,7 @@ impl Pending {
         let paths = [Path::BLANK; WHOLE_PATHS];
         Self {
             paths,
-            ranks: [None; WHOLE_PATHS],
+            ranks: [FREE; WHOLE_PATHS],
             shared: Path::BLANK,
             spare: ArrayVec::new_const(),
             added: 0,
@@ -38,7 +38,7 @@ impl Pending {
     }
 
     pub(crate) fn clear(&mut self) {
-        self.ranks.fill(None);
+        self.ranks.fill(FREE);
         self.spare.clear();
         self.added = 0;
     }
@@ -46,30 +46,25 @@ impl Pending {
     /// Keeps `path`, moved to `at`. Among equal costs, the newest goes first.
     pub(crate) fn add<A: Arch>(&mut self, path: &Path, at: Position, cost: u32) {
         self.added += 1;
-        let rank = (cost, !self.added);
-        let worst = self
-            .ranks
-            .iter_mut()
-            .zip(&mut self.paths)
-            .max_by_key(|(rank, _)| (rank.is_none(), **rank));
-        let Some((worst_rank, worst)) = worst else { return };
-        let (loser, loser_at, loser_rank) = match *worst_rank {
-            Some(old) if old < rank => (path, at, Some(rank)),
-            old => (&*worst, worst.at, old),
-        };
-        if let Some(loser_rank) = loser_rank {
+        let rank = Rank::from(cost) << 32 | Rank::from(!self.added);
+        let worst_rank = self.ranks.into_iter().max().unwrap_or(FREE);
+        let mut places = self.ranks.iter_mut().zip(&mut self.paths);
+        let Some((place, worst)) = places.find(|(rank, _)| **rank == worst_rank) else { return };
+        if worst_rank != FREE {
+            let (loser, loser_at) =
+                if rank < worst_rank { (&*worst, worst.at) } else { (path, at) };
             if self.spare.is_empty() || (self.shared.is_doubtful && !loser.is_doubtful) {
                 self.spare.clear();
                 self.shared = *loser;
             }
-            if self.shared.state.sp::<A>() == loser.state.sp::<A>() || !loser.state.knows_sp::<A>()
-            {
-                let is_as_sure = self.shared.is_doubtful == loser.is_doubtful;
-                let _ = is_as_sure && self.spare.try_push((loser_rank, loser_at)).is_ok();
+            let has_that_frame = self.shared.state.sp::<A>() == loser.state.sp::<A>()
+                || !loser.state.knows_sp::<A>();
+            if has_that_frame && self.shared.is_doubtful == loser.is_doubtful {
+                let _ = self.spare.try_push((rank.max(worst_rank), loser_at));
             }
         }
-        if loser_rank != Some(rank) {
-            *worst_rank = Some(rank);
+        if rank < worst_rank {
+            *place = rank;
             *worst = *path;
             worst.at = at;
         }
@@ -77,30 +72,29 @@ impl Pending {
 
     /// Moves the best path to `path`, if there is one.
     pub(crate) fn take<A: Arch>(&mut self, path: &mut Path) -> bool {
-        let whole = self.ranks.iter_mut().zip(&self.paths).filter(|(rank, _)| rank.is_some());
-        let whole = whole.min_by_key(|(rank, _)| **rank);
+        let best_rank = self.ranks.into_iter().min().unwrap_or(FREE);
+        let best = self
+            .ranks
+            .iter_mut()
+            .zip(&self.paths)
+            .find(|(rank, _)| **rank == best_rank && best_rank != FREE);
         // Spare positions ranked below the whole paths of their time, so a scan is seldom needed.
-        let is_worth_a_scan = whole.as_ref().is_none_or(|(_, best)| best.is_doubtful);
-        let spare = self
-            .spare
-            .iter()
-            .enumerate()
-            .filter(|_| is_worth_a_scan)
-            .min_by_key(|(_, (rank, _))| *rank);
-        match (whole, spare) {
-            (Some((rank, best)), spare)
-                if spare.is_none_or(|(_, (spare, _))| *rank < Some(*spare)) =>
-            {
-                *rank = None;
-                *path = *best;
-            }
-            (_, Some((index, &(_, at)))) => {
-                self.spare.swap_pop(index);
-                *path = self.shared;
-                path.at = at;
-                path.state.forget_scratch::<A>();
-            }
-            _ => return false,
+        let spare = if best.as_ref().is_none_or(|(_, best)| best.is_doubtful) {
+            self.spare.as_slice()
+        } else {
+            &[]
+        };
+        let spare = spare.iter().enumerate().min_by_key(|(_, (rank, _))| *rank);
+        if let Some((index, &(_, at))) = spare.filter(|(_, (rank, _))| *rank < best_rank) {
+            self.spare.swap_pop(index);
+            *path = self.shared;
+            path.at = at;
+            path.state.forget_scratch::<A>();
+        } else if let Some((rank, best)) = best {
+            *rank = FREE;
+            *path = *best;
+        } else {
+            return false;
         }
         true
     }

@@ -101,7 +101,7 @@ impl<A: Arch> Replay<'_, '_, A> {
     /// The last instruction in the range that could be the first to move SP.
     fn previous_opening(&mut self, range: Range<u64>) -> Option<u64> {
         let (reader, isa, alignment) = (self.reader, self.isa, self.isa.alignment());
-        let mut address = range.end.next_multiple_of(alignment);
+        let mut address = range.end.checked_next_multiple_of(alignment)?;
         loop {
             address = address
                 .checked_sub(alignment)

@@ -271,7 +271,10 @@ fn choose<A: Arch, U: Unwinder<A>>(
         matches!(&answers, [Answer::Rule(one), Answer::Rule(other)] if shape(one) == shape(other));
     let is_of_two_sets = first.isa != second.isa;
     if agree || answers[1] == Answer::NotMine || (is_of_two_sets && is_proven == [true, false]) {
-        return analysis.answer(first);
+        // The second reading has overwritten the registers that the first restored.
+        let has_restored =
+            analysis.step.wants_registers() || !matches!(answers[0], Answer::Rule(_));
+        return if has_restored { analysis.answer(first) } else { answers[0] };
     }
     let step = &mut *analysis.step;
     let callers = answers.map(|answer| {

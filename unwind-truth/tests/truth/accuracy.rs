@@ -8,8 +8,13 @@ use crate::committed;
 
 fn assert_accurate(name: &str, recording: &Recording) {
     let score = score(recording).unwrap();
-    // libgcc overwrites its own return address before it lands an exception.
-    let (exact, wrong) = if name.contains("-cpp-") { (0.985, 0.01) } else { (0.995, 0.001) };
+    // libgcc overwrites its own return address before it lands an exception. On ARM it does so
+    // frame by frame, throughout its second phase.
+    let (exact, wrong) = match (name.contains("-cpp-"), name.starts_with("arm-")) {
+        (true, true) => (0.95, 0.04),
+        (true, false) => (0.985, 0.01),
+        (false, _) => (0.995, 0.001),
+    };
     let shows = |verdict| {
         format!("{name}: {} of {} are {verdict:?}", score.count(verdict), score.samples())
     };
