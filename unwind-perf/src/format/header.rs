@@ -119,7 +119,7 @@ impl Header {
                     }
                 }
                 kind::BUILD_ID => header.add_build_id(&record),
-                kind::FIRST_SYNTHETIC.. => {}
+                other if other >= kind::FIRST_SYNTHETIC => {}
                 _ => {
                     records.put_back(record);
                     break;

@@ -32,7 +32,7 @@ impl OrderedRecords {
     }
 
     pub(crate) fn bytes_read(&self) -> u64 {
-        self.parts.iter().map(|part| part.stream.position()).sum()
+        self.parts.iter().map(|part| part.stream.position()).fold(0, u64::saturating_add)
     }
 
     pub(crate) fn take_damage(&mut self) -> Option<Warning> {
@@ -103,7 +103,7 @@ impl Part {
                 return;
             }
             kind::BUILD_ID => (None, 0),
-            kind::FIRST_SYNTHETIC.. => return,
+            other if other >= kind::FIRST_SYNTHETIC => return,
             _ => {
                 let event = events.index_of(&record);
                 let time = event.and_then(|index| events.list[index].time_of(&record));

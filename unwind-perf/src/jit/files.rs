@@ -29,6 +29,7 @@ pub(crate) struct JitFiles {
     symbols: Arc<JitSymbols>,
     last_poll: Option<Instant>,
     map_read: u64,
+    map_is_unreadable: bool,
     dump: Option<Dump>,
 }
 
@@ -66,10 +67,12 @@ impl JitFiles {
             return;
         }
         self.last_poll = Some(Instant::now());
-        if let Some(path) = sources.find_jit_file(Path::new(&format!("/tmp/perf-{pid}.map")))
+        if !self.map_is_unreadable
+            && let Some(path) = sources.find_jit_file(Path::new(&format!("/tmp/perf-{pid}.map")))
             && let Err(error) = self.read_map(&path, sources)
         {
             warn(sources, &path, format!("{error}; JIT code has no names"));
+            self.map_is_unreadable = true;
         }
         if let Some(dump) = &mut self.dump
             && let Err(error) = dump.read_more(sources)

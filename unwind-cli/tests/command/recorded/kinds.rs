@@ -49,7 +49,7 @@ fn record_running(scene: &Scene, options: &str) -> u32 {
     let mut workload = scene.command("./workload long").stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(workload.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     let options = options.replace("PID", &workload.id().to_string());
-    let recorded = scene.command(&format!("{RECORD} {options} -- sleep 1")).output();
+    let recorded = scene.command(&format!("{RECORD} -F 300 {options} -- sleep 1")).output();
     workload.kill().unwrap();
     workload.wait().unwrap();
     succeeded(recorded.unwrap());
