@@ -12,7 +12,7 @@ use crate::{AddressSize, Dwarf};
 /// A module's `.eh_frame` or `.debug_frame`, wherever the module is loaded.
 ///
 /// `D` holds the bytes: a `&[u8]`, a `Vec<u8>`, an `Arc<[u8]>` or the like. Nothing is read until
-/// a walk asks. With neither a header nor an index, each new address costs a scan of the section.
+/// a walk asks.
 #[derive(Clone)]
 pub struct CallFrameInfo<D> {
     bytes: D,
@@ -39,11 +39,13 @@ enum Lookup<D> {
 
 impl<D: Deref<Target = [u8]>> CallFrameInfo<D> {
     /// The `.eh_frame` at `address`. The bytes may run on past the section's end.
+    ///
+    /// Each new address costs a scan of it, until it gets a [header](Self::with_header) or an index.
     pub fn eh_frame(bytes: D, address: FileAddress, size: AddressSize) -> Self {
         Self { bytes, address: address.get(), kind: Kind::EhFrame, size, lookup: Lookup::Scan }
     }
 
-    /// A `.debug_frame`, decompressed.
+    /// A `.debug_frame`, decompressed. Each new address costs a scan of it, until it gets an index.
     pub fn debug_frame(bytes: D, size: AddressSize) -> Self {
         Self { bytes, address: 0, kind: Kind::DebugFrame, size, lookup: Lookup::Scan }
     }

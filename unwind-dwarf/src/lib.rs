@@ -62,4 +62,6 @@ mod unwinder;
 
 pub use info::{CallFrameInfo, eh_frame_address};
 pub use reader::AddressSize;
+#[doc(no_inline)]
+pub use unwind_core;
 pub use unwinder::{Dwarf, DwarfScratch};

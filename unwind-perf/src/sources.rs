@@ -52,9 +52,9 @@ impl Options {
     }
 
     fn loader(&self) -> Loader {
-        let loader = self.sysroot.iter().fold(Loader::new(), Loader::sysroot);
-        let loader = self.build_id_cache.iter().fold(loader, Loader::build_id_cache);
-        self.debug_directories.iter().fold(loader, Loader::debug_directory)
+        let loader = self.sysroot.iter().fold(Loader::new(), Loader::with_sysroot);
+        let loader = self.build_id_cache.iter().fold(loader, Loader::with_build_id_cache);
+        self.debug_directories.iter().fold(loader, Loader::with_debug_directory)
     }
 }
 

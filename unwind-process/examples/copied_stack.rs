@@ -74,7 +74,7 @@ mod capture {
     pub(crate) struct Snapshot {
         pub(crate) registers: Registers<Native>,
         pub(crate) stack: Vec<u8>,
-        pub(crate) maps: String,
+        pub(crate) maps: Vec<u8>,
     }
 
     /// Stops a process, and leaves it stopped.
@@ -105,7 +105,7 @@ mod capture {
         let mut stack = vec![0; 1 << 20];
         let length = File::open(format!("/proc/{pid}/mem"))?.read_at(&mut stack, registers.sp())?;
         stack.truncate(length);
-        let maps = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps"))?).into_owned();
+        let maps = fs::read(format!("/proc/{pid}/maps"))?;
         Ok(Snapshot { registers, stack, maps })
     }
 }

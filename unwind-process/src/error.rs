@@ -42,6 +42,7 @@ pub enum LoadErrorKind {
         if found.is_empty() { "missing".to_owned() } else { hex(found) },
         hex(expected)
     )]
+    #[non_exhaustive]
     BuildIdMismatch {
         /// The build id that was asked for.
         expected: Vec<u8>,
@@ -49,11 +50,19 @@ pub enum LoadErrorKind {
         found: Vec<u8>,
     },
     /// It was built for another architecture than the address space's.
-    #[error("built for another architecture (ELF machine {0}) than the process")]
-    WrongArchitecture(u16),
+    #[error("built for another architecture (ELF machine {machine}) than the process")]
+    #[non_exhaustive]
+    WrongArchitecture {
+        /// The file's `e_machine`.
+        machine: u16,
+    },
     /// No executable segment lies in the part of it that was mapped.
-    #[error("has no code at offset {0:#x}, where it was mapped; it may have been rebuilt")]
-    NoCodeAtOffset(u64),
+    #[error("has no code at offset {offset:#x}, where it was mapped; it may have been rebuilt")]
+    #[non_exhaustive]
+    NoCodeAtOffset {
+        /// The mapping's file offset.
+        offset: u64,
+    },
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

@@ -57,3 +57,5 @@ pub use loader::Loader;
 pub use mapping::Mapping;
 pub use module::Module;
 pub use space::AddressSpace;
+#[doc(no_inline)]
+pub use unwind_core;

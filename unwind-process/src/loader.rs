@@ -22,7 +22,7 @@ const PERF_BUILD_ID_LENGTH: usize = 20;
 /// ```no_run
 /// use unwind_process::Loader;
 ///
-/// let loader = Loader::new().sysroot("device").debug_directory("out/symbols");
+/// let loader = Loader::new().with_sysroot("device").with_debug_directory("out/symbols");
 /// let libc = loader.load("/system/lib64/libc.so", 0, None)?;
 /// # Ok::<(), unwind_process::LoadError>(())
 /// ```
@@ -39,21 +39,21 @@ impl Loader {
 
     /// Looks for every path below `directory`, `/usr/lib/debug` included.
     #[must_use]
-    pub fn sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
+    pub fn with_sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
         Arc::make_mut(&mut self.paths).sysroot = Some(directory.into());
         self
     }
 
     /// Adds a place for separate debug files, laid out like `/usr/lib/debug` or flat.
     #[must_use]
-    pub fn debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
+    pub fn with_debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
         Arc::make_mut(&mut self.paths).debug_directories.push(directory.into());
         self
     }
 
     /// Adds a build-id cache of perf (usually `~/.debug`), for files that have since changed.
     #[must_use]
-    pub fn build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
+    pub fn with_build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
         Arc::make_mut(&mut self.paths).build_id_caches.push(directory.into());
         self
     }

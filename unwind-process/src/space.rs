@@ -43,7 +43,7 @@ impl<A: Arch> AddressSpace<A> {
         Self { code: self.code.clone(), ..Self::new() }
     }
 
-    /// Adds an executable mapping of a module's file, as `/proc/PID/maps` or perf reports it.
+    /// Adds one executable mapping of a module's file, as `/proc/PID/maps` or perf reports it.
     ///
     /// # Errors
     ///
@@ -64,7 +64,8 @@ impl<A: Arch> AddressSpace<A> {
             return Ok(());
         }
         check_architecture::<A>(module)?;
-        let no_code = || LoadError::new(module.path(), LoadErrorKind::NoCodeAtOffset(file_offset));
+        let no_code =
+            || LoadError::new(module.path(), LoadErrorKind::NoCodeAtOffset { offset: file_offset });
         let offset = file_offset.checked_sub(module.start_in_file()).ok_or_else(no_code)?;
         let mapped = offset..offset.saturating_add(range.end.saturating_sub(range.start));
         let segment = mapped_segment(&module.elf().segments, mapped).ok_or_else(no_code)?;
@@ -79,7 +80,7 @@ impl<A: Arch> AddressSpace<A> {
         Ok(())
     }
 
-    /// Adds all the code of a module whose bias is known, as `dl_iterate_phdr` reports it.
+    /// Adds a whole module at once, where its bias is known, as `dl_iterate_phdr` reports it.
     ///
     /// # Errors
     ///
@@ -179,7 +180,7 @@ fn check_architecture<A: Arch>(module: &Module) -> Result<(), LoadError> {
     if module.bytes().is_none() || (file.machine, file.is_64) == (machine.0, A::WORD == 8) {
         return Ok(());
     }
-    Err(LoadError::new(module.path(), LoadErrorKind::WrongArchitecture(file.machine)))
+    Err(LoadError::new(module.path(), LoadErrorKind::WrongArchitecture { machine: file.machine }))
 }
 
 impl<A: Arch> CodeMap for AddressSpace<A> {

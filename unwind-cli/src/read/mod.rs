@@ -67,7 +67,7 @@ impl Input {
     }
 
     pub(crate) fn loader(&self) -> unwind_process::Loader {
-        self.debug_dir.iter().fold(Default::default(), unwind_process::Loader::debug_directory)
+        self.debug_dir.iter().fold(Default::default(), unwind_process::Loader::with_debug_directory)
     }
 
     pub(crate) fn open(&self) -> Result<Session> {

@@ -80,7 +80,7 @@ fn a_separate_debug_file_by_build_id() {
     place(&debug, &root.join("debug/.build-id/01/23456789abcdef.debug"));
 
     assert!(!dump.unwinds_by_dwarf(&dump.space(&Loader::new())));
-    let loader = Loader::new().debug_directory(root.join("debug"));
+    let loader = Loader::new().with_debug_directory(root.join("debug"));
     dump.assert_complete(&dump.space(&loader));
     assert!(loader.load(&program.path, 0, None).unwrap().debug_bytes().is_some());
 }
@@ -100,7 +100,7 @@ fn another_build_is_refused_unless_a_cache_has_the_right_one() {
     let padded = [&BUILD_ID_BYTES[..], &[0; 12]].concat();
     let deleted = format!("{} (deleted)", program.path.display());
     assert!(Loader::new().load(&deleted, 0, None).is_err());
-    let module = Loader::new().build_id_cache(cache).load(&deleted, 0, Some(&padded)).unwrap();
+    let module = Loader::new().with_build_id_cache(cache).load(&deleted, 0, Some(&padded)).unwrap();
     assert_eq!((module.path(), module.build_id()), (&*program.path, Some(&BUILD_ID_BYTES[..])));
 }
 
@@ -109,7 +109,7 @@ fn a_sysroot_holds_every_path() {
     let program = Program::build("cc");
     let sysroot = program.directory.path().join("device");
     place(&program.path, &sysroot.join("system/bin/app"));
-    let loader = Loader::new().sysroot(&sysroot);
+    let loader = Loader::new().with_sysroot(&sysroot);
     assert_eq!(
         loader.load("/system/bin/app", 0, None).unwrap().path(),
         Path::new("/system/bin/app")
@@ -157,10 +157,10 @@ fn each_unusable_file_names_its_cause() {
 
     let own = Module::open(std::env::current_exe().unwrap()).unwrap();
     let error = AddressSpace::<Arm>::new().add_module(&own, LoadBias::default()).unwrap_err();
-    assert!(matches!(error.kind(), LoadErrorKind::WrongArchitecture(_)));
+    assert!(matches!(error.kind(), LoadErrorKind::WrongArchitecture { .. }));
     let error =
         AddressSpace::<Native>::new().map_module(0x1000..0x2000, 1 << 40, &own).unwrap_err();
-    assert!(matches!(error.kind(), LoadErrorKind::NoCodeAtOffset(_)));
+    assert!(matches!(error.kind(), LoadErrorKind::NoCodeAtOffset { .. }));
 }
 
 #[test]

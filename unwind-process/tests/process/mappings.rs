@@ -95,3 +95,11 @@ fn a_missing_file_is_reported_once_and_stays_code() {
         [Some(CodeKind::Module), None, Some(CodeKind::Module), Some(CodeKind::Anonymous)]
     );
 }
+
+#[test]
+fn a_path_need_not_be_utf8() {
+    use std::os::unix::ffi::OsStrExt;
+    let errors = AddressSpace::<Native>::new()
+        .map_proc_maps(b"1000-2000 r-xp 0 00:00 1 /caf\xe9.so", &Loader::new());
+    assert_eq!(errors[0].path().as_os_str().as_bytes(), b"/caf\xe9.so");
+}
