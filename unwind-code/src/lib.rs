@@ -50,6 +50,7 @@ mod explore;
 mod finding;
 mod forward;
 mod look_back;
+mod overwritten;
 mod pending;
 mod replay;
 mod roots;

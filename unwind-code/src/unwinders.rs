@@ -13,7 +13,7 @@ use crate::decode::effect::ALWAYS;
 use crate::decode::{Isa, Reader};
 use crate::explore::Position;
 use crate::signal::{self, SignalFrames};
-use crate::{look_back, roots, thumb_state};
+use crate::{look_back, overwritten, roots, thumb_state};
 
 /// The working memory of code analysis, about 20 KiB, with that of the unwinder that it wraps.
 pub struct Scratch<A: Arch, Inner = ()> {
@@ -188,6 +188,12 @@ fn unwind<A: Arch, U: Unwinder<A>>(
         answer => return answer,
     }
     let reader = Reader::new(&code);
+    if overwritten::has_lost_its_caller(step, &reader) {
+        step.note(format_args!(
+            "the exception unwinder has overwritten this frame's return address"
+        ));
+        return Answer::Failed(Cause::ImplausibleCaller);
+    }
     let starts = readings(step, &reader);
     let Some(&likeliest) = starts.first() else { return ask_inner(step) };
 

@@ -9,9 +9,9 @@ use crate::committed;
 fn assert_accurate(name: &str, recording: &Recording) {
     let score = score(recording).unwrap();
     // libgcc overwrites its own return address before it lands an exception. On ARM it does so
-    // frame by frame, throughout its second phase.
+    // throughout its second phase, where the walk notices and stops.
     let (exact, wrong) = match (name.contains("-cpp-"), name.starts_with("arm-")) {
-        (true, true) => (0.95, 0.04),
+        (true, true) => (0.95, 0.001),
         (true, false) => (0.985, 0.01),
         (false, _) => (0.995, 0.001),
     };
