@@ -28,7 +28,16 @@ pub(crate) fn returns(reader: &Reader<'_>, call: u64, after: Position) -> Return
     }
     // With a link register, a path that runs into the next function ends by itself.
     if isa != Isa::X86_64 {
-        return if next.is_padding { Returns::Doubtfully } else { Returns::Probably };
+        // Most literals are small offsets, and few instructions look like one.
+        let is_small_number = |word: u32| (word as i32).unsigned_abs() < 1 << 21;
+        let may_be_data = isa.is_arm()
+            && address.is_multiple_of(4)
+            && reader.word(address).is_some_and(is_small_number);
+        return if next.is_padding || may_be_data {
+            Returns::Doubtfully
+        } else {
+            Returns::Probably
+        };
     }
     match reader.decode(isa, call).filter(|_| call != address).map(|call| call.flow) {
         Some(Flow::Call(Some(callee))) if is_small_leaf(reader, callee) => Returns::Surely,

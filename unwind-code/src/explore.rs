@@ -11,6 +11,9 @@ use crate::{look_back, tables};
 
 /// For how many instructions an indexed load makes a jump look like a `switch`.
 const LOOKUP_REACH: u8 = 8;
+/// Every call may be one that never returns, so paths with fewer go first. Beyond this many the
+/// search goes depth first, or it would not get through a large function.
+const CALLS_THAT_COUNT: u32 = 3;
 
 /// A place in the code, with what is known of ARM's flags there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +116,8 @@ pub(crate) struct Explorer {
     pub(crate) extent: u64,
     /// A path has come to something that no compiler emits.
     pub(crate) met_junk: bool,
+    /// A path has come to a jump whose targets are not known.
+    pub(crate) met_open_jump: bool,
 }
 
 impl Explorer {
@@ -126,6 +131,7 @@ impl Explorer {
             budget: 0,
             extent: 0,
             met_junk: false,
+            met_open_jump: false,
         }
     }
 
@@ -143,7 +149,7 @@ impl Explorer {
         self.pending.clear();
         self.visited.clear();
         (self.aim, self.is_running, self.extent) = (aim, true, 0);
-        self.met_junk = false;
+        (self.met_junk, self.met_open_jump) = (false, false);
     }
 
     pub(crate) fn abandon_path(&mut self) {
@@ -246,7 +252,10 @@ impl Explorer {
                         self.switch::<A>(reader, InlineTable::Words)
                     }
                     Flow::Stub if !follows_lookup || isa == Isa::X86_64 => Some(Event::TailCall),
-                    _ => Some(Event::Indirect { follows_lookup }),
+                    _ => {
+                        self.met_open_jump = true;
+                        Some(Event::Indirect { follows_lookup })
+                    }
                 };
             }
             Flow::Syscall => {
@@ -294,7 +303,8 @@ impl Explorer {
     /// Queues the most useful cases of a jump table, and reports the jump in case none leads on.
     fn switch<A: Arch>(&mut self, reader: &Reader<'_>, table: InlineTable) -> Option<Event> {
         let at = self.path.at;
-        let targets = tables::targets(reader, at, table);
+        let mut targets = tables::targets(reader, at, table).peekable();
+        self.met_open_jump |= targets.peek().is_none();
         match self.aim {
             Aim::Return => {
                 targets.take(4).for_each(|target| self.queue::<A>(Position::new(target, at.isa)))
@@ -327,7 +337,7 @@ impl Explorer {
     fn cost(&self, at: Position) -> u32 {
         let (calls, doubt) = (u32::from(self.path.calls), u32::from(self.path.is_doubtful) << 30);
         match self.aim {
-            Aim::Return | Aim::FirstEnd => doubt | calls.min(1),
+            Aim::Return | Aim::FirstEnd => doubt | calls.min(CALLS_THAT_COUNT),
             Aim::Instruction(goal) | Aim::Call(goal) => {
                 let distance = goal.abs_diff(at.address).min(1 << 20) as u32;
                 let is_past =

@@ -86,7 +86,8 @@ impl Finding {
         // Code that pops a varying number of arguments leaves only a bound.
         if let Value::Loaded(slot_root, slot) = return_address
             && (root > INDIRECT
-                || (is_frame_pointer::<A>(slot_root) && root != slot_root && root != number(A::SP)))
+                || (is_frame_pointer::<A>(slot_root)
+                    && ![slot_root, number(A::SP), INDIRECT].contains(&root)))
         {
             (finding.sp, finding.is_sp_exact) =
                 ((slot_root, slot.checked_add(A::WORD as i32)?), false);

@@ -6,14 +6,20 @@ use crate::decode::Reader;
 use crate::explore::{Event, Path};
 use crate::finding::{Finding, Layout};
 use crate::look_back;
-use crate::state::{Value, number};
+use crate::state::{Slot, Value, number};
 
 /// The caller, if the path has left the function for it or by a tail call.
 pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> Option<Finding> {
     let state = &path.state;
     let target = state.get(number(A::PC));
+    let link = A::LR.map(|lr| Value::Sum(number(lr), 0));
+    // A path that has pushed the link register in a prologue can only return to that.
+    let is_pushed = |slot: &Slot| slot.root == number(A::SP) && slot.offset < 0;
+    let pushed_link =
+        link.filter(|&link| state.slots().iter().any(|slot| slot.value == link && is_pushed(slot)));
     let tail_call = || Finding::through::<A>(state, &Layout::at_entry::<A>());
     match event {
+        Event::Return if path.calls > 0 && pushed_link.is_some_and(|link| link != target) => None,
         Event::Return => Finding::at_return::<A>(state, target),
         Event::TailCall => tail_call(),
         Event::Indirect { .. }

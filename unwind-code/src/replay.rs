@@ -90,10 +90,13 @@ impl<A: Arch> Replay<'_, '_, A> {
     /// Whether the landmark could be within the function that was just replayed. A function
     /// without a frame, such as a thunk, may follow it.
     fn may_be_a_case(&self) -> bool {
+        let Explorer { extent, met_open_jump, .. } = *self.explorer;
         match self.landmark {
-            Landmark::Call(_) => true,
+            Landmark::Call(address) => {
+                met_open_jump || extent.saturating_add(LANDING_PAD_BYTES) >= address
+            }
             Landmark::Other { address, follows_lookup } => {
-                follows_lookup || self.explorer.extent > address
+                (follows_lookup && met_open_jump) || extent > address
             }
         }
     }
