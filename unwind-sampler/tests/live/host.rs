@@ -148,7 +148,7 @@ fn a_slow_fork_ends_and_its_child_can_sample() {
     let child = fork(|| {
         assert!(!is_blocked(libc::SIGPROF));
         raise(libc::SIGPROF);
-        if target_setting("RUNNER").is_some() {
+        if is_emulated() {
             return; // qemu cannot start a thread in the child of a process that has several.
         }
         let own = external();
@@ -239,7 +239,7 @@ fn the_executable_may_be_deleted() {
         std::fs::remove_file(&program).unwrap();
         assert_complete(&stack);
         // An emulator opens the program by its name, so the symbols are lost there.
-        assert!(has(&names(&stack), "may_be_deleted") || target_setting("RUNNER").is_some());
+        assert!(has(&names(&stack), "may_be_deleted") || is_emulated());
         return;
     }
     let copy = format!("{}/copy-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());

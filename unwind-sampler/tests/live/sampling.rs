@@ -125,7 +125,7 @@ fn selecting_is_apart_from_registering() {
 
 fn there_is_no_small_limit_on_threads() {
     // An emulator has only a few timers.
-    let count = if target_setting("RUNNER").is_some() { 20 } else { 1500 };
+    let count = if is_emulated() { 20 } else { 1500 };
     let options = Options::new().with_clock(Clock::Wall).with_frequency(2).with_buffer(4096);
     let sampler = Sampler::start(options).unwrap();
     let (done, (tell, told)) = (Barrier::new(count + 1), mpsc::channel());

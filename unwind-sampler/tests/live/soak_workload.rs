@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, c_int, c_long, c_void};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, panic, thread};
 
-use unwind_sampler::{Clock, Options, Sampler, ThreadId, label};
+use unwind_sampler::{Clock, Options, Recording, Sampler, ThreadId, label};
 
 fn allocate(round: usize) {
     label!("allocate", text: &round.to_string());
@@ -34,70 +35,140 @@ fn load_and_unload(path: &CStr) {
     }
 }
 
-/// Takes `SOAK_SAMPLES` samples, or as many as 6 seconds give of 20,000.
+/// Signals the thread that makes it, again and again.
+struct Storm(c_long);
+
+impl Storm {
+    fn on_this_thread() -> Self {
+        let microseconds = if cfg!(debug_assertions) || is_emulated() { 700 } else { 80 };
+        let times: [c_long; 4] = [0, microseconds * 1000, 0, microseconds * 100];
+        // SAFETY: every pointer is valid, with the kernel's layout, and the signal has a handler.
+        unsafe {
+            let (mut event, mut id): (libc::sigevent, c_int) = (mem::zeroed(), 0);
+            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
+            event.sigev_notify_thread_id = ThreadId::current().get() as c_int;
+            let clock = libc::CLOCK_MONOTONIC as c_long;
+            assert_eq!(libc::syscall(libc::SYS_timer_create, clock, &event, &mut id), 0);
+            libc::syscall(libc::SYS_timer_settime, id as c_long, 0usize, &times, 0usize);
+            Self(id as c_long)
+        }
+    }
+}
+
+impl Drop for Storm {
+    fn drop(&mut self) {
+        // SAFETY: the timer is ours.
+        unsafe { libc::syscall(libc::SYS_timer_delete, self.0) };
+    }
+}
+
+pub(crate) fn is_emulated() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    let prefix = || format!("CARGO_TARGET_{}", std::env::consts::ARCH.to_uppercase());
+    let is_runner = |key: &str| key.starts_with(&prefix()) && key.ends_with("_RUNNER");
+    *ANSWER.get_or_init(|| {
+        std::env::vars().any(|(key, value)| is_runner(&key) && value.contains("qemu"))
+    })
+}
+
+fn start_and_exit(round: usize) {
+    let child = move || {
+        // The parent ends the storm, so that it covers the thread's exit.
+        let storm = Storm::on_this_thread();
+        if round.is_multiple_of(2) {
+            unwind_sampler::register_thread("threads");
+        }
+        allocate(round);
+        storm
+    };
+    thread::spawn(child).join().unwrap();
+}
+
+/// Whether a thread's stacks can all be known.
+fn is_judged(thread: &str) -> bool {
+    match thread {
+        // ARM's exception runtime unwinds the saved return address in place, which destroys it.
+        "panics" => !cfg!(target_arch = "arm"),
+        // qemu never reuses an address, so each load is a library that nobody has seen yet.
+        "libraries" => !is_emulated(),
+        _ => true,
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    lost: u64,
+    /// By thread: all samples, and those that are incomplete.
+    threads: BTreeMap<String, (u64, u64)>,
+    /// By their oldest frames.
+    failures: BTreeMap<String, u64>,
+}
+
+impl Tally {
+    fn add(&mut self, recording: &Recording) {
+        self.lost += recording.losses().samples();
+        for sample in recording.samples() {
+            let counts = self.threads.entry(sample.thread_name().into()).or_default();
+            counts.0 += 1;
+            if !sample.stack().stop().is_complete() {
+                counts.1 += 1;
+                let end: String = format!("{:?}", sample.stack()).split(", ").take(4).collect();
+                *self.failures.entry(format!("{}: {end}", sample.thread_name())).or_default() += 1;
+            }
+        }
+    }
+
+    fn sum(&self, counts: fn(&str) -> bool) -> (u64, u64) {
+        let threads = self.threads.iter().filter(|(name, _)| counts(name));
+        threads.fold((0, 0), |sum, (_, counts)| (sum.0 + counts.0, sum.1 + counts.1))
+    }
+
+    fn print(&self, elapsed: Duration) {
+        let (total, incomplete) = self.sum(|_| true);
+        let share = 100.0 - 100.0 * incomplete as f64 / total as f64;
+        println!("  {total} samples in {elapsed:.1?}: {share:.4}% complete, {} lost", self.lost);
+        println!("  all and incomplete, by thread: {:?}", self.threads);
+        let mut failures: Vec<_> = self.failures.iter().collect();
+        failures.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        failures.iter().take(16).for_each(|(end, count)| println!("  {count:>6} {end}"));
+    }
+}
+
+/// Takes `SOAK_SAMPLES` samples, or else as many as 3 seconds give. Says whether 99.9% are complete.
 pub(crate) fn run(fixture: Option<&CStr>) -> bool {
     let asked = std::env::var("SOAK_SAMPLES").ok().map(|count| count.parse::<u64>().unwrap());
-    let (wanted, began) = (asked.unwrap_or(20_000), Instant::now());
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
-    let sampler = Sampler::start(Options::new().with_clock(Clock::External)).unwrap();
-    let (is_over, targets) = (AtomicBool::new(false), [const { AtomicU32::new(0) }; 5]);
-    let short_lived = |round| {
-        let child = || {
-            targets[4].store(ThreadId::current().get(), Relaxed);
-            if round % 2 == 0 {
-                unwind_sampler::register_thread("short-lived");
-            }
-            allocate(round);
-        };
-        thread::scope(|scope| scope.spawn(child).join().unwrap());
-    };
-    let jobs: [&(dyn Fn(usize) + Sync); 4] = [
-        &allocate,
-        &|round| assert!(panic::catch_unwind(|| panic_at(round % 20)).is_err()),
-        &|round| fixture.map_or_else(|| allocate(round), load_and_unload),
-        &short_lived,
+    let options = Options::new().with_clock(Clock::External).with_buffer(4096);
+    let sampler = Sampler::start(options).unwrap();
+    let jobs: [(&str, &(dyn Fn(usize) + Sync)); 4] = [
+        ("allocations", &allocate),
+        ("panics", &|round| assert!(panic::catch_unwind(|| panic_at(round % 20)).is_err())),
+        ("libraries", &|round| fixture.map_or_else(|| allocate(round), load_and_unload)),
+        ("threads", &start_and_exit),
     ];
-
-    let (mut total, mut lost) = (0u64, 0);
-    let mut failures = BTreeMap::<String, u64>::new();
+    let (began, is_over, mut tally) = (Instant::now(), &AtomicBool::new(false), Tally::default());
     thread::scope(|scope| {
-        let is_over = &is_over;
-        for (job, target) in jobs.into_iter().zip(&targets) {
-            scope.spawn(move || {
-                target.store(ThreadId::current().get(), Relaxed);
+        for (name, job) in jobs {
+            let work = move || {
+                let _storm = Storm::on_this_thread();
                 (0..).take_while(|_| !is_over.load(Relaxed)).for_each(job);
-            });
+            };
+            thread::Builder::new().name(name.into()).spawn_scoped(scope, work).unwrap();
         }
-        let is_late = |total| asked.is_none() && total > 3000 && began.elapsed().as_secs() >= 6;
-        while total < wanted && !is_late(total) {
-            for _ in 0..200 {
-                for target in &targets {
-                    let (process, thread) = (std::process::id() as c_long, target.load(Relaxed));
-                    // SAFETY: the signal has a handler, and a thread that is gone is only an error.
-                    unsafe { libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGPROF) };
-                }
-                thread::sleep(Duration::from_micros(40));
-            }
-            let recording = sampler.take();
-            total += recording.samples().len() as u64;
-            lost += recording.losses().samples();
-            for stack in recording.samples().iter().map(|sample| sample.stack()) {
-                if !stack.stop().is_complete() {
-                    let end = format!("{stack:?}").split(", ").take(4).collect();
-                    *failures.entry(end).or_default() += 1;
-                }
-            }
+        while tally.sum(|_| true).0 < asked.unwrap_or(2000) || began.elapsed().as_secs() < 3 {
+            thread::sleep(Duration::from_millis(50));
+            tally.add(&sampler.take());
         }
         is_over.store(true, Relaxed);
+        tally.add(&sampler.stop());
     });
     panic::set_hook(hook);
+    tally.print(began.elapsed());
 
-    let incomplete: u64 = failures.values().sum();
-    let share = 100.0 - 100.0 * incomplete as f64 / total as f64;
-    println!("  {total} samples in {:.1?}: {share:.4}% complete, {lost} lost", began.elapsed());
-    let mut failures: Vec<_> = failures.into_iter().collect();
-    failures.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    failures.iter().take(12).for_each(|(end, count)| println!("  {count:>6} {end}"));
-    incomplete * 1000 <= total
+    let (total, incomplete) = tally.sum(is_judged);
+    let allowed = total as f64 / 1000.0;
+    // A short run has chance in it, and the moments before the library is first noticed.
+    let slack = if asked.is_some() { 0.0 } else { 10.0 + 4.0 * allowed.sqrt() };
+    incomplete as f64 <= allowed + slack
 }

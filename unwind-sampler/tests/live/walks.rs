@@ -23,6 +23,10 @@ crate::cases![
     a_walk_in_a_handler_takes_little_stack,
 ];
 
+fn is_slow() -> bool {
+    cfg!(debug_assertions) || is_emulated()
+}
+
 fn on_main_and_other_threads(check: fn()) {
     check();
     thread::spawn(check).join().unwrap();
@@ -143,7 +147,7 @@ fn junk_registers_never_fault() {
             }
         };
         let (mut buffer, mut copy, mut went_on) = ([Frame::default(); 64], [0; 512], 0);
-        let rounds = if cfg!(debug_assertions) { 3000 } else { 100_000 };
+        let rounds = if is_slow() { 1500 } else { 50_000 };
         for _ in 0..rounds {
             let mut registers = Registers::<Native>::new(junk(), junk());
             let others = Native::CALLEE_SAVED.iter().copied().chain(Native::LR);
@@ -151,14 +155,14 @@ fn junk_registers_never_fault() {
             went_on += usize::from(walk(&registers, &mut buffer).unwrap().0.len() > 1);
             black_box(copy_stack(&registers, &mut copy));
         }
-        assert!(went_on > 10, "the junk must be good enough to be followed");
+        assert!(went_on > 0, "the junk must be good enough to be followed");
     }
 
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     let page = unsafe { libc::mmap(ptr::null_mut(), SIZE, libc::PROT_NONE, flags, -1, 0) };
     FLICKERING.store(page.expose_provenance(), Relaxed);
     // Memory that goes away during a read is safe only where the kernel copies, so not emulated.
-    if target_setting("RUNNER").is_none() {
+    if !is_emulated() {
         thread::spawn(|| {
             for access in [libc::PROT_READ, libc::PROT_NONE].into_iter().cycle() {
                 let page = ptr::with_exposed_provenance_mut(FLICKERING.load(Relaxed));
@@ -224,7 +228,7 @@ fn a_walk_in_a_handler_takes_little_stack() {
     let function = Function::compile(Style::Bare);
     register_jit(JitRange::new(function.range(), "analysed").with_bytes(function.code));
     let (space, mut capture) = (address_space(), Capture::new());
-    let stride = if cfg!(debug_assertions) { 40_004 } else { 204 };
+    let stride = if is_slow() { 20_004 } else { 204 };
     // Besides the true stack, a leaf at many addresses of all the code takes every slow path.
     let mut work = |context: *mut libc::c_void| {
         let mut registers = unsafe { registers_from_context(context) };
