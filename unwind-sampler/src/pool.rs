@@ -49,24 +49,37 @@ pub(crate) struct Tools {
     pub(crate) resume_points: [ResumePoint; 256],
 }
 
+impl Slot {
+    #[inline(never)]
+    fn new(is_warm: bool, stack: Option<SpareStack>) -> Self {
+        let workspace =
+            if is_warm { Workspace::new() } else { Workspace::with_capacity(SPARE_RULES) };
+        let tools =
+            Tools { workspace, page: [0; PAGE], resume_points: [ResumePoint::default(); 256] };
+        Self { world: AtomicPtr::default(), tools: Box::new(tools).into(), stack }
+    }
+}
+
 /// Makes the pool unless it is there.
 pub(crate) fn set_up() {
     POOL.get_or_init(|| {
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let warm = cpus.next_power_of_two().clamp(4, MAX_WARM_SLOTS);
-        let slot = |index| {
-            let workspace = match index < warm {
-                true => Workspace::new(),
-                false => Workspace::with_capacity(SPARE_RULES),
-            };
-            let tools = Box::new(Tools {
-                workspace,
-                page: [0; PAGE],
-                resume_points: [ResumePoint::default(); 256],
-            });
-            Slot { world: AtomicPtr::default(), tools: tools.into(), stack: SpareStack::new().ok() }
+        let stacks: Vec<_> =
+            (0..warm + SPARE_SLOTS + cpus).map(|_| SpareStack::new().ok()).collect();
+        let mut slots = Vec::with_capacity(stacks.len());
+        let mut make_slots = || {
+            slots.extend(
+                stacks.iter().enumerate().map(|(index, &stack)| Slot::new(index < warm, stack)),
+            );
         };
-        Pool { slots: (0..warm + SPARE_SLOTS + cpus).map(slot).collect(), warm }
+        // Workspaces pass through the stack on their way to the heap, and the caller's may be small.
+        match stacks[0] {
+            // SAFETY: nobody can lease the stack before the pool is there.
+            Some(stack) => unsafe { arch::on_stack(stack.top(), &mut make_slots) },
+            None => make_slots(),
+        }
+        Pool { slots: slots.into(), warm }
     });
 }
 

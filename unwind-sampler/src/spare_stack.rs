@@ -2,8 +2,8 @@
 
 use std::{io, ptr};
 
-/// Unoptimised code and users' unwinders need room. Only what is touched takes memory.
-const STACK_BYTES: usize = 192 << 10;
+/// Unoptimised instruction decoders have enormous frames. Only what is touched takes memory.
+const STACK_BYTES: usize = if usize::BITS > 32 { 2 << 20 } else { 1 << 20 } - GUARD_BYTES;
 /// At least a page, whatever the page size.
 const GUARD_BYTES: usize = 64 << 10;
 

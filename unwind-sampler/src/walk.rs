@@ -125,7 +125,9 @@ impl<'a> Start<'a> {
         let local = 0u8;
         let here = (&raw const local).addr();
         let stack = own_stack(self.thread, lease.world().stack_of(self.thread), self.sp, here);
-        if stack.contains(&here) || !lease.has_spare_stack() {
+        // Unoptimised, a walk can take hundreds of KiB, which no thread can be assumed to have.
+        let has_room = stack.contains(&here) && !cfg!(debug_assertions);
+        if has_room || !lease.has_spare_stack() {
             self.walk_within(stack, lease, buffer)
         } else {
             self.walk_on_spare_stack(stack, lease, buffer)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use unwind_core::LoadBias;
-use unwind_process::AddressSpace;
+use unwind_process::{AddressSpace, Module};
 
 use super::Modules;
 use super::listing::{self, Object};
@@ -190,7 +190,10 @@ impl Edit {
 
     fn add_anonymous(&mut self, region: &Region) {
         self.space.map_anonymous(region.range.clone());
-        if let Some(bytes) = trampoline_page(region) {
+        // A static musl program's loader does not list the vDSO.
+        if let Some(vdso) = (region.path == b"[vdso]").then(Module::vdso).flatten() {
+            let _ = self.space.map_module(region.range.clone(), 0, &vdso);
+        } else if let Some(bytes) = trampoline_page(region) {
             self.space.map_code(region.range.start, bytes);
         }
         self.changed.push(region.range.clone());

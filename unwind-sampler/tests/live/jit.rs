@@ -37,7 +37,7 @@ impl Unwinder<Native> for FrameSizes {
 
 #[inline(never)]
 extern "C" fn native_builtin(count: usize) -> usize {
-    let mut left = count / 8;
+    let mut left = count / if cfg!(debug_assertions) { 16 } else { 4 };
     while left > 0 {
         left = black_box(left - 1);
     }
@@ -167,7 +167,7 @@ fn unregistered_code_is_never_a_bare_address() {
 fn many_ranges_come_and_go_while_sampling() {
     let function =
         compile(Style::Bare, |range, function| range.with_unwinder(FrameSizes(function)));
-    let count = if is_emulated() { 5000 } else { 100_000 };
+    let count = if is_slow() { 5000 } else { 100_000 };
     // Addresses that no code of this process has, on any architecture.
     let range = |index: u64| (1 << 60) + index * 64..(1 << 60) + index * 64 + 48;
     let (sampler, is_done) = (external(), AtomicBool::new(false));

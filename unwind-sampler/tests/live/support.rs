@@ -50,6 +50,10 @@ pub(crate) fn target_setting(name: &str) -> Option<String> {
     std::env::vars().find(|(key, _)| is_it(key)).map(|(_, value)| value)
 }
 
+pub(crate) fn is_slow() -> bool {
+    cfg!(debug_assertions) || is_emulated()
+}
+
 thread_local! {
     static ALLOCATOR_CALLS: Cell<usize> = const { Cell::new(0) };
 }
@@ -171,7 +175,10 @@ pub(crate) fn symbol(mapping: Option<Mapping<'_>>, frame: &Frame) -> String {
             Some((start..start + symbol.size(), symbol.name().ok()?.to_owned()))
         };
         let symbols = file.symbols().chain(file.dynamic_symbols());
-        Some(symbols.filter(|s| s.kind() == object::SymbolKind::Text).filter_map(entry).collect())
+        let functions = symbols.filter(|s| s.kind() == object::SymbolKind::Text && s.size() > 0);
+        let mut table: Table = functions.filter_map(entry).collect();
+        table.sort_by_key(|(range, _)| range.start);
+        Some(table)
     }
     let Some(mapping) = mapping else { return format!("{:#x}", frame.address()) };
     let address = mapping.file_address(frame.lookup_address()).get();
@@ -179,7 +186,8 @@ pub(crate) fn symbol(mapping: Option<Mapping<'_>>, frame: &Frame) -> String {
         let module = mapping.module();
         let table =
             tables.entry(module.clone()).or_insert_with(|| read(module).unwrap_or_default());
-        let found = table.iter().find(|(range, _)| range.contains(&address));
+        let below = &table[..table.partition_point(|(range, _)| range.start <= address)];
+        let found = below.last().filter(|(range, _)| range.contains(&address));
         found.map_or(format!("{}+{address:#x}", module.path().display()), |(_, name)| name.clone())
     })
 }

@@ -15,6 +15,7 @@ use crate::support::*;
 crate::cases![
     a_backtrace_begins_at_its_caller,
     a_full_buffer_is_the_cause_and_a_capture_grows,
+    a_small_stack_is_enough_to_start,
     a_backtrace_crosses_a_signal_frame,
     a_context_and_its_copy_give_the_same_frames,
     junk_registers_never_fault,
@@ -22,10 +23,6 @@ crate::cases![
     nested_walks_end_when_the_pool_is_empty,
     a_walk_in_a_handler_takes_little_stack,
 ];
-
-fn is_slow() -> bool {
-    cfg!(debug_assertions) || is_emulated()
-}
 
 fn on_main_and_other_threads(check: fn()) {
     check();
@@ -70,6 +67,11 @@ fn a_full_buffer_is_the_cause_and_a_capture_grows() {
         assert_eq!(large.here(), Ok(Stop::Complete));
         assert!(has(&names(&large.to_stack()), &text));
     });
+}
+
+fn a_small_stack_is_enough_to_start() {
+    let small = thread::Builder::new().stack_size(128 << 10).spawn(Stack::capture);
+    assert_complete(&small.unwrap().join().unwrap().unwrap());
 }
 
 fn a_backtrace_crosses_a_signal_frame() {
