@@ -14,7 +14,13 @@ pub(crate) const ROOT: u8 = 1 << 4;
 /// The caller that the rule finds must follow a call.
 pub(crate) const NEEDS_CALL: u8 = 1 << 5;
 /// The entry's own address has passed the test for a preceding call.
-pub(crate) const FOLLOWS_CALL: u8 = 1 << 6;
+pub(crate) const FOLLOWS_CALL: u8 = NEEDS_CALL << 1;
+
+/// The bits that a rule with this plan needs of its caller's.
+#[inline(always)]
+pub(crate) fn asked_of_caller(plan: u8) -> u8 {
+    (plan & NEEDS_CALL) << 1
+}
 
 #[inline]
 pub(crate) fn of<A: Arch>(rule: &Rule) -> u8 {

@@ -148,21 +148,24 @@ impl<'a, M: Memory> Run<'a, M> {
             };
             let found = found.ok_or(Pause::NotSimple)?;
 
-            let needs_call = self.entry.has(plan::NEEDS_CALL);
-            let caller = self.caller::<A>(found.return_address);
-            if !caller.is_some_and(|caller| self.is_vouched_for(caller))
-                && !is_return_site::<A>(self.code, found.return_address, needs_call, caller)
+            // An entry vouches that its address is code, and may know that a call precedes it.
+            let rule = self.entry.rule();
+            let asked = plan::asked_of_caller(rule.plan);
+            let caller = (self.cache.same_caller(self.entry, found.return_address))
+                .or_else(|| self.cache.other_caller::<A>(self.entry, found.return_address));
+            if caller.is_none_or(|caller| caller.rule().plan & asked != asked)
+                && !is_return_site::<A>(self.code, found.return_address, asked != 0, caller)
             {
                 return Err(Pause::NotSimple);
             }
-            self.write::<A>(&found).ok_or(Pause::Full)?;
-            is_sp_exact = self.entry.rule().is_sp_exact();
+            self.write::<A>(&found, rule.traits).ok_or(Pause::Full)?;
+            is_sp_exact = rule.is_sp_exact();
             self.entry = caller.ok_or(Pause::NoRule)?;
         }
     }
 
-    /// Steps while each caller's rule has the same `PLAN` as this frame's, and gives the first
-    /// caller that is otherwise. Being small and calling nothing, it keeps its state in registers;
+    /// Steps while each caller is the same as last time and has a rule of this `PLAN`, and gives
+    /// the first that is otherwise. Being small, it keeps its state in the processor's registers;
     /// `memory` is an argument so that the compiler knows that no frame is written over it.
     #[inline(never)]
     fn repeat<A: Arch, const PLAN: u8>(&mut self, memory: &'a M) -> Option<Found> {
@@ -170,11 +173,12 @@ impl<'a, M: Memory> Run<'a, M> {
         let found = loop {
             let found = if PLAN == plan::RECORD { run.by_record::<A>() } else { run.by_sp::<A>() };
             let Some(found) = found else { break None };
-            match run.caller::<A>(found.return_address) {
+            let rule = run.entry.rule();
+            let wanted = PLAN | plan::asked_of_caller(rule.plan);
+            match run.cache.same_caller(run.entry, found.return_address) {
                 Some(caller)
-                    if caller.has(PLAN)
-                        && run.is_vouched_for(caller)
-                        && run.write::<A>(&found).is_some() =>
+                    if caller.rule().plan & wanted == wanted
+                        && run.write::<A>(&found, rule.traits).is_some() =>
                 {
                     run.entry = caller;
                 }
@@ -241,28 +245,14 @@ impl<'a, M: Memory> Run<'a, M> {
         Some(if A::ID == Architecture::Aarch64 { word & self.address_mask } else { word })
     }
 
-    #[inline(always)]
-    fn caller<A: Arch>(&self, return_address: u64) -> Option<Slot<'a>> {
-        match self.cache.same_caller(self.entry, return_address) {
-            Some(caller) => Some(caller),
-            None => self.cache.other_caller::<A>(self.entry, return_address),
-        }
-    }
-
-    /// An entry vouches that its address is code, and may know that a call precedes it.
-    #[inline(always)]
-    fn is_vouched_for(&self, caller: Slot<'_>) -> bool {
-        !self.entry.has(plan::NEEDS_CALL) || caller.has(plan::FOLLOWS_CALL)
-    }
-
     /// Writes the caller's frame and takes on its registers, if there is room.
     #[inline(always)]
-    fn write<A: Arch>(&mut self, found: &Found) -> Option<()> {
+    fn write<A: Arch>(&mut self, found: &Found, traits: Traits) -> Option<()> {
         let thumb_bit = found.return_address & u64::from(A::THUMB_FP.is_some());
         *self.free.next()? = Frame {
             address: found.return_address ^ thumb_bit,
             sp: found.registers.sp,
-            traits: self.entry.rule().traits.with(Traits::THUMB, thumb_bit == 1),
+            traits: traits.with(Traits::THUMB, thumb_bit == 1),
             gap: None,
         };
         self.now = found.registers;
