@@ -10,6 +10,8 @@ use crate::symbols::Symbols;
 /// Compilers write a byte of `.eh_frame` for every 5 to 20 of code. With less than one for this
 /// many, most of the code has none.
 const SPARSE_CFI_RATIO: u64 = 64;
+/// Up to this many bytes may describe just the PLT and the start-up code.
+const LINKERS_OWN_CFI: u64 = 256;
 
 #[derive(Debug)]
 pub(crate) struct Tables {
@@ -30,8 +32,10 @@ impl Tables {
         let code = elf.segments.iter().filter(|segment| segment.executable);
         let code_size: u64 = code.map(|segment| segment.size()).sum();
         let cfi_size = eh_frame.as_ref().map_or(0, |section| section.bytes.len() as u64);
-        let lacks_cfi = elf.is_arm() || cfi_size < code_size / SPARSE_CFI_RATIO;
-        let may_have_more = lacks_cfi || elf.debug_link.is_some();
+        let lacks_cfi =
+            elf.is_arm() || cfi_size < (code_size / SPARSE_CFI_RATIO).max(LINKERS_OWN_CFI);
+        // A static program has the C library's tables, whether or not it has any of its own.
+        let may_have_more = lacks_cfi || (elf.debug_link.is_some() && elf.entry.is_some());
         let debug_file = (may_have_more && elf.debug_frame.is_none()).then(debug_file).flatten();
 
         let debug_frame = elf.debug_frame.as_ref().or_else(|| debug_file?.debug_frame.as_ref());
