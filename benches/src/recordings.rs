@@ -10,7 +10,8 @@ use unwind_perf::{Options, Recording};
 use unwind_process::{AddressSpace, Module};
 
 const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads");
-pub(crate) const ARM_TOOLS: [&str; 2] = ["arm-linux-gnueabihf-g++", "qemu-arm"];
+pub(crate) const ARM_TOOLS: [&str; 3] =
+    ["arm-linux-gnueabihf-g++", "arm-linux-gnueabihf-objcopy", "qemu-arm"];
 
 pub(crate) struct Sample<A: Arch> {
     pub(crate) registers: Registers<A>,
@@ -71,12 +72,28 @@ impl Program {
 }
 
 /// A Thumb program that has both EHABI tables and `.debug_frame`.
-pub(crate) fn arm_samples() -> Samples<Arm> {
-    let [compiler, emulator] = ARM_TOOLS;
-    let program = kept("arm", |path| {
+fn arm_program() -> PathBuf {
+    kept("arm", |path| {
         let options = "-O2 -g -mthumb -static -Wno-psabi work.cc arm_main.cc -o";
-        run(Command::new(compiler).args(options.split(' ')).arg(path));
-    });
+        run(Command::new(ARM_TOOLS[0]).args(options.split(' ')).arg(path));
+    })
+}
+
+fn static_space(program: &Path) -> AddressSpace<Arm> {
+    let mut space = AddressSpace::new();
+    space.add_module(&Module::open(program).unwrap(), LoadBias::default()).unwrap();
+    space
+}
+
+/// The address space of [`arm_samples`], with EHABI tables alone.
+pub(crate) fn arm_space_without_dwarf() -> AddressSpace<Arm> {
+    static_space(&kept("arm-without-dwarf", |path| {
+        run(Command::new(ARM_TOOLS[1]).arg("--strip-debug").arg(arm_program()).arg(path));
+    }))
+}
+
+pub(crate) fn arm_samples() -> Samples<Arm> {
+    let (program, emulator) = (arm_program(), ARM_TOOLS[2]);
     let output = kept("arm.samples", |path| {
         // Otherwise qemu delivers signals only at the start of a block. The name changed in 8.1.
         let one_by_one = [("QEMU_SINGLESTEP", "1"), ("QEMU_ONE_INSN_PER_TB", "1")];
@@ -86,8 +103,7 @@ pub(crate) fn arm_samples() -> Samples<Arm> {
             .stdout(File::create(path).unwrap()));
     });
 
-    let mut space = AddressSpace::new();
-    space.add_module(&Module::open(program).unwrap(), LoadBias::default()).unwrap();
+    let space = static_space(&program);
     let (bytes, mut samples) = (fs::read(output).unwrap(), Vec::new());
     let mut rest = &bytes[..];
     while let Some((head, tail)) = rest.split_first_chunk::<68>() {

@@ -11,9 +11,15 @@ int work(int round);
 static unsigned long top;
 static volatile int samples;
 
+// Each sample starts the next timer, so that the program gets on however slow the handler is.
+static void start_timer() {
+    const itimerval once = {{0, 0}, {0, 400}};
+    setitimer(ITIMER_REAL, &once, nullptr);
+}
+
 static void on_timer(int, siginfo_t *, void *context) {
     const mcontext_t &registers = static_cast<ucontext_t *>(context)->uc_mcontext;
-    if (registers.arm_sp >= top) return;
+    if (registers.arm_sp >= top) return start_timer();
     const long size = top - registers.arm_sp;
     const char *r0 = reinterpret_cast<const char *>(&registers) + offsetof(mcontext_t, arm_r0);
     if (write(1, r0, 64) != 64 || write(1, &size, 4) != 4 ||
@@ -21,6 +27,7 @@ static void on_timer(int, siginfo_t *, void *context) {
         _exit(1);
     }
     samples = samples + 1;
+    start_timer();
 }
 
 int main() {
@@ -29,8 +36,7 @@ int main() {
     action.sa_sigaction = on_timer;
     action.sa_flags = SA_SIGINFO | SA_RESTART;
     sigaction(SIGALRM, &action, nullptr);
-    const itimerval interval = {{0, 400}, {0, 400}};
-    setitimer(ITIMER_REAL, &interval, nullptr);
+    start_timer();
     for (int round = 0; samples < 13000; round++) work(round);
     _exit(0);
 }

@@ -8,7 +8,9 @@ use super::replay::{Pair, touch};
 use crate::clock::Stopwatch;
 use crate::harness::Bench;
 use crate::peers::{Ours, Replayer};
-use crate::recordings::{ARM_TOOLS, CPYTHON, NODE, Samples, arm_samples, lacking};
+use crate::recordings::{
+    ARM_TOOLS, CPYTHON, NODE, Samples, arm_samples, arm_space_without_dwarf, lacking,
+};
 
 pub(crate) fn run(bench: &mut Bench) {
     for (program, methods) in
@@ -27,10 +29,11 @@ pub(crate) fn run(bench: &mut Bench) {
     let arm = LazyCell::new(arm_samples);
     hits_and_misses(bench, "ARM", &arm, &[Method::Dwarf, Method::Ehabi]);
 
-    let (work, mut pair) = ("method ehabi on ARM, steady state", None);
+    let (work, mut pair) = ("EHABI with code analysis, steady state", None);
     let new_pair = || {
-        let side = |method| Box::new(Ours::new(&arm.space, Some(method))) as _;
-        Pair::new([Method::Ehabi, Method::Dwarf].map(side), &arm.samples)
+        let ehabi = Ours::new(&arm_space_without_dwarf(), None);
+        let dwarf = Ours::new(&arm.space, Some(Method::Dwarf));
+        Pair::new([Box::new(ehabi), Box::new(dwarf)], &arm.samples)
     };
     let [ehabi, dwarf] = [(0, "EHABI"), (1, "DWARF")].map(|(side, who)| {
         bench.measure(work, who, || pair.get_or_insert_with(new_pair).time_steady(side))
