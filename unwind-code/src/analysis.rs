@@ -4,6 +4,7 @@ use core::cell::OnceCell;
 
 use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
 
+use crate::calls::Arguments;
 use crate::decode::Reader;
 use crate::explore::{Aim, Event, Explorer, Path, Position};
 use crate::finding::{Finding, Layout};
@@ -69,6 +70,8 @@ struct Leads {
     call: Option<Landmark>,
     jump: Option<Landmark>,
     doubtful: Option<Finding>,
+    /// It is in doubt only for breaking the calling convention, as a small function may.
+    is_unconventional: bool,
     /// SP moved by an amount that only the sample knows.
     needs_amount: bool,
     /// Every path was followed to its end, and none left the function or made a call.
@@ -176,7 +179,11 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                     self.is_proven = true;
                     return outcome;
                 }
-                if leads.call.is_none() {
+                // Pushed arguments make a call's frame unlike that of the body, which may stand in for it.
+                let is_plain = self.bench.explorer.path.arguments == Arguments::None;
+                if leads.call.is_none()
+                    || (is_plain && self.bench.at_call.arguments != Arguments::None)
+                {
                     self.bench.at_call = self.bench.explorer.path;
                     leads.call = Some(Landmark::Call(self.bench.at_call.at.address));
                 }
@@ -191,6 +198,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                     return Outcome::Found(finding, Method::CodeAnalysis);
                 }
                 (Some(finding), _) if !forward::ran_through_a_function::<A>(path, &finding) => {
+                    leads.is_unconventional |= leads.doubtful.is_none() && !path.is_doubtful;
                     leads.doubtful.get_or_insert(finding);
                 }
                 (None, Event::Indirect { .. }) if self.scope == Scope::Nearby => {
@@ -255,8 +263,8 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
     fn replay(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
         let Bench { explorer, at_call, at_jump, .. } = &mut *self.bench;
         let (reader, step) = (&self.reader, &*self.step);
-        // A doubtful return is still better evidence than a prologue from which no path leads here.
-        let may_guess = leads.doubtful.is_none();
+        // Such a return is still better evidence than a prologue from which no path leads here.
+        let may_guess = !leads.is_unconventional;
         let mut layout_at =
             |landmark, isa| Replay { explorer, reader, step, isa, landmark, may_guess }.layout();
         // A far landmark may be in a cold part of the function, away from its prologue.
@@ -276,13 +284,15 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 return Some(finding);
             }
         }
-        if leads.doubtful.is_none() && !leads.is_junk && step.kind() == FrameKind::Instruction {
+        if !leads.is_unconventional && !leads.is_junk && step.kind() == FrameKind::Instruction {
             let here = Landmark::Other { address: start.address, follows_lookup: false };
             let layout =
                 layout_at(here, start.isa).or(leads.is_dead_end.then(Layout::at_entry::<A>))?;
             at_jump.state.reset::<A>();
             return Finding::through::<A>(&at_jump.state, &layout);
         }
-        leads.doubtful
+        leads
+            .doubtful
+            .filter(|finding| leads.is_unconventional || finding.is_from_frame_pointer::<A>())
     }
 }

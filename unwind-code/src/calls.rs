@@ -1,12 +1,15 @@
 //! Whether a call returns. Nothing in the code says so, but much hints at it.
 
-use crate::decode::effect::Flow;
+use unwind_core::Arch;
+
+use crate::decode::effect::{Effect, Flow, Instruction};
 use crate::decode::{Isa, Pattern, Reader};
 use crate::explore::Position;
 use crate::look_back;
+use crate::state::{State, Value, is_callee_saved, number};
 
 /// How far into a callee a return is looked for.
-const CALLEE_INSTRUCTIONS: usize = 32;
+const CALLEE_INSTRUCTIONS: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Returns {
@@ -39,30 +42,89 @@ pub(crate) fn returns(reader: &Reader<'_>, call: u64, after: Position) -> Return
             Returns::Probably
         };
     }
-    match reader.decode(isa, call).filter(|_| call != address).map(|call| call.flow) {
-        Some(Flow::Call(Some(callee))) if is_small_leaf(reader, callee) => Returns::Surely,
+    let flow = reader.decode(isa, call).filter(|_| call != address).map(|call| call.flow);
+    let callee = match flow {
         // Cold code is full of calls to `abort`, one after another, each for a different frame.
-        Some(flow @ Flow::Call(Some(_))) if flow == next.flow => Returns::Never,
-        _ if next.is_padding
-            || (address.is_multiple_of(16)
-                && reader.looks_like(Pattern::OpensFrame, isa, address)) =>
-        {
-            Returns::Doubtfully
-        }
+        Some(Flow::Call(Some(_))) if flow == Some(next.flow) => return Returns::Never,
+        Some(Flow::Call(Some(callee))) => skim(reader, callee),
         _ => Returns::Probably,
+    };
+    if callee == Returns::Probably && looks_like_an_end(reader, address) {
+        Returns::Doubtfully
+    } else {
+        callee
     }
 }
 
-/// GCC does not align the stack for a call to a function that it knows to call nothing.
-fn is_small_leaf(reader: &Reader<'_>, mut address: u64) -> bool {
+/// Whether what follows a call is padding, a trap or a prologue.
+fn looks_like_an_end(reader: &Reader<'_>, address: u64) -> bool {
+    reader
+        .decode(Isa::X86_64, address)
+        .is_none_or(|next| next.is_padding || next.flow == Flow::Stop)
+        || (address.is_multiple_of(16)
+            && reader.looks_like(Pattern::OpensFrame, Isa::X86_64, address))
+}
+
+/// Judges an x86-64 callee by its first instructions. It matters there, because GCC neither aligns
+/// the stack for a call to a leaf nor drops the arguments of a call that never returns.
+fn skim(reader: &Reader<'_>, mut address: u64) -> Returns {
+    let (mut has_called, mut furthest_target) = (false, 0);
     for _ in 0..CALLEE_INSTRUCTIONS {
         let Some(instruction) = reader.decode(Isa::X86_64, address) else { break };
-        address = match instruction.flow {
-            Flow::Return => return true,
-            Flow::Jump(target) => target,
-            Flow::Next | Flow::Branch(_) => address.wrapping_add(instruction.length.into()),
+        address = address.wrapping_add(instruction.length.into());
+        match instruction.flow {
+            Flow::Next | Flow::Syscall => {}
+            Flow::Branch(target) => furthest_target = target.max(furthest_target),
+            Flow::Jump(target) if !has_called => (address, furthest_target) = (target, u64::MAX),
+            Flow::Return if !has_called => return Returns::Surely,
+            // Nothing leads past this call, and nothing before it has returned.
+            Flow::Call(_) if furthest_target < address && looks_like_an_end(reader, address) => {
+                return Returns::Doubtfully;
+            }
+            Flow::Call(_) if furthest_target < address => has_called = true,
             _ => break,
-        };
+        }
     }
-    false
+    Returns::Probably
+}
+
+/// What has become of arguments that a path has pushed on x86-64. A call that returns is followed
+/// by code that drops them before it branches; otherwise SP is off in whatever comes next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arguments {
+    None,
+    Pushed,
+    Passed,
+    Abandoned,
+}
+
+impl Arguments {
+    /// `state` is the one before the instruction.
+    pub(crate) fn after<A: Arch>(self, instruction: &Instruction, state: &State) -> Self {
+        let sp = number(A::SP);
+        let is_prologue_push =
+            |from| is_callee_saved::<A>(from) && state.get(from) == Value::Sum(from, 0);
+        match (self, instruction.flow, instruction.effects.as_slice()) {
+            (Self::Abandoned, ..) => self,
+            (Self::Pushed, Flow::Call(_), _) => Self::Passed,
+            (Self::Passed, Flow::Branch(_) | Flow::Jump(_), _) => Self::Abandoned,
+            (_, _, [.., Effect::Store { from, base, .. }, Effect::Add { to, .. }])
+                if (*base, *to) == (sp, sp) =>
+            {
+                if is_prologue_push(*from) {
+                    self
+                } else {
+                    Self::Pushed
+                }
+            }
+            (_, _, effects)
+                if effects.iter().any(
+                    |effect| matches!(*effect, Effect::Add { to, amount: 0.., .. } if to == sp),
+                ) =>
+            {
+                Self::None
+            }
+            _ => self,
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use unwind_core::{Arch, Architecture, CodeMap, Step};
 
-use crate::calls::{self, Returns};
+use crate::calls::{self, Arguments, Returns};
 use crate::decode::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
 use crate::decode::{Isa, Reader};
 use crate::pending::{Pending, Visited};
@@ -59,6 +59,7 @@ pub(crate) struct Path {
     pub(crate) has_pushed: bool,
     /// One of them looks as if it never returns.
     pub(crate) is_doubtful: bool,
+    pub(crate) arguments: Arguments,
     lookup_reach: u8,
 }
 
@@ -71,6 +72,7 @@ impl Path {
         sp_at_call: Value::Unknown,
         has_pushed: false,
         is_doubtful: false,
+        arguments: Arguments::None,
         lookup_reach: 0,
     };
 }
@@ -141,6 +143,7 @@ impl Explorer {
         path.state.reset::<A>();
         (path.at, path.last, path.calls, path.sp_at_call) = (at, at.address, 0, Value::Unknown);
         (path.has_pushed, path.is_doubtful, path.lookup_reach) = (false, false, 0);
+        path.arguments = Arguments::None;
         self.restart(aim);
     }
 
@@ -220,6 +223,10 @@ impl Explorer {
             return None;
         }
         let path = &mut self.path;
+        if A::LR.is_none() {
+            path.arguments = path.arguments.after::<A>(instruction, &path.state);
+            path.is_doubtful |= path.arguments == Arguments::Abandoned;
+        }
         instruction.effects.iter().for_each(|&effect| path.state.apply::<A>(effect));
         self.is_running = !path.state.has_strayed;
         path.has_pushed |= A::LR.is_none() && path.sp_at_call.is_above(path.state.sp::<A>());

@@ -2,6 +2,7 @@
 
 use unwind_core::Arch;
 
+use crate::calls::Arguments;
 use crate::decode::Reader;
 use crate::explore::{Event, Path};
 use crate::finding::{Finding, Layout};
@@ -50,7 +51,12 @@ fn was_popped_last<A: Arch>(path: &Path, value: Value) -> bool {
 pub(crate) fn is_doubtful<A: Arch>(path: &Path, finding: &Finding) -> bool {
     // A JIT may have other conventions, but not another frame record.
     let is_orderly = finding.keeps_the_abi::<A>() || finding.is_from_frame_pointer::<A>();
-    path.calls > 0 && (path.is_doubtful || has_no_frame_at_call::<A>(path, finding) || !is_orderly)
+    // V8's callees pop their arguments. With a frame pointer, where SP was does not matter.
+    let is_excused = path.arguments == Arguments::Abandoned && finding.is_from_frame_pointer::<A>();
+    path.calls > 0
+        && ((path.is_doubtful && !is_excused)
+            || has_no_frame_at_call::<A>(path, finding)
+            || !is_orderly)
 }
 
 /// Whether the path has surely done so, and gone through the whole of the next function.

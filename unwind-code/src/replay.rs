@@ -4,6 +4,7 @@ use core::ops::Range;
 
 use unwind_core::{Arch, Architecture, Location, Register, Step};
 
+use crate::calls::Arguments;
 use crate::decode::{Isa, Pattern, Reader};
 use crate::explore::{Aim, Event, Explorer, Position};
 use crate::finding::Layout;
@@ -156,11 +157,29 @@ impl<A: Arch> Replay<'_, '_, A> {
         // A small function that never returns need not save the registers that it uses.
         let is_far_guess =
             A::LR.is_none() && function.is_none() && self.landmark.address().abs_diff(start) > 1024;
-        let (mut dispatch, mut at_call) = (None, None);
+        let (mut dispatch, mut at_call, mut in_doubt) = (None, None, None);
         while let Some(event) = explorer.next(self.reader, self.step) {
             let path = &explorer.path;
             let (state, sp) = (&path.state, path.state.sp::<A>());
             match (event, self.landmark) {
+                // Arguments are being pushed: a prologue that saves one register saves all that it uses.
+                (Event::Call, _)
+                    if A::LR.is_none()
+                        && function.is_none()
+                        && path.calls == 0
+                        && state.slots().len() > 1
+                        && loses_a_register::<A>(state) =>
+                {
+                    return Outcome::NoPrologue;
+                }
+                // It may be a case of a `switch`, which this path has run into by mistake.
+                (Event::Call, Landmark::Call(goal))
+                    if path.at.address == goal && path.is_doubtful =>
+                {
+                    let layout =
+                        layout_of::<A>(state).filter(|_| path.arguments != Arguments::Abandoned);
+                    in_doubt = in_doubt.or(layout.filter(fits_a_call::<A>));
+                }
                 (Event::Call, Landmark::Call(goal)) if path.at.address == goal => {
                     return layout_of::<A>(state)
                         .filter(fits_a_call::<A>)
@@ -181,7 +200,9 @@ impl<A: Arch> Replay<'_, '_, A> {
                 (Event::Call, _)
                     if function.is_some_and(|function| function.end == path.at.address) => {}
                 (Event::Call, _) => {
-                    at_call = at_call.or_else(|| layout_of::<A>(state).filter(fits_a_call::<A>));
+                    if at_call.is_none() && !path.is_doubtful && path.arguments == Arguments::None {
+                        at_call = layout_of::<A>(state).filter(fits_a_call::<A>);
+                    }
                     explorer.run_past_call::<A>(self.reader);
                 }
                 // Padding after a call, and then the landmark: it is in the next function.
@@ -204,6 +225,9 @@ impl<A: Arch> Replay<'_, '_, A> {
                 _ => {}
             }
         }
+        if let (Some(layout), false) = (in_doubt, explorer.met_open_jump) {
+            return Outcome::Reached(layout);
+        }
         let is_call = matches!(self.landmark, Landmark::Call(_));
         // An exception's landing pad has no path to it, and in a huge function one may be missed.
         let is_within = function.is_some()
@@ -214,6 +238,7 @@ impl<A: Arch> Replay<'_, '_, A> {
         });
         dispatch
             .filter(|layout| !is_call || fits_a_call::<A>(layout))
+            .or(in_doubt)
             .or(body)
             .map_or(Outcome::Unrelated, Outcome::Dispatches)
     }

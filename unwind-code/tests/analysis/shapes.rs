@@ -59,6 +59,11 @@ fn x86_64() {
         ("an unaligned call to a leaf", "c3 e8faffffff || ffc0 c3", "sp = rsp+8, ra = [sp-8]"),
         ("a computed goto", "c3 53 ff24c7 | ffc1 ff24c7 5b c3", "sp = rsp+16, ra = [sp-8]"),
         ("a thunk after a switch", "c3 53 ff24c7 5b c3 | 488b07 ffe0", "sp = rsp+8, ra = [sp-8]"),
+        (
+            "arguments for a call that never returns",
+            "c3 53 ffd1 | 50 50 ffd0 7400 5b c3",
+            "sp = rsp+16, ra = [sp-8]",
+        ),
         ("a mask register", "| c5fb93c0 5b c3", "sp = rsp+16, ra = [sp-8]"),
         (
             "a callee that pops its arguments",
