@@ -27,7 +27,7 @@ pub fn run(input: &[u8]) {
     };
     let ((exidx, exidx_address), (extab, extab_address)) =
         (table(".ARM.exidx", EXIDX), table(".ARM.extab", EXTAB));
-    let ehabi = Ehabi::new(exidx_address, exidx).with_extab(extab_address, extab);
+    let ehabi = Ehabi::new(exidx, exidx_address).with_extab(extab, extab_address);
     let samples = program.some_samples::<Arm>(head);
     enforce(check_contract(&ehabi.bare(), &program.recording, &samples));
     enforce(check_contract(&ehabi, &program.recording, &samples));
@@ -41,7 +41,7 @@ fn one_entry(head: &[u8], tail: &[u8]) {
     let distances = [scenario.code_range().start - INDEX, TABLE - (INDEX + 4)];
     let exidx = distances.map(|distance| (distance as u32).to_le_bytes()).concat();
     let ehabi =
-        Ehabi::new(FileAddress::new(INDEX), &exidx).with_extab(FileAddress::new(TABLE), entry);
+        Ehabi::new(&exidx, FileAddress::new(INDEX)).with_extab(entry, FileAddress::new(TABLE));
     enforce(scenario.check(&ehabi.bare()));
     enforce(scenario.check(&ehabi));
 }

@@ -18,7 +18,7 @@
 //! // At 0x2000, one entry: from 0x1008 on, pop {r4, lr}.
 //! let exidx = [0x7fff_f008_u32, 0x80a8_b0b0].map(u32::to_le_bytes).concat();
 //!
-//! let unwinder = Ehabi::new(FileAddress::new(0x2000), &exidx);
+//! let unwinder = Ehabi::new(&exidx, FileAddress::new(0x2000));
 //! let regions = [Code::module(0x1000..0x1014).with_bytes(&text)];
 //! let code = CodeSlices::new(&regions);
 //! let stack = StackSlice::new(0x7000, &[0; 16]);
@@ -37,9 +37,10 @@ mod execute;
 mod opcodes;
 mod tables;
 
-use unwind_code::{Exact, Scratch};
+use unwind_code::Exact;
 use unwind_core::{Answer, Arch, Architecture, CacheKey, FileAddress, LoadBias, Step, Unwinder};
 
+pub use unwind_code::Scratch;
 #[doc(no_inline)]
 pub use unwind_core;
 
@@ -53,7 +54,7 @@ pub struct Ehabi<'a>(BareEhabi<'a>);
 
 impl<'a> Ehabi<'a> {
     /// The tables of a module whose `.ARM.exidx` (its `PT_ARM_EXIDX` segment) lies at `address`.
-    pub const fn new(address: FileAddress, exidx: &'a [u8]) -> Self {
+    pub const fn new(exidx: &'a [u8], address: FileAddress) -> Self {
         let (exidx, extab) = (Section::new(address, exidx), Section::new(address, &[]));
         Self(BareEhabi(Tables { exidx, extab, bias: LoadBias::new(0) }))
     }
@@ -61,7 +62,7 @@ impl<'a> Ehabi<'a> {
     /// These tables, with `.ARM.extab`, or any larger part of the file that holds it.
     /// Without it, the entries that refer to it are bad tables.
     #[must_use]
-    pub const fn with_extab(mut self, address: FileAddress, bytes: &'a [u8]) -> Self {
+    pub const fn with_extab(mut self, bytes: &'a [u8], address: FileAddress) -> Self {
         self.0.0.extab = Section::new(address, bytes);
         self
     }

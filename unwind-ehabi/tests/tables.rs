@@ -36,8 +36,8 @@ fn step(
         .flat_map(|(&(start, word), at)| [prel31(start, at), word])
         .collect();
     let (exidx, extab, stack) = (bytes(&exidx), bytes(extab), bytes(stack));
-    let tables = Ehabi::new(FileAddress::new(EXIDX.into()), &exidx)
-        .with_extab(FileAddress::new(EXTAB.into()), &extab)
+    let tables = Ehabi::new(&exidx, FileAddress::new(EXIDX.into()))
+        .with_extab(&extab, FileAddress::new(EXTAB.into()))
         .bare();
     let regions = [Code::module(TEXT.into()..EXIDX.into()), Code::module(0x9_0000..0xa_0000)];
     let registers = Registers::<Arm>::new(pc.into(), STACK)

@@ -30,12 +30,13 @@
 
 mod arm;
 
-use unwind_code::{Exact, Scratch};
+use unwind_code::Exact;
 use unwind_core::{
     Answer, Arch, Architecture, CacheKey, Location, Method, Register, Rule, Step, Unwinder,
 };
 
 pub use arm::ArmLayout;
+pub use unwind_code::Scratch;
 #[doc(no_inline)]
 pub use unwind_core;
 

@@ -42,10 +42,10 @@ impl<A: Arch> Unwinder<A> for EhabiLink<'_, A> {
         };
         let elf = mapping.module().elf();
         let Some(exidx) = &elf.exidx else { return Answer::NotMine };
-        let mut tables = Ehabi::new(FileAddress::new(exidx.address), &exidx.bytes);
+        let mut tables = Ehabi::new(&exidx.bytes, FileAddress::new(exidx.address));
         // Linkers put `.ARM.extab` next to the index, and no program header names it.
         if let Some(segment) = elf.segment_at(exidx.address) {
-            tables = tables.with_extab(FileAddress::new(segment.address), &segment.bytes);
+            tables = tables.with_extab(&segment.bytes, FileAddress::new(segment.address));
         }
         tables.loaded_at(mapping.bias()).bare().step(step, &mut ())
     }
