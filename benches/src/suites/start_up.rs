@@ -24,8 +24,8 @@ const DEPTH: usize = 32;
 const MODULES: usize = 1000;
 
 pub(crate) fn run(bench: &mut Bench) {
-    let works: [(_, fn() -> Vec<PathBuf>, _); 2] = [
-        ("start-up with librustc_driver", rustc_driver, Some(1.0)),
+    let works = [
+        ("start-up with librustc_driver", rustc_driver as fn() -> _, Some(1.0)),
         ("start-up with 1,000 modules", system_libraries, None),
     ];
     for (work, paths, goal) in works {
