@@ -7,7 +7,8 @@ use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
 use crate::calls::Arguments;
 use crate::decode::Reader;
 use crate::explore::{Aim, Event, Explorer, Path, Position};
-use crate::finding::{Finding, Layout};
+use crate::finding::Finding;
+use crate::layout::Layout;
 use crate::replay::{Landmark, Replay};
 use crate::simulate::{self, Simulation};
 use crate::{forward, look_back};
@@ -42,8 +43,8 @@ pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
     /// An unwinder that is exact at call sites.
     pub(crate) inner: Option<(&'a U, &'a mut U::Scratch)>,
     pub(crate) scope: Scope,
-    /// Whether the last answer came from a path that leaves the function for certain, or ends at a call that the inner
-    /// unwinder knows.
+    /// Whether the last answer came from a path that leaves the function for certain, or that ends
+    /// at a call that the inner unwinder knows.
     pub(crate) is_proven: bool,
 }
 
@@ -213,7 +214,6 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                     self.bench.at_jump = *path;
                     leads.jump = Some(Landmark::Other { address: path.last, follows_lookup });
                 }
-
                 _ => {}
             }
         }
@@ -240,15 +240,15 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         let Bench { explorer, simulation, .. } = &mut *self.bench;
         let (step, path) = (&mut *self.step, &explorer.path);
         step.note(format_args!("the path comes to a call or a jump at {:#x}", path.last));
-        let rule = match simulation.ask_about_address(step, path, *inner, scratch) {
+        let mut answer = simulation.ask_about_address(step, path, *inner, scratch);
+        if !matches!(answer, Answer::Rule(_) | Answer::Root | Answer::NotMine) {
+            answer = simulation.ask_about_sample(step, path, *inner, scratch).into();
+        }
+        let rule = match answer {
             Answer::NotMine => return None,
-            Answer::Root => return Some(Outcome::Answered(Answer::Root)),
+            // It is about the frame as it will be at the call, however it was chosen.
             Answer::Rule(rule) => rule,
-            _ => {
-                return Some(Outcome::Answered(
-                    simulation.ask_about_sample(step, path, *inner, scratch).into(),
-                ));
-            }
+            answer => return Some(Outcome::Answered(answer)),
         };
         let finding = Finding::through::<A>(&path.state, &Layout::of_rule::<A>(&rule))?;
         let is_as_at_call = finding.to_rule::<A>(rule.method()) == Some(rule);
@@ -263,7 +263,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
     fn replay(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
         let Bench { explorer, at_call, at_jump, .. } = &mut *self.bench;
         let (reader, step) = (&self.reader, &*self.step);
-        // Such a return is still better evidence than a prologue from which no path leads here.
+        // An unconventional return is better evidence than a prologue from which no path leads here.
         let may_guess = !leads.is_unconventional;
         let mut layout_at =
             |landmark, isa| Replay { explorer, reader, step, isa, landmark, may_guess }.layout();

@@ -2,56 +2,8 @@
 
 use unwind_core::{Arch, Location, Method, Register, Rule};
 
+use crate::layout::{Layout, SAVED};
 use crate::state::{INDIRECT, Root, State, Value, is_frame_pointer, number};
-
-/// No architecture has more callee-saved registers.
-const SAVED: usize = 11;
-
-/// Where a function keeps its caller's values at one instruction: a rule, for all registers.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
-    pub(crate) base: Register,
-    pub(crate) offset: i32,
-    pub(crate) is_sp_exact: bool,
-    pub(crate) return_address: Location,
-    /// In the order of [`Arch::CALLEE_SAVED`].
-    pub(crate) saved: [Location; SAVED],
-}
-
-impl Layout {
-    /// That of a function's first instruction.
-    pub(crate) fn at_entry<A: Arch>() -> Self {
-        let word = A::WORD as i32;
-        let (offset, return_address) =
-            A::LR.map_or((word, Location::Saved(-word)), |lr| (0, Location::Register(lr)));
-        Self {
-            base: A::SP,
-            offset,
-            is_sp_exact: true,
-            return_address,
-            saved: [Location::Unchanged; SAVED],
-        }
-    }
-
-    pub(crate) fn of_rule<A: Arch>(rule: &Rule) -> Self {
-        let mut saved = [Location::Unknown; SAVED];
-        for (location, &register) in saved.iter_mut().zip(A::CALLEE_SAVED) {
-            if register == A::FP {
-                *location = rule.frame_pointer();
-            } else if Some(register) == A::THUMB_FP {
-                *location = rule.thumb_frame_pointer();
-            }
-        }
-        let (base, offset) = rule.caller_sp();
-        Self {
-            base,
-            offset,
-            is_sp_exact: rule.is_sp_exact(),
-            return_address: rule.return_address(),
-            saved,
-        }
-    }
-}
 
 /// The caller's values, in terms of the registers and memory of the frame that was asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,8 @@ use unwind_core::Arch;
 use crate::calls::Arguments;
 use crate::decode::Reader;
 use crate::explore::{Event, Path};
-use crate::finding::{Finding, Layout};
+use crate::finding::Finding;
+use crate::layout::Layout;
 use crate::look_back;
 use crate::state::{Slot, Value, number};
 

@@ -49,6 +49,7 @@ mod decode;
 mod explore;
 mod finding;
 mod forward;
+mod layout;
 mod look_back;
 mod overwritten;
 mod pending;

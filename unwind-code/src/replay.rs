@@ -2,12 +2,12 @@
 
 use core::ops::Range;
 
-use unwind_core::{Arch, Architecture, Location, Register, Step};
+use unwind_core::{Arch, Architecture, Location, Step};
 
 use crate::calls::Arguments;
 use crate::decode::{Isa, Pattern, Reader};
 use crate::explore::{Aim, Event, Explorer, Position};
-use crate::finding::Layout;
+use crate::layout::Layout;
 use crate::look_back;
 use crate::state::{State, Value, number};
 
@@ -176,12 +176,12 @@ impl<A: Arch> Replay<'_, '_, A> {
                 (Event::Call, Landmark::Call(goal))
                     if path.at.address == goal && path.is_doubtful =>
                 {
-                    let layout =
-                        layout_of::<A>(state).filter(|_| path.arguments != Arguments::Abandoned);
+                    let layout = Layout::of_replay::<A>(state)
+                        .filter(|_| path.arguments != Arguments::Abandoned);
                     in_doubt = in_doubt.or(layout.filter(fits_a_call::<A>));
                 }
                 (Event::Call, Landmark::Call(goal)) if path.at.address == goal => {
-                    return layout_of::<A>(state)
+                    return Layout::of_replay::<A>(state)
                         .filter(fits_a_call::<A>)
                         .map_or(Outcome::NoPrologue, Outcome::Reached);
                 }
@@ -201,14 +201,15 @@ impl<A: Arch> Replay<'_, '_, A> {
                     if function.is_some_and(|function| function.end == path.at.address) => {}
                 (Event::Call, _) => {
                     if at_call.is_none() && !path.is_doubtful && path.arguments == Arguments::None {
-                        at_call = layout_of::<A>(state).filter(fits_a_call::<A>);
+                        at_call = Layout::of_replay::<A>(state).filter(fits_a_call::<A>);
                     }
                     explorer.run_past_call::<A>(self.reader);
                 }
                 // Padding after a call, and then the landmark: it is in the next function.
                 (Event::Goal, _) if path.is_doubtful && function.is_none() => {}
                 (Event::Goal, _) => {
-                    return layout_of::<A>(state).map_or(Outcome::NoPrologue, Outcome::Reached);
+                    return Layout::of_replay::<A>(state)
+                        .map_or(Outcome::NoPrologue, Outcome::Reached);
                 }
                 (Event::Return, _)
                     if function.is_none() && !path.is_doubtful && pops_too_much::<A>(sp) =>
@@ -220,7 +221,7 @@ impl<A: Arch> Replay<'_, '_, A> {
                 (Event::Indirect { .. }, _)
                     if sp != entry_sp && !path.is_doubtful && dispatch.is_none() =>
                 {
-                    dispatch = layout_of::<A>(state);
+                    dispatch = Layout::of_replay::<A>(state);
                 }
                 _ => {}
             }
@@ -274,47 +275,4 @@ fn fits_a_call<A: Arch>(layout: &Layout) -> bool {
         Architecture::X86_64 => layout.base != A::SP || layout.offset % 16 == 0,
         _ => matches!(layout.return_address, Location::Saved(_)),
     }
-}
-
-/// The layout of a frame that has come to `state` from its first instruction.
-fn layout_of<A: Arch>(state: &State) -> Option<Layout> {
-    let mut layout = Layout::at_entry::<A>();
-    let caller_sp = layout.offset;
-    let depth_of = |register: Register| match state.get(number(register)) {
-        Value::Sum(root, offset) if root == number(A::SP) => Some(offset),
-        _ => None,
-    };
-    let floor = depth_of(A::SP).unwrap_or(i32::MIN);
-    let locate = |register: Register| {
-        let original = Value::Sum(number(register), 0);
-        let slots =
-            state.slots().iter().filter(|slot| slot.root == number(A::SP) && slot.offset >= floor);
-        match slots.filter(|slot| slot.value == original).map(|slot| slot.offset).next() {
-            Some(slot) => Location::Saved(slot.saturating_sub(caller_sp)),
-            None if state.get(number(register)) == original => Location::Register(register),
-            None => Location::Unknown,
-        }
-    };
-    for (location, &register) in layout.saved.iter_mut().zip(A::CALLEE_SAVED) {
-        *location = locate(register);
-    }
-    if let Some(lr) = A::LR {
-        layout.return_address =
-            Some(locate(lr)).filter(|&location| location != Location::Unknown)?;
-    }
-
-    // Another path may have run an `alloca`, so a frame pointer at its record is the safer base.
-    let is_at_record = |&fp: &Register| match (depth_of(fp), locate(fp)) {
-        (Some(depth), Location::Saved(slot)) => {
-            let above = i64::from(depth) - i64::from(caller_sp) - i64::from(slot);
-            above == 0 || (A::ID == Architecture::Arm && fp == A::FP && matches!(above, 4 | 12))
-        }
-        _ => false,
-    };
-    let frame_pointers = || [A::THUMB_FP, Some(A::FP)].into_iter().flatten();
-    let mut bases = frame_pointers().filter(is_at_record).chain([A::SP]).chain(frame_pointers());
-    let (base, depth) = bases.find_map(|base| Some((base, depth_of(base)?)))?;
-    (layout.base, layout.offset) =
-        (base, caller_sp.checked_sub(depth).filter(|&offset| offset >= 0)?);
-    Some(layout)
 }

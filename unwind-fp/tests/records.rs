@@ -130,3 +130,15 @@ fn each_arm_layout_is_walked_and_recognised() {
         }
     }
 }
+
+#[test]
+#[cfg(feature = "arm")]
+fn a_recognised_layout_is_applied_to_the_frame_that_the_prologue_builds() {
+    // 0x1000: push {r11, lr}; mov r11, sp; bl; bl
+    let text =
+        [0xe92d_4800_u32, 0xe1a0_b00d, 0xeb00_0000, 0xeb00_0000].map(u32::to_le_bytes).concat();
+    let registers =
+        Registers::<Arm>::new(0x1000, 0x7000).with(Arm::FP, 0x7000).with(Register::new(14), 0x100c);
+    let (frames, _) = walk(&FramePointers::new(), &text, registers.with_thumb(false), &[0, 0x1010]);
+    assert_eq!(frames[0].0, 0x100c);
+}
