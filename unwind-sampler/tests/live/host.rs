@@ -35,13 +35,6 @@ fn wall(frequency: u32) -> Sampler {
     Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(frequency)).unwrap()
 }
 
-fn mask(how: c_int, signal: c_int) -> libc::sigset_t {
-    let (mut set, mut old) = unsafe { (mem::zeroed(), mem::zeroed()) };
-    unsafe { libc::sigaddset(&mut set, signal) };
-    unsafe { libc::pthread_sigmask(how, &set, &mut old) };
-    old
-}
-
 fn is_blocked(signal: c_int) -> bool {
     unsafe { libc::sigismember(&mask(libc::SIG_BLOCK, 0), signal) == 1 }
 }

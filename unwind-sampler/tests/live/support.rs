@@ -126,6 +126,14 @@ pub(crate) fn raise(signal: c_int) {
     assert_eq!(unsafe { libc::raise(signal) }, 0);
 }
 
+/// Returns the old mask.
+pub(crate) fn mask(how: c_int, signal: c_int) -> libc::sigset_t {
+    let (mut set, mut old) = unsafe { (mem::zeroed(), mem::zeroed()) };
+    unsafe { libc::sigaddset(&mut set, signal) };
+    unsafe { libc::pthread_sigmask(how, &set, &mut old) };
+    old
+}
+
 pub(crate) type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 pub(crate) fn set_handler(signal: c_int, handler: Handler, flags: c_int) {

@@ -207,6 +207,8 @@ fn nested_walks_end_when_the_pool_is_empty() {
         fn step(&self, _: &mut Step<'_, Native>, _: &mut ()) -> Answer {
             self.0.fetch_add(1, Relaxed);
             if walk_in_it() == Err(Unavailable::Busy) && !self.1.swap(true, Relaxed) {
+                // A walk on a spare stack has blocked it.
+                mask(libc::SIG_UNBLOCK, libc::SIGPROF);
                 raise(libc::SIGPROF);
             }
             Answer::Root
