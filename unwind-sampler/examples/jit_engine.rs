@@ -13,7 +13,7 @@ use unwind_sampler::stack_merge::Tier;
 use unwind_sampler::unwind_core::{Answer, Arch, Location, Method, Rule, Step, Unwinder};
 use unwind_sampler::unwind_profile::Symbolizer;
 use unwind_sampler::{JitRange, Native, Options, Sampler, label};
-use unwind_sampler::{register_jit, unregister_jit, with_resume_point};
+use unwind_sampler::{register_jit, resume_point, unregister_jit};
 
 /// The compiler knows the size of its frames at every instruction.
 struct FrameSizes(Function);
@@ -61,7 +61,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Nothing says how to unwind this one, so its stacks go on from the resume point.
     let opaque = Function::compile(Style::Bare);
     register_jit(JitRange::new(opaque.range(), "match_pattern"));
-    run("regex.toy", &|| with_resume_point(|| opaque.call(500_000, builtin)));
+    run("regex.toy", &|| {
+        let _entry = resume_point();
+        opaque.call(500_000, builtin)
+    });
 
     let mut symbolizer = Symbolizer::new().with_inlines(false);
     let mut totals = BTreeMap::<String, Duration>::new();

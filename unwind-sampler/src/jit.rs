@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use stack_merge::{JitFunction, Tier};
+use stack_merge::{Guard, JitFunction, Tier};
 use unwind_core::{Answer, Arch, Code, ResumePoint, Step, Unwinder};
 
 use crate::tree::Tree;
@@ -14,7 +14,7 @@ use crate::{Native, arch, publish};
 ///
 /// With only a name, its frames are unwound by frame pointers. Give its
 /// [bytes](Self::with_bytes) or an [unwinder](Self::with_unwinder) to be right at every
-/// instruction, or call it within [`with_resume_point`].
+/// instruction, or call it from a [`resume_point`].
 pub struct JitRange {
     range: Range<u64>,
     name: Box<str>,
@@ -126,26 +126,20 @@ pub fn unregister_jit(range: Range<u64>) {
     }
 }
 
-/// Runs `enter`, which calls generated code, and lets a walk that gets lost in that code go on from
-/// here. Such a stack has a marked gap in place of the frames that were not found.
+/// Records the calling function's frame, so that a walk that gets lost in generated code goes on
+/// from it, with a marked gap. It lasts until the guard is dropped.
 ///
-/// It costs a few nanoseconds, and nests 256 deep on each thread.
+/// Call it in the very function that calls the generated code, just before. A frame between the two
+/// could be left out unnoticed. Meanwhile pass no arguments on the stack: that moves SP, and shows
+/// as a gap. A thread holds 256 resume points.
 ///
 /// ```
 /// # extern "C" fn compiled(x: u32) -> u32 { x + 1 }
-/// assert_eq!(unwind_sampler::with_resume_point(|| compiled(1)), 2);
+/// let _entry = unwind_sampler::resume_point();
+/// assert_eq!(compiled(1), 2);
 /// ```
-#[inline]
-pub fn with_resume_point<R>(enter: impl FnOnce() -> R) -> R {
-    let (mut enter, mut result) = (Some(enter), None);
-    call_at_resume_point(&mut || result = enter.take().map(|enter| enter()));
-    result.expect("the closure has run")
-}
-
-/// The point must have this frame's SP at the call. An opaque call with one argument ensures that,
-/// where inlined code might push arguments on the stack.
-#[inline(never)]
-fn call_at_resume_point(enter: &mut dyn FnMut()) {
+#[inline(always)]
+pub fn resume_point() -> Guard<'static> {
     let registers = arch::registers_here();
     let thumb_bit = u64::from(registers.thumb() == Some(true));
     let mut point = ResumePoint::new(registers.pc() | thumb_bit, registers.sp());
@@ -155,8 +149,7 @@ fn call_at_resume_point(enter: &mut dyn FnMut()) {
     if let Some(value) = Native::THUMB_FP.and_then(|register| registers.get(register)) {
         point = point.with_thumb_frame_pointer(value);
     }
-    let _guard = stack_merge::current().push_resume_point(point);
-    std::hint::black_box(enter)();
+    stack_merge::current().push_resume_point(point)
 }
 
 /// Disjoint ranges, by their start.

@@ -25,7 +25,7 @@
 //! | The same with labels and JIT names | [`init`], then [`Capture`] | yes |
 //! | To unwind later | [`copy_stack`] now, [`address_space`] later | the first |
 //! | A walk of your own | [`LiveStack`], [`address_space`] | the first |
-//! | Generated code in stacks | [`register_jit`], [`with_resume_point`] | no |
+//! | Generated code in stacks | [`register_jit`], [`resume_point`] | no |
 //!
 //! The default feature `profile` adds `Recording::to_profile`, which leads to flame graphs and other
 //! files, and `Stack::names`.
@@ -66,7 +66,7 @@ mod world;
 pub use arch::{Native, registers_from_context};
 pub use capture::Capture;
 pub use error::{Error, Unavailable};
-pub use jit::{JitRange, register_jit, unregister_jit, with_resume_point};
+pub use jit::{JitRange, register_jit, resume_point, unregister_jit};
 pub use memory::{LiveStack, StackCopy, copy_stack};
 pub use sampler::{Clock, Losses, Options, Recording, Sample, Sampler};
 pub use stack::Stack;

@@ -105,6 +105,13 @@ impl Function {
         }
     }
 
+    /// Calls it from a resume point.
+    #[inline(never)]
+    pub(crate) fn enter(&self, count: usize, callback: Callback) -> usize {
+        let _entry = unwind_sampler::resume_point();
+        self.call(count, callback)
+    }
+
     #[inline(always)]
     pub(crate) fn call(&self, count: usize, callback: Callback) -> usize {
         // SAFETY: `assemble` made a function of this type.

@@ -101,21 +101,21 @@ fn order_holds_by_the_bytes() {
 fn order_holds_by_an_unwinder() {
     let function =
         compile(Style::Bare, |range, function| range.with_unwinder(FrameSizes(function)));
-    let enter = || with_resume_point(|| function.call(200_000, native_builtin));
+    let enter = || function.enter(200_000, native_builtin);
     let stops = sample_in_order(function, &enter);
     assert!(stops.iter().all(|stop| stop.is_complete()), "a resume point that is met is no gap");
 }
 
 fn order_holds_by_frame_pointers() {
     let function = compile(Style::FramePointer, |range, _| range);
-    let enter = || with_resume_point(|| function.call(200_000, native_builtin));
+    let enter = || function.enter(200_000, native_builtin);
     let stops = sample_in_order(function, &enter);
     assert!(stops.iter().all(|stop| stop.cause().is_none()));
 }
 
 fn order_holds_by_a_resume_point_alone() {
     let function = compile(Style::Bare, |range, _| range);
-    let enter = || with_resume_point(|| function.call(200_000, native_builtin));
+    let enter = || function.enter(200_000, native_builtin);
     let stops = sample_in_order(function, &enter);
     assert!(stops.iter().all(|&stop| stop == Stop::RootAfterGap), "{stops:?}");
 }
@@ -138,7 +138,7 @@ fn a_reused_address_has_the_name_of_its_time() {
     function.call(1, take_a_sample);
     let second = JitRange::new(range.clone(), "second").with_tier(Tier::Baseline);
     register_jit(second.with_inlined(range.clone(), "inlined").with_source("a.toy", 3));
-    with_resume_point(|| function.call(1, take_a_sample));
+    function.enter(1, take_a_sample);
     unregister_jit(range.end - 1..u64::MAX);
     register_jit(JitRange::new(range.start..range.start + 1, "third"));
 
@@ -159,7 +159,7 @@ fn unregistered_code_is_never_a_bare_address() {
         black_box(0)
     }
     let function = Function::compile(Style::FramePointer);
-    native_host(&|| with_resume_point(|| function.call(1, capture)));
+    native_host(&|| function.enter(1, capture));
     let order = ["4main", "the label", "the script", JitFunction::UNNAMED.name(), "capture"];
     assert_order(&names(&TAKEN.take().unwrap()), &order);
 }
