@@ -5,6 +5,8 @@ mod perf_data;
 
 use std::path::Path;
 
+// It is built along with the targets, so it needs the runtime of their instrumentation.
+use libfuzzer_sys as _;
 use unwind_core::Architecture;
 use unwind_fuzz::dwarf::{TAILS, Tail};
 use unwind_fuzz::perf::SYSROOT;
