@@ -28,6 +28,9 @@ impl Modules {
     #[inline]
     pub(crate) fn first_stale(&self, frames: &[Frame], jit: &JitIndex) -> Option<usize> {
         let span = self.unloadable.first()?.0.start..self.unloadable.last()?.0.end;
+        // Most stacks have no frame there, and one comparison a frame shows that.
+        let size = span.end - span.start;
+        frames.iter().find(|frame| frame.address().wrapping_sub(span.start) <= size)?;
         let mut confirmed = [usize::MAX; 4];
         frames.iter().map(Frame::lookup_address).position(|address| {
             if !span.contains(&address) {
