@@ -19,7 +19,7 @@ impl Bench {
             .sample_size(10)
             .nresamples(2000)
             .warm_up_time(Duration::from_millis(200))
-            .measurement_time(Duration::from_millis(1200))
+            .measurement_time(Duration::from_millis(1500))
             .configure_from_args();
         Self { criterion, table: Table::default() }
     }
@@ -40,9 +40,30 @@ impl Bench {
                 (0..passes).map(|_| pass()).inspect(|&time| results.push(time)).sum()
             });
         });
-        results.sort_by(f64::total_cmp);
-        results.get(results.len() / 2).copied()
+        median(results)
     }
+
+    /// The same for two sides, whose number `pass` is given. The medians are of passes that take
+    /// turns, so that a machine whose speed drifts favours neither.
+    pub(crate) fn compare(
+        &mut self,
+        work: &str,
+        sides: [&str; 2],
+        mut pass: impl FnMut(usize) -> f64,
+    ) -> Option<[f64; 2]> {
+        self.measure(work, &format!("{} beside {}", sides[0], sides[1]), || pass(0));
+        let mut firsts = Vec::new();
+        let second = self.measure(work, sides[1], || {
+            firsts.push(pass(0));
+            pass(1)
+        });
+        Some([median(firsts)?, second?])
+    }
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }
 
 /// Lets criterion report a frame's fractions of a nanosecond, which a `Duration` cannot hold.

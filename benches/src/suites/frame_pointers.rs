@@ -28,11 +28,13 @@ pub(crate) fn run(bench: &mut Bench) {
                     .0
                     .len()
             };
-            let ours = bench.measure(&work, "ours", || time_calls(CALLS, &mut walk));
             // SAFETY: the hot stack is deeper than this, and stays in place meanwhile.
-            let mut walk = || unsafe { bare.walk(black_box(registers), depth) };
-            let theirs = bench.measure(&work, "bare loop", || time_calls(CALLS, &mut walk));
-            if let (Some(ours), Some(theirs)) = (ours, theirs) {
+            let mut bare_walk = || unsafe { bare.walk(black_box(registers), depth) };
+            let pass = |side| match side {
+                0 => time_calls(CALLS, &mut walk),
+                _ => time_calls(CALLS, &mut bare_walk),
+            };
+            if let Some([ours, theirs]) = bench.compare(&work, ["ours", "bare loop"], pass) {
                 assert!(frames.iter().map(Frame::address).eq(bare.0[..depth].iter().copied()));
                 bench
                     .table

@@ -30,15 +30,10 @@ pub(crate) fn run(bench: &mut Bench) {
     {
         for depth in DEPTHS {
             let work = format!("live, {kind}, {depth} frames");
-            let Some(our_time) =
-                bench.measure(&work, "ours", || time(&mut ours, stacks, depth, calls))
-            else {
-                continue;
-            };
             for (name, peer, goal) in &mut peers {
-                if let Some(theirs) =
-                    bench.measure(&work, name, || time(&mut **peer, stacks, depth, calls))
-                {
+                let sides: [&mut dyn Tracer; 2] = [&mut ours, &mut **peer];
+                let pass = |side: usize| time(sides[side], stacks, depth, calls);
+                if let Some([our_time, theirs]) = bench.compare(&work, ["ours", name], pass) {
                     let note = compare([&mut ours, &mut **peer], stacks, depth);
                     let goal = goal.filter(|_| calls > 1 && depth == 64);
                     bench.table.row(&work, our_time).beside(name, theirs).goal(goal).note(note);

@@ -35,10 +35,10 @@ pub(crate) fn run(bench: &mut Bench) {
         let dwarf = Ours::new(&arm.space, Some(Method::Dwarf));
         Pair::new([Box::new(ehabi), Box::new(dwarf)], &arm.samples)
     };
-    let [ehabi, dwarf] = [(0, "EHABI"), (1, "DWARF")].map(|(side, who)| {
-        bench.measure(work, who, || pair.get_or_insert_with(new_pair).time_steady(side))
+    let times = bench.compare(work, ["EHABI", "DWARF"], |side| {
+        pair.get_or_insert_with(new_pair).time_steady(side)
     });
-    if let (Some(ehabi), Some(dwarf), Some(pair)) = (ehabi, dwarf, &pair) {
+    if let (Some([ehabi, dwarf]), Some(pair)) = (times, &pair) {
         bench.table.row(work, ehabi).beside("our DWARF", dwarf).goal(1.0 / 1.5).note(&pair.note);
     }
 }

@@ -29,11 +29,10 @@ pub(crate) fn run(bench: &mut Bench) {
             ];
             for (state, time, goal) in states {
                 let work = format!("recorded {}, {state}", program.name);
-                let [ours, theirs] = [(0, format!("ours beside {peer}")), (1, peer.to_owned())]
-                    .map(|(side, who)| {
-                        bench.measure(&work, &who, || time(pair.get_or_insert_with(new_pair), side))
-                    });
-                if let (Some(ours), Some(theirs), Some(pair)) = (ours, theirs, &pair) {
+                let times = bench.compare(&work, ["ours", peer], |side| {
+                    time(pair.get_or_insert_with(new_pair), side)
+                });
+                if let (Some([ours, theirs]), Some(pair)) = (times, &pair) {
                     bench.table.row(&work, ours).beside(peer, theirs).goal(goal).note(&pair.note);
                 }
             }

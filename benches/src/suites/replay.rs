@@ -28,7 +28,7 @@ impl<'a, A: Arch> Pair<'a, A> {
             first == second
         };
         let samples: Vec<_> = all.iter().filter(agree).collect();
-        let share = 100.0 * samples.len() as f64 / all.len() as f64;
+        let share = (1000 * samples.len() / all.len()) as f64 / 10.0;
         let depth = frames / samples.len().max(1);
         let note = format!("same frames in {share:.1}% of {} samples, {depth} deep", all.len());
         Self { sides, samples, note }

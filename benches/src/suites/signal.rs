@@ -50,14 +50,15 @@ fn send_signals(handler: Handler) -> f64 {
 pub(crate) fn run(bench: &mut Bench) {
     let work = format!("signal, a whole sample of {DEPTH} frames");
     unwind_sampler::init();
-    let ours = bench.measure(&work, "ours", || {
+    let pass = |side| {
+        if side == 1 {
+            return send_signals(do_nothing);
+        }
         STATE.with_borrow_mut(|(_, watch)| *watch = Stopwatch::default());
         send_signals(take_sample);
         STATE.with_borrow(|(_, watch)| watch.nanoseconds_per_unit())
-    });
-    if let (Some(ours), Some(empty)) =
-        (ours, bench.measure(&work, "empty handler", || send_signals(do_nothing)))
-    {
+    };
+    if let Some([ours, empty]) = bench.compare(&work, ["ours", "empty handler"], pass) {
         bench
             .table
             .row(&work, ours)

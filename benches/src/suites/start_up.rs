@@ -2,7 +2,7 @@
 //!
 //! That covers opening the files, making the cache, and every page fault on the way.
 
-use std::cell::{Cell, LazyCell};
+use std::cell::LazyCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,23 +29,21 @@ pub(crate) fn run(bench: &mut Bench) {
         ("start-up with 1,000 modules", system_libraries, None),
     ];
     for (work, paths, goal) in works {
-        let (plan, heap) = (LazyCell::new(|| plan(&paths())), Cell::new(0.0));
-        let measure = |bench: &mut Bench, who| {
-            let time = bench.measure(work, who, || {
+        let plan = LazyCell::new(|| plan(&paths()));
+        for &(peer, _) in REPLAYERS {
+            let (sides, mut heap) = ([OUR_REPLAYER.0, peer], [0; 2]);
+            let pass = |side: usize| {
                 let mut child = Command::new(std::env::current_exe().unwrap());
-                let output = child.env(PLAN, format!("{who}\n{}", *plan)).output().unwrap();
+                let output =
+                    child.env(PLAN, format!("{}\n{}", sides[side], *plan)).output().unwrap();
                 assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
                 let (time, bytes) =
                     str::from_utf8(&output.stdout).unwrap().split_once(' ').unwrap();
-                heap.set(bytes.parse().unwrap());
+                heap[side] = bytes.parse::<usize>().unwrap() >> 10;
                 time.parse().unwrap()
-            });
-            Some((time?, heap.get() / 1024.0))
-        };
-        let Some((ours, our_heap)) = measure(bench, OUR_REPLAYER.0) else { continue };
-        for &(peer, _) in REPLAYERS {
-            if let Some((theirs, their_heap)) = measure(bench, peer) {
-                let note = format!("heap {our_heap:.0} KiB, theirs {their_heap:.0} KiB");
+            };
+            if let Some([ours, theirs]) = bench.compare(work, sides, pass) {
+                let note = format!("heap {} KiB, theirs {} KiB", heap[0], heap[1]);
                 bench.table.row(work, ours).beside(peer, theirs).goal(goal).note(note);
             }
         }
