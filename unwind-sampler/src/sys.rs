@@ -44,17 +44,28 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    /// Makes no system call: a thread's CPU clock is named after the id in its descriptor.
     #[inline]
     pub(crate) fn current() -> Self {
-        let mut clock: libc::clockid_t = 0;
-        // SAFETY: the current thread is alive, and `clock` is valid for the write.
-        let (descriptor, failed) = unsafe {
+        // SAFETY: the current thread is alive.
+        let (descriptor, known) = unsafe {
             let descriptor = libc::pthread_self();
-            (descriptor as usize, libc::pthread_getcpuclockid(descriptor, &mut clock) != 0)
+            (descriptor as usize, tid_of(descriptor))
         };
-        Self { descriptor, tid: if failed { tid() } else { !(clock >> 3) as u32 } }
+        Self { descriptor, tid: known.unwrap_or_else(tid) }
     }
+}
+
+/// Makes no system call: a thread's CPU clock is named after the id in its descriptor.
+///
+/// # Safety
+///
+/// The thread must not have been joined, nor have ended detached.
+#[inline]
+pub(crate) unsafe fn tid_of(thread: libc::pthread_t) -> Option<u32> {
+    let mut clock: libc::clockid_t = 0;
+    // SAFETY: the caller's promise, and `clock` is valid for the write.
+    let is_known = unsafe { libc::pthread_getcpuclockid(thread, &mut clock) } == 0;
+    is_known.then_some(!(clock >> 3) as u32)
 }
 
 /// The kernel's name for the CPU clock of thread `tid`.
@@ -100,8 +111,16 @@ impl Signals {
         Self(unsafe { MaybeUninit::zeroed().assume_init() })
     }
 
-    /// Unlike `sigfillset`, with the signals that the C library keeps for itself.
+    /// Without the signals that the C library keeps for itself: `setuid` waits for every thread to
+    /// take one.
     pub(crate) fn all() -> Self {
+        let mut set = Self::none();
+        // SAFETY: the set is valid for the write.
+        unsafe { libc::sigfillset(&mut set.0) };
+        set
+    }
+
+    pub(crate) fn all_with_reserved() -> Self {
         let mut set = Self::none();
         // SAFETY: a set is an array of bits.
         unsafe { ptr::from_mut(&mut set.0).write_bytes(0xff, 1) };

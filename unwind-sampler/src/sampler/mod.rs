@@ -9,12 +9,13 @@ mod schedule;
 mod signal;
 mod timer;
 
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{fmt, io, mem};
+use std::{fmt, mem};
 
 use self::collector::Collector;
 pub(crate) use self::handler::Session;
@@ -77,14 +78,12 @@ impl Sampler {
 
     fn start_collector(&mut self) -> Result<(), Error> {
         let (session, collector) = (self.session.clone(), self.collector.clone());
-        let (tell_id, id) = mpsc::sync_channel(1);
         // The thread waits for this lock, so it finds the schedule ready.
         let mut state = lock(&self.collector);
         // It must not take the host's signals. It does take ours, which would otherwise go to some
         // sleeping thread when the process-wide timer fires on it.
         let old_mask = Signals::all().apply(libc::SIG_BLOCK);
         let spawned = thread::Builder::new().name("unwind-sampler".into()).spawn(move || {
-            let _ = tell_id.send(sys::tid());
             drop(lock(&collector));
             Signals::none().with(session.options.signal).apply(libc::SIG_UNBLOCK);
             collector::run(&session, &collector);
@@ -93,7 +92,11 @@ impl Sampler {
         let failed = |source| Error::System { action: "start the sampler's thread", source };
         let thread = self.thread.insert(spawned.map_err(failed)?);
         self.session.collector.get_or_init(|| thread.thread().clone());
-        state.schedule.set(id.recv().map_err(|error| failed(io::Error::other(error)))?, false)?;
+        // Waiting for the thread to tell its id could deadlock in a library's constructor.
+        // SAFETY: the handle keeps the thread from being joined.
+        if let Some(tid) = unsafe { sys::tid_of(thread.as_pthread_t() as libc::pthread_t) } {
+            state.schedule.set(tid, false)?;
+        }
         state.schedule.start()
     }
 

@@ -46,7 +46,7 @@ pub(super) fn take_over(signal: c_int) -> Result<(), Error> {
         sa_flags: libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK,
         // The handler leaves the alternate stack, so the kernel would put another signal's frame
         // on top of ours there.
-        sa_mask: Signals::all().0,
+        sa_mask: Signals::all_with_reserved().0,
         ..old
     };
     IN_USE.store(signal, SeqCst);

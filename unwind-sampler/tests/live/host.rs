@@ -22,7 +22,6 @@ crate::cases![
     forks_race_with_the_samplers_locks,
     a_blocking_read_is_restarted,
     a_sample_nests_in_the_hosts_handler,
-    #[cfg(target_env = "gnu")]
     the_c_librarys_own_signals_may_arrive,
     no_descriptor_is_kept,
     the_main_thread_may_exit_first,
@@ -32,7 +31,8 @@ crate::cases![
 const PATIENCE: Duration = Duration::from_secs(60);
 
 fn wall(frequency: u32) -> Sampler {
-    Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(frequency)).unwrap()
+    Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(bearable(frequency)))
+        .unwrap()
 }
 
 fn is_blocked(signal: c_int) -> bool {
@@ -102,7 +102,6 @@ fn a_host_that_passes_signals_back_does_not_loop() {
 }
 
 /// `setgid` signals every thread, on its alternate stack, with a signal that `sigfillset` omits.
-#[cfg(target_env = "gnu")]
 fn the_c_librarys_own_signals_may_arrive() {
     let sampler = external();
     let work = || descend(500, &mut || (0..300).for_each(|_| raise(libc::SIGPROF)));

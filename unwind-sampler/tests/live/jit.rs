@@ -61,7 +61,7 @@ fn interpreter(enter: &dyn Fn() -> usize) {
 fn sample_in_order(function: Function, enter: &dyn Fn() -> usize) -> Vec<Stop> {
     const ORDER: [&str; 6] =
         ["4main", "native_host", "the label", "interpreter", "the script", "the jit code"];
-    let options = Options::new().with_clock(Clock::Wall).with_frequency(2000);
+    let options = Options::new().with_clock(Clock::Wall).with_frequency(bearable(2000));
     let sampler = Sampler::start(options).unwrap();
     let (mut stops, mut in_code, mut in_builtin) = (Vec::new(), 0, 0);
     while in_code < 100 || in_builtin < 100 {

@@ -76,7 +76,7 @@ fn weights_follow_cpu_time() {
 
 fn wall_time_covers_a_sleeping_thread() {
     let sampler =
-        Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(200)).unwrap();
+        Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(100)).unwrap();
     thread::sleep(Duration::from_millis(400));
     let recording = sampler.stop();
     let share = weight_of(&recording, ThreadId::current()).div_duration_f64(recording.duration());
@@ -171,7 +171,8 @@ fn the_handler_is_frugal_from_the_first_sample_on() {
 
 fn stopping_under_fire_frees_everything() {
     let cycle = || {
-        let options = Options::new().with_clock(Clock::Wall).with_frequency(2000).with_buffer(64);
+        let options =
+            Options::new().with_clock(Clock::Wall).with_frequency(bearable(2000)).with_buffer(64);
         let sampler = Sampler::start(options).unwrap();
         thread::sleep(Duration::from_millis(2));
         drop(sampler);

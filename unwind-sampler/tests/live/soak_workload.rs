@@ -40,7 +40,11 @@ struct Storm(c_long);
 
 impl Storm {
     fn on_this_thread() -> Self {
-        let microseconds = if cfg!(debug_assertions) || is_emulated() { 700 } else { 80 };
+        let microseconds = match (cfg!(debug_assertions), is_emulated()) {
+            (true, true) => 6000,
+            (false, false) => 80,
+            _ => 700,
+        };
         let times: [c_long; 4] = [0, microseconds * 1000, 0, microseconds * 100];
         // SAFETY: every pointer is valid, with the kernel's layout, and the signal has a handler.
         unsafe {

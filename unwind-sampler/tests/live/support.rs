@@ -50,6 +50,11 @@ pub(crate) fn target_setting(name: &str) -> Option<String> {
     std::env::vars().find(|(key, _)| is_it(key)).map(|(_, value)| value)
 }
 
+/// A handler that outlasts the wall clock's interval leaves its thread no time at all.
+pub(crate) fn bearable(frequency: u32) -> u32 {
+    if cfg!(debug_assertions) && is_emulated() { frequency / 10 } else { frequency }
+}
+
 pub(crate) fn is_slow() -> bool {
     cfg!(debug_assertions) || is_emulated()
 }
