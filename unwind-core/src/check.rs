@@ -180,6 +180,8 @@ impl<A: Arch> Step<'_, A> {
         if next.sp > point.sp {
             return Err(Cause::SkippedResumePoint);
         }
+        // The callee's frame ends just where the point's begins, so there is no other in between.
+        next.is_sp_exact |= next.sp == point.sp;
         // With only a bound for SP, the frame pointer identifies the frame. JIT code without a
         // record of its own has that frame pointer too, but lies in no module.
         if !next.is_sp_exact

@@ -62,3 +62,10 @@ fn points_that_are_passed_in_no_code_or_on_another_stack_are_ignored() {
         (vec![(0x1000, None), (JIT, None)], Stop::Short(Cause::NoUnwindInfo))
     );
 }
+
+#[test]
+fn a_bound_that_reaches_the_point_is_exact() {
+    let record = Rule::new(Method::Custom, X86_64::SP, 8, Location::Saved(-8)).with_inexact_sp();
+    let point = ResumePoint::new(0x1ff0, STACK + 16);
+    assert_eq!(resumed(Answer::Rule(record), &[JIT, 0x2000, ROOT], &[point]).1, Stop::Complete);
+}
