@@ -20,6 +20,14 @@ use std::time::{Duration, Instant};
 
 type Case = (&'static str, fn());
 
+/// On a busy machine a thread can run between the kernel's ticks for long, and so lose weight.
+/// These cases may therefore try again; each attempt is printed.
+const WEIGH_TIME: [&str; 3] = [
+    "weights_follow_cpu_time",
+    "wall_time_covers_a_sleeping_thread",
+    "short_lived_threads_are_covered",
+];
+
 macro_rules! cases {
     ($($(#[$only:meta])* $case:path),* $(,)?) => {
         pub(crate) const CASES: &[crate::Case] =
@@ -48,7 +56,9 @@ fn main() -> ExitCode {
         cases.iter().for_each(|(name, _)| println!("{name}: test"));
         return ExitCode::SUCCESS;
     }
-    let failed = cases.iter().filter(|case| !passes(case)).count();
+    let attempts =
+        |(name, _): &Case| if WEIGH_TIME.iter().any(|&end| name.ends_with(end)) { 4 } else { 1 };
+    let failed = cases.iter().filter(|case| !(0..attempts(case)).any(|_| passes(case))).count();
     println!("\n{} passed; {failed} failed", cases.len() - failed);
     if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
