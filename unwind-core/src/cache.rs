@@ -49,7 +49,7 @@ impl Slot<'_> {
     /// Whether its [`plan`] has any of these bits.
     #[inline(always)]
     pub(crate) fn has(self, bits: u8) -> bool {
-        self.rule().plan & bits != 0
+        self.rule().has(bits)
     }
 
     #[inline]
@@ -60,7 +60,7 @@ impl Slot<'_> {
     #[inline]
     pub(crate) fn note_follows_call(self) {
         let mut entry = self.0.get();
-        entry.rule.plan |= plan::FOLLOWS_CALL;
+        entry.rule.add_to_plan(plan::FOLLOWS_CALL);
         self.0.set(entry);
     }
 
@@ -72,29 +72,23 @@ impl Slot<'_> {
 
 pub(crate) const WAYS: usize = 4;
 
-/// Four places in the ring, the newest in the low bits, each with 16 bits of its key's hash.
-/// An entry that is not empty is always in its set.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Set {
-    /// Zero in a way that was never used.
-    prints: u64,
-    places: u64,
+/// Four prints and four places in the ring, the newest in the low bits. A print is 16 bits of a
+/// key's hash, or zero in a way that was never used. An entry that is not empty is always in its set.
+pub(crate) type Set = [u64; 2];
+
+/// The place of the newest way with this print. All four are compared at once.
+#[inline(always)]
+fn find([prints, places]: Set, print: u16) -> Option<u16> {
+    const EACH_WAY: u64 = 0x0001_0001_0001_0001;
+    let differences = prints ^ (u64::from(print) * EACH_WAY);
+    let top_bits_of_matches = differences.wrapping_sub(EACH_WAY) & !differences & EACH_WAY << 15;
+    (top_bits_of_matches != 0)
+        .then(|| (places >> (top_bits_of_matches.trailing_zeros() & 48)) as u16)
 }
 
-impl Set {
-    pub(crate) const EMPTY: Self = Self { prints: 0, places: 0 };
-
-    /// The place of the newest way with this print. All four are compared at once.
-    #[inline(always)]
-    fn find(self, print: u16) -> Option<u16> {
-        const EACH_WAY: u64 = 0x0001_0001_0001_0001;
-        let differences = self.prints ^ (u64::from(print) * EACH_WAY);
-        let top_bits_of_matches =
-            differences.wrapping_sub(EACH_WAY) & !differences & EACH_WAY << 15;
-        (top_bits_of_matches != 0)
-            .then(|| (self.places >> (top_bits_of_matches.trailing_zeros() & 48)) as u16)
-    }
-}
+/// Tells the compiler to lay out the code for the other way.
+#[cold]
+fn rarely() {}
 
 /// The cache as one walk sees it: the rules of one chain in one address space.
 #[derive(Clone, Copy)]
@@ -143,7 +137,7 @@ impl<'a> Cache<'a> {
     #[inline(always)]
     fn probe<A: Arch>(&self, address: u64, tag: u16) -> Option<(u16, Slot<'a>)> {
         let (set, print) = self.hash::<A>(address, tag)?;
-        let place = set.get().find(print)?;
+        let place = find(set.get(), print)?;
         let slot = self.slot(place)?;
         slot.holds(address, tag).then_some((place, slot))
     }
@@ -152,6 +146,12 @@ impl<'a> Cache<'a> {
     pub(crate) fn get<A: Arch>(&self, at: &Cursor) -> Option<Slot<'a>> {
         let (address, tag) = self.key::<A>(at);
         Some(self.probe::<A>(address, tag)?.1)
+    }
+
+    /// The entry for a return address with its Thumb bit.
+    #[inline(always)]
+    pub(crate) fn caller<A: Arch>(&self, address: u64) -> Option<Slot<'a>> {
+        Some(self.probe::<A>(address, self.tag)?.1)
     }
 
     /// The entry of `callee`'s last caller, if this return address with its Thumb bit is that again.
@@ -167,14 +167,25 @@ impl<'a> Cache<'a> {
         None
     }
 
-    /// The entry for a return address with its Thumb bit, which becomes `callee`'s last caller.
+    /// As [`caller`](Self::caller), and it becomes `callee`'s last caller.
     #[inline(always)]
     pub(crate) fn other_caller<A: Arch>(&self, callee: Slot<'a>, address: u64) -> Option<Slot<'a>> {
+        rarely();
         let found = self.probe::<A>(address, self.tag);
         // A caller that has no entry is about to get the next place.
         let last_caller = found.map_or(self.next.get() as u16, |(place, _)| place);
         callee.0.set(Entry { last_caller, ..callee.0.get() });
         Some(found?.1)
+    }
+
+    /// Files every entry in the index, which must be empty.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn reindex<A: Arch>(&self) {
+        for (place, entry) in self.entries.iter().map(Cell::get).enumerate() {
+            if entry.tag != 0 {
+                self.file::<A>(entry.address, entry.tag, place);
+            }
+        }
     }
 
     /// Stores a rule or a root. The address must be code.
@@ -184,7 +195,7 @@ impl<'a> Cache<'a> {
             Answer::Rule(rule) => (*rule, plan::of::<A>(rule)),
             _ => (Entry::EMPTY.rule, plan::ROOT),
         };
-        rule.plan = plan | if at.follows_call { plan::FOLLOWS_CALL } else { 0 };
+        rule.add_to_plan(plan | if at.follows_call { plan::FOLLOWS_CALL } else { 0 });
         let (address, tag) = self.key::<A>(at);
         let slot = match self.probe::<A>(address, tag) {
             Some((_, slot)) => slot,
@@ -194,11 +205,20 @@ impl<'a> Cache<'a> {
         Some(slot)
     }
 
-    /// Takes the oldest place of the ring, and the oldest way of the key's set.
+    /// Takes the oldest place of the ring.
     #[inline]
     fn make_room<A: Arch>(&self, address: u64, tag: u16) -> Option<Slot<'a>> {
+        let place = self.next.get();
+        self.next.set(if place + 1 < self.entries.len() { place + 1 } else { 0 });
+        self.file::<A>(address, tag, place)?;
+        self.slot(place as u16)
+    }
+
+    /// Takes the oldest way of the key's set for `place`.
+    #[inline]
+    fn file<A: Arch>(&self, address: u64, tag: u16, place: usize) -> Option<()> {
         let (set, print) = self.hash::<A>(address, tag)?;
-        let Set { prints, places } = set.get();
+        let [prints, places] = set.get();
         let oldest_print = (prints >> 48) as u16;
         // The oldest way's place may have gone to another key since.
         if oldest_print != 0
@@ -207,13 +227,8 @@ impl<'a> Cache<'a> {
         {
             oldest.set(Entry::EMPTY);
         }
-        let place = self.next.get();
-        self.next.set(if place + 1 < self.entries.len() { place + 1 } else { 0 });
-        set.set(Set {
-            prints: prints << 16 | u64::from(print),
-            places: places << 16 | place as u64,
-        });
-        self.slot(place as u16)
+        set.set([prints << 16 | u64::from(print), places << 16 | place as u64]);
+        Some(())
     }
 
     /// Drops the rules for some addresses.
@@ -234,7 +249,7 @@ impl<'a> Cache<'a> {
         for position in 0..positions {
             let address = range.start.wrapping_add(position << A::INSTRUCTION_SHIFT);
             let Some((set, _)) = self.hash::<A>(address, self.tag) else { return };
-            let places = [0, 16, 32, 48].map(|way| (set.get().places >> way) as u16);
+            let places = [0, 16, 32, 48].map(|way| (set.get()[1] >> way) as u16);
             places.into_iter().filter_map(|place| self.slot(place)).for_each(forget);
         }
     }
@@ -259,7 +274,7 @@ mod tests {
     #[test]
     fn forgetting_reaches_every_entry_after_any_evictions() {
         let mut store = Store::inline();
-        let cache = store.cache(TAG_STEP);
+        let (cache, _) = store.open::<X86_64>(TAG_STEP);
         let address = |index: u64| 0x1000 + index * index % 997;
         for index in 0..2000 {
             cache.insert::<X86_64>(&at(address(index)), &Answer::Root);

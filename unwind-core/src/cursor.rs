@@ -1,6 +1,6 @@
 //! The little that a walk carries from one frame to the next.
 
-use crate::frame::Traits;
+use crate::facts::{Facts, Traits};
 use crate::memory::ASSUMED_STACK_BYTES;
 use crate::{Arch, Frame, FrameKind, Memory, Method, Registers, ResumePoint};
 
@@ -68,7 +68,7 @@ impl Cursor {
         let traits = Traits::new(self.kind, self.method)
             .with(Traits::SP_AT_LEAST, !self.is_sp_exact)
             .with(Traits::THUMB, self.thumb == Some(true));
-        Frame { address: self.pc, sp: self.sp, traits, gap: None }
+        Frame { address: self.pc, sp: self.sp, facts: Facts::new(traits) }
     }
 
     /// Writes the registers that the cursor carries, and leaves the others as they are.

@@ -1,8 +1,10 @@
 //! One frame of a call stack.
 
 use core::fmt;
+use core::hash::{Hash, Hasher};
 
 use crate::Cause;
+use crate::facts::{Facts, Traits};
 
 /// What a frame's address is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,50 +106,12 @@ impl StackPointer {
     }
 }
 
-/// A frame's small facts in one byte, which a rule holds ready for the walk to copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Traits(u8);
-
-impl Traits {
-    const METHOD: u8 = 0xf;
-    pub(crate) const SP_AT_LEAST: u8 = 1 << 4;
-    const SP_UNKNOWN: u8 = 1 << 5;
-    const RETURN: u8 = 1 << 6;
-    pub(crate) const THUMB: u8 = 1 << 7;
-
-    pub(crate) const fn new(kind: FrameKind, method: Method) -> Self {
-        Self(method as u8).with(Self::RETURN, matches!(kind, FrameKind::Return))
-    }
-
-    pub(crate) const fn with(self, flag: u8, set: bool) -> Self {
-        Self(if set { self.0 | flag } else { self.0 })
-    }
-
-    pub(crate) const fn has(self, flag: u8) -> bool {
-        self.0 & flag != 0
-    }
-
-    pub(crate) const fn method(self) -> Method {
-        match self.0 & Self::METHOD {
-            0 => Method::Registers,
-            1 => Method::Dwarf,
-            2 => Method::Ehabi,
-            3 => Method::FramePointer,
-            4 => Method::CodeAnalysis,
-            5 => Method::SignalFrame,
-            6 => Method::ResumePoint,
-            _ => Method::Custom,
-        }
-    }
-}
-
 /// One frame of a call stack. The default value only serves to fill a buffer.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub struct Frame {
     pub(crate) address: u64,
     pub(crate) sp: u64,
-    pub(crate) traits: Traits,
-    pub(crate) gap: Option<Cause>,
+    pub(crate) facts: Facts,
 }
 
 impl Frame {
@@ -159,13 +123,13 @@ impl Frame {
             StackPointer::Unknown => (0, Traits::SP_UNKNOWN),
         };
         let traits = Traits::new(kind, method).with(flag, true);
-        Self { address, sp, traits, gap: None }
+        Self { address, sp, facts: Facts::new(traits) }
     }
 
     /// This frame, as the first one after a gap.
     #[must_use]
     pub const fn after_gap(mut self, cause: Cause) -> Self {
-        self.gap = Some(cause);
+        self.facts = self.facts.after_gap(cause);
         self
     }
 
@@ -184,9 +148,9 @@ impl Frame {
     /// The stack pointer when execution resumes here.
     #[inline]
     pub const fn sp(&self) -> StackPointer {
-        if self.traits.has(Traits::SP_UNKNOWN) {
+        if self.facts.traits().has(Traits::SP_UNKNOWN) {
             StackPointer::Unknown
-        } else if self.traits.has(Traits::SP_AT_LEAST) {
+        } else if self.facts.traits().has(Traits::SP_AT_LEAST) {
             StackPointer::AtLeast(self.sp)
         } else {
             StackPointer::Exact(self.sp)
@@ -196,25 +160,50 @@ impl Frame {
     /// What the address is.
     #[inline]
     pub const fn kind(&self) -> FrameKind {
-        if self.traits.has(Traits::RETURN) { FrameKind::Return } else { FrameKind::Instruction }
+        if self.facts.traits().has(Traits::RETURN) {
+            FrameKind::Return
+        } else {
+            FrameKind::Instruction
+        }
     }
 
     /// How the frame was found.
     #[inline]
     pub const fn method(&self) -> Method {
-        self.traits.method()
+        self.facts.traits().method()
     }
 
     /// Whether the frame is known to run Thumb code.
     #[inline]
     pub const fn is_thumb(&self) -> bool {
-        self.traits.has(Traits::THUMB)
+        self.facts.traits().has(Traits::THUMB)
     }
 
     /// Why frames may be missing between this one and the younger one before it, if they may.
     #[inline]
     pub const fn gap(&self) -> Option<Cause> {
-        self.gap
+        self.facts.gap()
+    }
+
+    #[inline]
+    fn identity(&self) -> [u64; 3] {
+        [self.address, self.sp, self.facts.identity()]
+    }
+}
+
+impl PartialEq for Frame {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Frame {}
+
+impl Hash for Frame {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
     }
 }
 
@@ -231,7 +220,7 @@ impl fmt::Debug for Frame {
             .field("sp", &format_args!("{:x?}", self.sp()))
             .field("kind", &self.kind())
             .field("method", &self.method())
-            .field("gap", &self.gap)
+            .field("gap", &self.gap())
             .finish()
     }
 }

@@ -23,6 +23,17 @@ pub trait Memory {
     /// The end is the stack's top, which SP may equal. It lies past the readable bytes if they are
     /// a partial copy; a failed read below it is [`StackCopyEnded`](crate::Cause::StackCopyEnded).
     fn stack_at(&self, sp: u64) -> Option<Range<u64>>;
+
+    /// The part of this memory that is quick to read, for the walk's innermost loops.
+    ///
+    /// If some reads are slow, give a small value that refuses those. The walk then asks `self`.
+    #[inline(always)]
+    fn quick_part(&self) -> impl Memory
+    where
+        Self: Sized,
+    {
+        self
+    }
 }
 
 #[inline(always)]
@@ -58,7 +69,11 @@ impl<'a> StackSlice<'a> {
     #[inline(always)]
     fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         let offset = usize::try_from(address.wrapping_sub(self.start)).ok()?;
-        self.bytes.get(offset..offset.wrapping_add(N))?.try_into().ok()
+        // In this form, a loop makes one comparison for each read.
+        if offset > self.bytes.len().checked_sub(N)? {
+            return None;
+        }
+        self.bytes.get(offset..offset + N)?.try_into().ok()
     }
 }
 

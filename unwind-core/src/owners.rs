@@ -1,6 +1,7 @@
 //! Which address space and chain each of the cache's tags stands for.
 
 use crate::cache::{Cache, TAG_STEP};
+use crate::records::Records;
 use crate::store::Store;
 use crate::{Arch, CacheKey, CodeMap, Version};
 
@@ -31,13 +32,13 @@ impl Owners {
         store: &'a mut Store,
         code: &dyn CodeMap,
         chain: CacheKey,
-    ) -> Cache<'a> {
+    ) -> (Cache<'a>, Option<Records<'a>>) {
         let version = code.version();
         let tag = match self.recent.first() {
             Some(owner) if owner.version == version && owner.chain == chain => owner.tag,
             _ => self.switch::<A>(store, code, version, chain),
         };
-        store.cache(tag)
+        store.open::<A>(tag)
     }
 
     #[cold]
@@ -48,6 +49,7 @@ impl Owners {
         version: Version,
         chain: CacheKey,
     ) -> u16 {
+        store.forget_records();
         let index = self
             .recent
             .iter()
@@ -58,7 +60,7 @@ impl Owners {
                 .changes()
                 .checked_sub(old.version.changes())
                 .filter(|&behind| behind <= MAX_CATCH_UP)?;
-            let cache = store.cache(old.tag);
+            let (cache, _) = store.open::<A>(old.tag);
             for change in old.version.changes()..version.changes() {
                 cache.forget::<A>(code.changed_range(change)?);
             }

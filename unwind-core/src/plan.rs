@@ -1,4 +1,4 @@
-//! The cache's notes on a rule, as the bits of [`Rule::plan`]. They say how the warm loop may treat it.
+//! The cache's notes on a rule, as bits that it keeps in the rule. They say how the warm loop may treat it.
 
 use crate::{Arch, Architecture, Location, Rule};
 
@@ -14,13 +14,9 @@ pub(crate) const ROOT: u8 = 1 << 4;
 /// The caller that the rule finds must follow a call.
 pub(crate) const NEEDS_CALL: u8 = 1 << 5;
 /// The entry's own address has passed the test for a preceding call.
-pub(crate) const FOLLOWS_CALL: u8 = NEEDS_CALL << 1;
-
-/// The bits that a rule with this plan needs of its caller's.
-#[inline(always)]
-pub(crate) fn asked_of_caller(plan: u8) -> u8 {
-    (plan & NEEDS_CALL) << 1
-}
+pub(crate) const FOLLOWS_CALL: u8 = 1 << 6;
+/// `FROM_SP` without `NEEDS_CALL`, as most rules from tables are.
+pub(crate) const PLAIN: u8 = 1 << 7;
 
 #[inline]
 pub(crate) fn of<A: Arch>(rule: &Rule) -> u8 {
@@ -33,11 +29,17 @@ pub(crate) fn of<A: Arch>(rule: &Rule) -> u8 {
         return needs_call;
     }
     let word = A::WORD as i32;
-    let offsets = (rule.sp_offset, rule.ra_offset, rule.fp_offset, rule.thumb_fp_offset);
+    let offsets = (rule.sp_offset, rule.ra_offset, rule.fp_offset(), rule.thumb_fp_offset);
     let holds_its_slots = i64::from(rule.sp_offset) + i64::from(lowest_offset(rule)) >= 0;
     needs_call
         | match rule.caller_sp().0 {
-            base if base == A::SP && rule.is_sp_exact() && holds_its_slots => FROM_SP,
+            base if base == A::SP && rule.is_sp_exact() && holds_its_slots => {
+                if needs_call == 0 {
+                    FROM_SP | PLAIN
+                } else {
+                    FROM_SP
+                }
+            }
             base if base == A::FP && offsets == (2 * word, -word, -2 * word, 0) => FROM_FP | RECORD,
             base if base == A::FP => FROM_FP,
             base if Some(base) == A::THUMB_FP => FROM_THUMB_FP,
@@ -54,5 +56,5 @@ pub(crate) fn return_offset<A: Arch>(rule: &Rule) -> i32 {
 /// Where the lowest of a simple rule's slots is.
 #[inline(always)]
 pub(crate) fn lowest_offset(rule: &Rule) -> i32 {
-    rule.ra_offset.min(rule.fp_offset).min(rule.thumb_fp_offset.into())
+    rule.ra_offset.min(rule.fp_offset()).min(rule.thumb_fp_offset.into())
 }

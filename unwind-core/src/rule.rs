@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::frame::Traits;
+use crate::facts::{Facts, Traits};
 use crate::{Arch, FrameKind, Method, Register};
 
 /// Where a value of the caller's is while its callee runs.
@@ -37,21 +37,16 @@ pub enum Location {
 ///     .with_frame_pointer(Location::Saved(-16));
 /// assert_eq!(rule.display::<X86_64>().to_string(), "sp = rbp+16, ra = [sp-8], rbp = [sp-16]");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Rule {
+    /// The [`Facts`] of the frame that the rule finds. The plan and two places fill the spare bytes.
+    head: [u8; 8],
     pub(crate) sp_offset: i32,
-    // Each offset is 0 unless its place is `SAVED`.
+    // Each of the other offsets is 0 unless its place is `SAVED`.
     pub(crate) ra_offset: i32,
-    pub(crate) fp_offset: i32,
     pub(crate) thumb_fp_offset: i16,
-    base: u8,
-    ra_place: u8,
     fp_place: u8,
     thumb_fp_place: u8,
-    /// Those of the frame that the rule finds.
-    pub(crate) traits: Traits,
-    /// The cache's notes on the rule, kept in what would be padding. Zero outside the cache.
-    pub(crate) plan: u8,
 }
 
 // A place is one of these, or else a register's number.
@@ -92,17 +87,15 @@ impl Rule {
         return_address: Location,
     ) -> Self {
         let (ra_place, ra_offset) = pack(return_address);
+        let (traits, base) =
+            (Traits::new(FrameKind::Return, method), pack(Location::Register(base)).0);
         Self {
+            head: [traits.bits(), 0, base, ra_place, 0, 0, 0, 0],
             sp_offset: offset,
             ra_offset,
-            fp_offset: 0,
             thumb_fp_offset: 0,
-            base: pack(Location::Register(base)).0,
-            ra_place,
             fp_place: UNCHANGED,
             thumb_fp_place: UNCHANGED,
-            traits: Traits::new(FrameKind::Return, method),
-            plan: 0,
         }
     }
 
@@ -110,7 +103,9 @@ impl Rule {
     #[inline]
     #[must_use]
     pub const fn with_frame_pointer(mut self, location: Location) -> Self {
-        (self.fp_place, self.fp_offset) = pack(location);
+        let (place, offset) = pack(location);
+        self.head = (self.facts().0 as u32 as u64 | (offset as u64) << 32).to_le_bytes();
+        self.fp_place = place;
         self
     }
 
@@ -129,38 +124,38 @@ impl Rule {
     #[inline]
     #[must_use]
     pub const fn with_inexact_sp(mut self) -> Self {
-        self.traits = self.traits.with(Traits::SP_AT_LEAST, true);
+        self.head[0] |= Traits::SP_AT_LEAST;
         self
     }
 
     /// How the rule was found.
     #[inline]
     pub const fn method(&self) -> Method {
-        self.traits.method()
+        self.facts().traits().method()
     }
 
     /// The register and offset whose sum is the caller's SP.
     #[inline]
     pub const fn caller_sp(&self) -> (Register, i32) {
-        (Register::new(self.base as u16), self.sp_offset)
+        (Register::new(self.head[2] as u16), self.sp_offset)
     }
 
     /// Whether that sum is the caller's SP, and not just a lower bound.
     #[inline]
     pub const fn is_sp_exact(&self) -> bool {
-        !self.traits.has(Traits::SP_AT_LEAST)
+        !self.facts().traits().has(Traits::SP_AT_LEAST)
     }
 
     /// Where the return address is.
     #[inline]
     pub const fn return_address(&self) -> Location {
-        unpack(self.ra_place, self.ra_offset)
+        unpack(self.head[3], self.ra_offset)
     }
 
     /// Where the caller's [`Arch::FP`] is.
     #[inline]
     pub const fn frame_pointer(&self) -> Location {
-        unpack(self.fp_place, self.fp_offset)
+        unpack(self.fp_place, self.fp_offset())
     }
 
     /// Where the caller's [`Arch::THUMB_FP`] is.
@@ -169,9 +164,44 @@ impl Rule {
         unpack(self.thumb_fp_place, self.thumb_fp_offset as i32)
     }
 
+    #[inline(always)]
+    pub(crate) const fn facts(&self) -> Facts {
+        Facts(u64::from_le_bytes(self.head))
+    }
+
+    #[inline(always)]
+    pub(crate) const fn fp_offset(&self) -> i32 {
+        self.facts().frame_pointer_offset()
+    }
+
+    /// Whether the cache's [`plan`](crate::plan) for the rule has any of these bits.
+    #[inline(always)]
+    pub(crate) const fn has(&self, bits: u8) -> bool {
+        self.facts().0 & (bits as u64) << 8 != 0
+    }
+
+    /// Only rules in the cache have a plan.
+    #[inline(always)]
+    pub(crate) const fn add_to_plan(&mut self, bits: u8) {
+        self.head = (self.facts().0 | (bits as u64) << 8).to_le_bytes();
+    }
+
     /// The rule as equations, for people. Within brackets, `sp` is the caller's.
     pub fn display<A: Arch>(&self) -> impl fmt::Display + use<A> {
         Equations(*self, A::default())
+    }
+}
+
+impl fmt::Debug for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rule")
+            .field("method", &self.method())
+            .field("caller_sp", &self.caller_sp())
+            .field("is_sp_exact", &self.is_sp_exact())
+            .field("return_address", &self.return_address())
+            .field("frame_pointer", &self.frame_pointer())
+            .field("thumb_frame_pointer", &self.thumb_frame_pointer())
+            .finish()
     }
 }
 

@@ -6,6 +6,7 @@ use core::fmt;
 use crate::cache::Cache;
 use crate::cursor::Cursor;
 use crate::memory::read_word;
+use crate::records::Records;
 use crate::{
     Answer, Arch, Cause, Code, CodeMap, FrameKind, Memory, Note, Register, Registers, Unwinder,
     WalkOptions,
@@ -15,6 +16,7 @@ use crate::{
 pub(crate) struct Scene<'a> {
     pub(crate) code: &'a dyn CodeMap,
     pub(crate) cache: Cache<'a>,
+    pub(crate) records: Option<Records<'a>>,
     pub(crate) options: WalkOptions<'a>,
 }
 

@@ -42,6 +42,21 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// In the order of their declaration. A frame keeps the cause of its gap as a place in this.
+    pub(crate) const ALL: [Self; 11] = [
+        Self::StackCopyEnded,
+        Self::NoUnwindInfo,
+        Self::BadTables,
+        Self::ImplausibleCaller,
+        Self::NoProgress,
+        Self::BufferFull,
+        Self::UnknownRegister,
+        Self::UnreadableMemory,
+        Self::SkippedResumePoint,
+        Self::Ambiguous,
+        Self::ModuleChanged,
+    ];
+
     /// A stable name in snake case, such as `stack_copy_ended`.
     pub const fn name(self) -> &'static str {
         match self {

@@ -1,5 +1,6 @@
 //! The one walk.
 
+mod stride;
 mod warm;
 
 use core::fmt;
@@ -30,15 +31,39 @@ pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
     memory: &'a M,
     scene: Scene<'a>,
     registers: &'a mut RegisterFile<A>,
-    /// The checkpoint's registers while it is the first frame, which spares copying them.
-    initial: Option<&'a Registers<A>>,
     /// The last frame for which all registers were recovered.
-    checkpoint: Cursor,
+    checkpoint: Checkpoint<'a, A>,
     /// The last frame found.
     at: Cursor,
     has_started: bool,
     has_gap: bool,
     stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy)]
+enum Checkpoint<'a, A: Arch> {
+    /// The first frame, whose registers need not be copied.
+    First(&'a Registers<A>),
+    /// Its registers are in the workspace.
+    Later(Cursor),
+}
+
+impl<'a, A: Arch> Checkpoint<'a, A> {
+    #[inline]
+    fn depth(&self) -> u32 {
+        match self {
+            Self::First(_) => 0,
+            Self::Later(frame) => frame.depth,
+        }
+    }
+
+    #[inline]
+    fn initial_registers(&self) -> Option<&'a Registers<A>> {
+        match self {
+            Self::First(registers) => Some(registers),
+            Self::Later(_) => None,
+        }
+    }
 }
 
 /// Why a frame has no caller to go on to.
@@ -72,7 +97,7 @@ impl<A: Arch> Step<'_, A> {
 
 impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// A walk from `registers` up the stack in `memory`.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         unwinder: &'a U,
         code: &'a dyn CodeMap,
@@ -80,16 +105,16 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         registers: &'a Registers<A>,
         workspace: &'a mut Workspace<A, U::Scratch>,
     ) -> Self {
-        let cache = workspace.owners.open::<A>(&mut workspace.store, code, unwinder.cache_key());
+        let (cache, records) =
+            workspace.owners.open::<A>(&mut workspace.store, code, unwinder.cache_key());
         let at = Cursor::start(registers, memory);
         Self {
             unwinder,
             scratch: &mut workspace.scratch,
             memory,
-            scene: Scene { code, cache, options: WalkOptions::new() },
+            scene: Scene { code, cache, records, options: WalkOptions::new() },
             registers: &mut workspace.registers,
-            initial: Some(registers),
-            checkpoint: at,
+            checkpoint: Checkpoint::First(registers),
             at,
             has_started: false,
             has_gap: false,
@@ -124,20 +149,10 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             let (followed, pause) =
                 self.follow_cached_rules(buffer.get_mut(count..).unwrap_or_default());
             count += followed;
-            let outcome = match pause {
-                Pause::Root => Some(Err(End::Root)),
-                Pause::Full => Some(Err(End::Full)),
-                Pause::NoRule => self.learn(),
-                Pause::NotSimple => Some(self.step()),
-            };
-            match outcome.map(|outcome| self.conclude(outcome)) {
-                None => {}
-                Some(Err(stop)) => self.stop = Some(stop),
-                Some(Ok(_)) if self.scene.options.skip > 0 => self.scene.options.skip -= 1,
-                Some(Ok(frame)) => match buffer.get_mut(count) {
-                    Some(slot) => (*slot, count) = (frame, count + 1),
-                    None => self.stop = Some(Stop::Short(Cause::BufferFull)),
-                },
+            match pause {
+                Pause::Root => self.stop = Some(self.stop_at_root()),
+                Pause::Full => self.stop = Some(Stop::Short(Cause::BufferFull)),
+                _ => count += self.go_on(pause == Pause::NoRule, buffer.get_mut(count)),
             }
         }
         let stop = self.stop.unwrap_or(Stop::Short(Cause::BufferFull));
@@ -155,7 +170,39 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// This asks the unwinders again about each frame since the last call, without the cache.
     pub fn registers(&mut self) -> &Registers<A> {
         self.recover_registers();
-        self.initial.unwrap_or(&self.registers.full)
+        self.checkpoint.initial_registers().unwrap_or(&self.registers.full)
+    }
+
+    /// Does what the warm loop could not. Says how many frames it put in `slot`: one or none.
+    #[inline(never)]
+    fn go_on(&mut self, lacks_rule: bool, slot: Option<&mut Frame>) -> usize {
+        let outcome = if lacks_rule { self.learn() } else { Some(self.step()) };
+        match (outcome.map(|outcome| self.conclude(outcome)), slot) {
+            (None, _) => {}
+            (Some(Err(stop)), _) => self.stop = Some(stop),
+            (Some(Ok(_)), _) if self.scene.options.skip > 0 => self.scene.options.skip -= 1,
+            (Some(Ok(_)), None) => self.overflow(),
+            (Some(Ok(frame)), Some(slot)) => {
+                *slot = frame;
+                return 1;
+            }
+        }
+        0
+    }
+
+    #[inline]
+    fn stop_at_root(&self) -> Stop {
+        if self.has_gap { Stop::RootAfterGap } else { Stop::Complete }
+    }
+
+    /// Ends the walk at a frame for which there is no room. Its rule is cached all the same, since
+    /// that is how the next walk knows that it is code.
+    #[cold]
+    fn overflow(&mut self) {
+        if self.scene.cache.get::<A>(&self.at).is_none() && self.scene.options.observer.is_none() {
+            self.learn();
+        }
+        self.stop = Some(Stop::Short(Cause::BufferFull));
     }
 
     /// The frame that a step has led to, or the one that comes after its failure.
@@ -167,8 +214,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         }
         match outcome {
             Ok(()) => Ok(self.at.frame()),
-            Err(End::Root) if self.has_gap => Err(Stop::RootAfterGap),
-            Err(End::Root) => Err(Stop::Complete),
+            Err(End::Root) => Err(self.stop_at_root()),
             Err(End::Full) => Err(Stop::Short(Cause::BufferFull)),
             Err(End::Lost(cause)) => self.resume(cause),
             Err(End::LacksRegister) => self.resume(Cause::UnknownRegister),
@@ -181,9 +227,14 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         if self.at.depth >= MAX_FRAMES - 1 {
             return Err(End::Full);
         }
-        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth);
-        let mut step =
-            self.registers.step(&self.scene, self.memory, at, has_all_registers, self.initial);
+        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth());
+        let mut step = self.registers.step(
+            &self.scene,
+            self.memory,
+            at,
+            has_all_registers,
+            self.checkpoint.initial_registers(),
+        );
 
         let entry = self.scene.cache.get::<A>(at).filter(|_| !step.is_observed());
         if let Some(entry) = entry.filter(|_| at.follows_call) {
@@ -205,12 +256,17 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// the warm loop to check and follow, and `None` says so. Any other answer makes a whole step.
     #[inline(never)]
     fn learn(&mut self) -> Option<Result<(), End>> {
-        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth);
+        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth());
         if at.depth >= MAX_FRAMES - 1 {
             return Some(Err(End::Full));
         }
-        let mut step =
-            self.registers.step(&self.scene, self.memory, at, has_all_registers, self.initial);
+        let mut step = self.registers.step(
+            &self.scene,
+            self.memory,
+            at,
+            has_all_registers,
+            self.checkpoint.initial_registers(),
+        );
         step.defers_rules = self.scene.is_code(at);
         let answer = step.ask(self.unwinder, self.scratch);
         if !step.deferred {
@@ -236,19 +292,21 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     fn set_checkpoint(&mut self, frame: Cursor) {
         frame.store(&mut self.registers.caller);
         self.registers.full = self.registers.caller;
-        self.initial = None;
-        self.checkpoint = frame;
+        self.checkpoint = Checkpoint::Later(frame);
     }
 
     /// Walks again from the checkpoint to the present frame, this time with every register.
     #[cold]
     fn recover_registers(&mut self) {
         let observer = self.scene.options.observer.take();
-        while self.checkpoint.depth < self.at.depth {
+        while self.checkpoint.depth() < self.at.depth {
+            let from = match self.checkpoint {
+                Checkpoint::First(registers) => Cursor::start(registers, self.memory),
+                Checkpoint::Later(frame) => frame,
+            };
             let file = &mut *self.registers;
-            let registers = self.initial.unwrap_or(&file.full);
-            let mut step =
-                Step::new(&self.scene, self.memory, &self.checkpoint, registers, &mut file.caller);
+            let registers = self.checkpoint.initial_registers().unwrap_or(&file.full);
+            let mut step = Step::new(&self.scene, self.memory, &from, registers, &mut file.caller);
             step.wants_registers = true;
             let answer = step.ask(self.unwinder, self.scratch);
             let next = step.next;

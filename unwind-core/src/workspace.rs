@@ -53,14 +53,14 @@ pub struct Workspace<A: Arch, S = ()> {
 }
 
 impl<A: Arch, S: Default> Workspace<A, S> {
-    /// A workspace with room for 16,384 rules (576 KiB of heap, touched only as it fills).
+    /// A workspace with room for 24,576 rules (912 KiB of heap, touched only as it fills).
     #[cfg(feature = "alloc")]
     pub fn new() -> Self {
-        Self::with_capacity(16_384)
+        Self::with_capacity(24_576)
     }
 
-    /// A workspace with room for about this many rules, of 36 bytes each. The number is rounded up
-    /// to a power of two between 64 and 65,536.
+    /// A workspace with room for this many rules, of about 38 bytes each: at least 64, and at most
+    /// 65,536.
     #[cfg(feature = "alloc")]
     pub fn with_capacity(rules: usize) -> Self {
         Self::with_store(Store::with_capacity(rules))

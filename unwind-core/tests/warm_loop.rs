@@ -35,7 +35,8 @@ impl<A: Arch> Unwinder<A> for Arbitrary {
         let random = &mut Random(step.lookup_address() ^ self.0 << 20);
         let word = A::WORD as i32;
         let size = 2 * word * random.below(4) as i32;
-        let (base, offset) = match random.below(3) {
+        // Under some chains nearly every frame has a record.
+        let (base, offset) = match random.below(if self.0.is_multiple_of(4) { 1 } else { 3 }) {
             0 => (
                 random.pick(&[A::FP, A::THUMB_FP.unwrap_or(A::SP)]),
                 random.pick(&[2 * word, size, -word]),
@@ -49,7 +50,7 @@ impl<A: Arch> Unwinder<A> for Arbitrary {
         let mut saved =
             || random.pick(&[slot(-2), Location::Unchanged, slot(-6), slot(0), Location::Unknown]);
         let mut rule = Rule::new(method, base, offset, return_address).with_frame_pointer(saved());
-        if A::THUMB_FP.is_some() {
+        if A::THUMB_FP.is_some() && !self.0.is_multiple_of(8) {
             rule = rule.with_thumb_frame_pointer(saved());
         }
         let answers = [rule, rule, rule, rule.with_inexact_sp()].map(Answer::Rule);
@@ -82,11 +83,17 @@ fn stack_bytes<A: Arch>(random: &mut Random) -> Vec<u8> {
 
 /// `call` is eight bytes that end with a call instruction.
 fn check<A: Arch>(call: [u8; 8]) {
+    // The first evicts all the time. The second grows, and has a shortcut for frame records.
+    check_in::<A>(Workspace::inline(), call);
+    check_in::<A>(Workspace::new(), call);
+}
+
+fn check_in<A: Arch>(mut workspace: Workspace<A, ((), ())>, call: [u8; 8]) {
     let random = &mut Random(1);
     let bytes: Vec<u8> = (0..48).flat_map(|_| random.pick(&[call, [0; 8]])).collect();
     let regions = [Code::module(CODE..CODE + 8 * 46).with_bytes(&bytes)];
     let code = CodeSlices::new(&regions);
-    let (mut workspace, mut deepest) = (Workspace::inline(), 0);
+    let mut deepest = 0;
 
     for round in 0..6000 {
         let chain = Arbitrary(round / 100).or(Arbitrary(round / 100 + 1000));

@@ -56,9 +56,9 @@ impl Index<'_> {
             self.pairs.get(from..).and_then(<[_]>::first_chunk::<{ Hints::WINDOW }>)
             && starts_below(first) & !starts_below(last)
         {
-            return (from + window.partition_point(starts_below)).checked_sub(1);
+            return (from + partition_point(window, starts_below)).checked_sub(1);
         }
-        let position = self.pairs.partition_point(starts_below).checked_sub(1)?;
+        let position = partition_point(self.pairs, starts_below).checked_sub(1)?;
         *hint = (position / Hints::PAIRS_PER_UNIT) as u16;
         Some(position)
     }
@@ -76,6 +76,20 @@ impl Index<'_> {
     }
 }
 
+/// As the slice's own method, but by quarters: the table is seldom in the processor's cache, and
+/// three loads at once take no longer than one.
+#[inline(always)]
+fn partition_point(pairs: &[Pair], is_below: impl Fn(&Pair) -> bool) -> usize {
+    let is_below = |position| usize::from(pairs.get(position).is_some_and(&is_below));
+    let (mut low, mut length) = (0, pairs.len());
+    while length > 3 {
+        let quarter = length / 4;
+        low += quarter * (1..4).map(|nth| is_below(low + nth * quarter)).sum::<usize>();
+        length -= 3 * quarter;
+    }
+    low + (0..length).map(|nth| is_below(low + nth)).sum::<usize>()
+}
+
 #[inline]
 fn start(&[a, b, c, d, ..]: &Pair) -> i32 {
     i32::from_le_bytes([a, b, c, d])
@@ -88,7 +102,7 @@ pub(crate) struct Hints([u16; Self::COUNT]);
 
 impl Hints {
     const COUNT: usize = 4096;
-    const BYTES_PER_HINT: u64 = 2048;
+    const BYTES_PER_HINT: u64 = 4096;
     const PAIRS_PER_UNIT: usize = 4;
     /// How many pairs around a hint are searched.
     const WINDOW: usize = 32;
@@ -119,4 +133,18 @@ pub(crate) fn build(section: crate::entry::Section<'_>) -> (alloc::vec::Vec<Pair
     pairs.sort_unstable_by_key(start);
     pairs.shrink_to_fit();
     (pairs, code_base.unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_by_quarters_agrees_with_that_by_halves() {
+        let pairs: [Pair; 90] = core::array::from_fn(|index| (index as u64).to_le_bytes());
+        for (length, limit) in (0..=90).flat_map(|length| (0..=91).map(move |n| (length, n))) {
+            let (pairs, is_below) = (&pairs[..length], |pair: &Pair| start(pair) < limit);
+            assert_eq!(partition_point(pairs, is_below), pairs.partition_point(is_below));
+        }
+    }
 }

@@ -23,13 +23,26 @@ use crate::sys::Identity;
 ///
 /// **A signal handler may make and use one.**
 pub struct LiveStack<'a> {
+    own: OwnStack,
+    elsewhere: Cell<Option<Chunk<'a>>>,
+}
+
+/// The readable part of the current thread's stack.
+#[derive(Clone, Copy)]
+struct OwnStack {
     start: usize,
     top: usize,
-    /// How many addresses from `start` have eight readable bytes.
-    direct: usize,
-    elsewhere: Cell<Option<Chunk<'a>>>,
+    /// The first address that lacks eight readable bytes.
+    words_end: usize,
     /// The stack lives as long as its thread, so the reader stays on that thread.
     not_send: PhantomData<*const ()>,
+}
+
+impl OwnStack {
+    #[inline(always)]
+    fn readable(&self, address: u64) -> Option<usize> {
+        (self.start as u64..self.words_end as u64).contains(&address).then_some(address as usize)
+    }
 }
 
 /// The last piece of memory that was copied.
@@ -48,18 +61,16 @@ impl<'a> LiveStack<'a> {
 
     #[inline]
     pub(crate) fn over(readable: Range<usize>, buffer: &'a mut [u8]) -> Self {
+        let words_end = readable.end.saturating_sub(7);
         Self {
-            start: readable.start,
-            top: readable.end,
-            direct: readable.len().saturating_sub(7),
+            own: OwnStack {
+                start: readable.start,
+                top: readable.end,
+                words_end,
+                not_send: PhantomData,
+            },
             elsewhere: Cell::new(Some(Chunk { start: 0, length: 0, buffer })),
-            not_send: PhantomData,
         }
-    }
-
-    #[inline(always)]
-    fn direct(&self, address: u64) -> Option<usize> {
-        (address.wrapping_sub(self.start as u64) < self.direct as u64).then_some(address as usize)
     }
 
     #[cold]
@@ -88,23 +99,17 @@ impl Chunk<'_> {
     }
 }
 
-impl Memory for LiveStack<'_> {
+impl Memory for OwnStack {
     #[inline(always)]
     fn read_u32(&self, address: u64) -> Option<u32> {
-        match self.direct(address) {
-            // SAFETY: the address lies in the readable part of this thread's stack.
-            Some(address) => Some(unsafe { arch::load_u32(address) }),
-            None => self.read_elsewhere(address).map(u32::from_le_bytes),
-        }
+        // SAFETY: the address lies in the readable part of this thread's stack.
+        self.readable(address).map(|address| unsafe { arch::load_u32(address) })
     }
 
     #[inline(always)]
     fn read_u64(&self, address: u64) -> Option<u64> {
-        match self.direct(address) {
-            // SAFETY: the address lies in the readable part of this thread's stack.
-            Some(address) => Some(unsafe { arch::load_u64(address) }),
-            None => self.read_elsewhere(address).map(u64::from_le_bytes),
-        }
+        // SAFETY: the address lies in the readable part of this thread's stack.
+        self.readable(address).map(|address| unsafe { arch::load_u64(address) })
     }
 
     #[inline]
@@ -114,9 +119,31 @@ impl Memory for LiveStack<'_> {
     }
 }
 
+impl Memory for LiveStack<'_> {
+    #[inline(always)]
+    fn read_u32(&self, address: u64) -> Option<u32> {
+        self.own.read_u32(address).or_else(|| self.read_elsewhere(address).map(u32::from_le_bytes))
+    }
+
+    #[inline(always)]
+    fn read_u64(&self, address: u64) -> Option<u64> {
+        self.own.read_u64(address).or_else(|| self.read_elsewhere(address).map(u64::from_le_bytes))
+    }
+
+    #[inline]
+    fn stack_at(&self, sp: u64) -> Option<Range<u64>> {
+        self.own.stack_at(sp)
+    }
+
+    #[inline(always)]
+    fn quick_part(&self) -> impl Memory {
+        self.own
+    }
+}
+
 impl fmt::Debug for LiveStack<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "LiveStack({:#x}..{:#x})", self.start, self.top)
+        write!(f, "LiveStack({:#x}..{:#x})", self.own.start, self.own.top)
     }
 }
 

@@ -1,0 +1,181 @@
+//! One step by a simple rule, and the two tight loops that take most of them.
+//!
+//! A step makes the same checks as `check.rs`, in a form that costs a few instructions; those that
+//! depend on the rule alone were made when it got its [`plan`]. The loops call nothing and stop at
+//! anything unusual, so that all their state stays in the processor's registers.
+
+use crate::cache::{Cache, Slot};
+use crate::cursor::{UNKNOWN, known};
+use crate::facts::Facts;
+use crate::memory::read_word;
+use crate::records::{Record, Records};
+use crate::{Arch, Architecture, Frame, Location, Memory, Rule, plan};
+
+/// The registers that go from frame to frame, and what bounds them.
+#[derive(Clone, Copy)]
+pub(super) struct Carried {
+    pub(super) sp: u64,
+    /// Most frames never need it, so it lags until [`load_frame_pointer`](Self::load_frame_pointer).
+    pub(super) fp: u64,
+    pub(super) thumb_fp: u64,
+    pub(super) highest_sp: u64,
+    pub(super) address_mask: u64,
+}
+
+/// A caller that has passed every check but that of its address.
+pub(super) struct Found {
+    /// With the Thumb bit.
+    pub(super) return_address: u64,
+    registers: Carried,
+}
+
+/// Has `step` write one frame after another until it fails, and counts them. Going by pairs halves
+/// the counting.
+#[inline(always)]
+fn fill(buffer: &mut [Frame], mut step: impl FnMut(&mut Frame) -> Option<()>) -> usize {
+    let (mut count, (pairs, rest)) = (0, buffer.as_chunks_mut());
+    for [first, second] in pairs {
+        if step(first).is_none() {
+            return count;
+        }
+        if step(second).is_none() {
+            return count + 1;
+        }
+        count += 2;
+    }
+    count + usize::from(rest.first_mut().and_then(step).is_some())
+}
+
+impl Carried {
+    /// Steps while each rule is plain and each caller has an entry.
+    ///
+    /// Gives the number of frames, and the last one's entry.
+    #[inline(never)]
+    pub(super) fn through_plain_frames<'a, A: Arch>(
+        &mut self,
+        memory: &impl Memory,
+        cache: &Cache<'a>,
+        mut entry: Slot<'a>,
+        buffer: &mut [Frame],
+    ) -> (usize, Slot<'a>) {
+        let (mut now, memory) = (*self, &memory.quick_part());
+        let count = fill(
+            buffer,
+            #[inline(always)]
+            |frame| {
+                let rule = Some(entry.rule()).filter(|rule| rule.has(plan::PLAIN))?;
+                let found = now.by_sp::<A>(memory, &rule)?;
+                entry = match cache.same_caller(entry, found.return_address) {
+                    Some(caller) => caller,
+                    None => cache.other_caller::<A>(entry, found.return_address)?,
+                };
+                now.move_to::<A>(&found, rule.facts(), frame);
+                Some(())
+            },
+        );
+        (self.sp, self.thumb_fp) = (now.sp, now.thumb_fp);
+        (count, entry)
+    }
+
+    /// Steps while each caller is among the `records`.
+    ///
+    /// Gives the number of frames, and the last one's record.
+    #[inline(never)]
+    pub(super) fn through_records<A: Arch>(
+        &mut self,
+        memory: &impl Memory,
+        records: Records<'_>,
+        mut record: Record,
+        buffer: &mut [Frame],
+    ) -> (usize, Record) {
+        let (mut now, memory, refusal) = (*self, &memory.quick_part(), record.refusal());
+        let count = fill(
+            buffer,
+            #[inline(always)]
+            |frame| {
+                let found = now.by_record::<A>(memory)?;
+                let next = records.get(found.return_address, refusal)?;
+                now.move_to::<A>(&found, record.facts(), frame);
+                record = next;
+                Some(())
+            },
+        );
+        (self.sp, self.fp) = (now.sp, now.fp);
+        (count, record)
+    }
+
+    /// Brings `fp` up to date, given the frames that were written since it last was.
+    #[inline(always)]
+    pub(super) fn load_frame_pointer<A: Arch>(
+        &mut self,
+        memory: &impl Memory,
+        frames: Option<&[Frame]>,
+    ) {
+        let mut frames = frames.unwrap_or_default().iter();
+        if let Some(frame) = frames.rfind(|frame| frame.facts.frame_pointer_offset() != 0) {
+            let slot = frame.sp.wrapping_add_signed(frame.facts.frame_pointer_offset().into());
+            self.fp = read_word::<A>(memory, slot).unwrap_or(UNKNOWN);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn by_sp<A: Arch>(&self, memory: &impl Memory, rule: &Rule) -> Option<Found> {
+        self.below::<A>(memory, rule, self.sp.wrapping_add_signed(rule.sp_offset.into()))
+    }
+
+    #[inline(always)]
+    pub(super) fn by_frame_pointer<A: Arch>(
+        &self,
+        memory: &impl Memory,
+        rule: &Rule,
+    ) -> Option<Found> {
+        let is_thumb = A::THUMB_FP.is_some() && rule.has(plan::FROM_THUMB_FP);
+        let sp = known(if is_thumb { self.thumb_fp } else { self.fp })?
+            .wrapping_add_signed(rule.sp_offset.into());
+        sp.checked_add_signed(plan::lowest_offset(rule).into()).filter(|&slot| slot >= self.sp)?;
+        self.below::<A>(memory, rule, sp)
+    }
+
+    #[inline(always)]
+    pub(super) fn by_record<A: Arch>(&self, memory: &impl Memory) -> Option<Found> {
+        if self.fp < self.sp || self.fp > self.highest_sp.saturating_sub(2 * A::WORD) {
+            return None;
+        }
+        let fp = read_word::<A>(memory, self.fp)?;
+        let return_address = read_word::<A>(memory, self.fp + A::WORD)?;
+        Some(Self { sp: self.fp + 2 * A::WORD, fp, ..*self }.returning_to::<A>(return_address))
+    }
+
+    /// The caller with this SP. All the rule's slots lie between that and the present SP.
+    #[inline(always)]
+    fn below<A: Arch>(&self, memory: &impl Memory, rule: &Rule, sp: u64) -> Option<Found> {
+        if sp > self.highest_sp {
+            return None;
+        }
+        let slot = |offset: i32| sp.wrapping_add_signed(offset.into());
+        let return_address = read_word::<A>(memory, slot(plan::return_offset::<A>(rule)))?;
+        let thumb_fp = match (A::ID, rule.thumb_frame_pointer()) {
+            (Architecture::Arm, Location::Saved(offset)) => read_word::<A>(memory, slot(offset))?,
+            _ => self.thumb_fp,
+        };
+        Some(Self { sp, thumb_fp, ..*self }.returning_to::<A>(return_address))
+    }
+
+    #[inline(always)]
+    fn returning_to<A: Arch>(self, word: u64) -> Found {
+        let mask = if A::ID == Architecture::Aarch64 { self.address_mask } else { u64::MAX };
+        Found { return_address: word & mask, registers: self }
+    }
+
+    /// Writes the caller's frame and takes on its registers.
+    #[inline(always)]
+    pub(super) fn move_to<A: Arch>(&mut self, found: &Found, facts: Facts, frame: &mut Frame) {
+        let thumb_bit = found.return_address & u64::from(A::THUMB_FP.is_some());
+        *frame = Frame {
+            address: found.return_address ^ thumb_bit,
+            sp: found.registers.sp,
+            facts: facts.with_thumb(thumb_bit == 1),
+        };
+        *self = found.registers;
+    }
+}
