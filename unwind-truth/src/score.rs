@@ -40,18 +40,39 @@ pub struct Score {
 
 /// A stack that is anything less than exact and complete, with every SP.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Miss {
+    sample: usize,
+    verdicts: Vec<Verdict>,
+    truth: Vec<Frame>,
+    frames: Vec<Frame>,
+    stop: Stop,
+}
+
+impl Miss {
     /// Which sample it is, counting from 0.
-    pub sample: usize,
+    pub fn sample(&self) -> usize {
+        self.sample
+    }
+
     /// All that may be said of it.
-    pub verdicts: Vec<Verdict>,
+    pub fn verdicts(&self) -> &[Verdict] {
+        &self.verdicts
+    }
+
     /// The true frames.
-    pub truth: Vec<Frame>,
+    pub fn truth(&self) -> &[Frame] {
+        &self.truth
+    }
+
     /// The frames that the unwinder gave.
-    pub frames: Vec<Frame>,
+    pub fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
     /// Why its walk ended.
-    pub stop: Stop,
+    pub fn stop(&self) -> Stop {
+        self.stop
+    }
 }
 
 impl Score {

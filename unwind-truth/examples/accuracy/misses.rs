@@ -11,21 +11,22 @@ pub(crate) fn describe(recording: &Recording, score: &Score, count: usize) -> St
     use Verdict::*;
     let worst_first = [FalselyComplete, Wrong, WrongSp, WrongKind, Short, InexactSp, Exact];
     let mut misses: Vec<_> = score.misses().iter().collect();
-    misses
-        .sort_by_key(|miss| worst_first.iter().position(|verdict| miss.verdicts.contains(verdict)));
+    misses.sort_by_key(|miss| {
+        worst_first.iter().position(|verdict| miss.verdicts().contains(verdict))
+    });
 
     let mut text = String::new();
     for miss in misses.into_iter().take(count) {
-        let _ = writeln!(text, "sample {}: {:?}; {}", miss.sample, miss.verdicts, miss.stop);
+        let _ = writeln!(text, "sample {}: {:?}; {}", miss.sample(), miss.verdicts(), miss.stop());
         let is_same = |(truth, frame): &(&Frame, &Frame)| {
             (truth.address(), truth.kind()) == (frame.address(), frame.kind())
                 && truth.sp().exact().is_none_or(|_| truth.sp() == frame.sp())
         };
-        let same = miss.truth.iter().zip(&miss.frames).take_while(is_same).count();
+        let same = miss.truth().iter().zip(miss.frames()).take_while(is_same).count();
         for (label, frames, from) in [
-            ("ok  ", &miss.frames[..same], 0),
-            ("true", &miss.truth, same),
-            ("got ", &miss.frames, same),
+            ("ok  ", &miss.frames()[..same], 0),
+            ("true", miss.truth(), same),
+            ("got ", miss.frames(), same),
         ] {
             for frame in frames.iter().take(same + 2).skip(from) {
                 let method = if label == "true" { "" } else { frame.method().name() };
