@@ -33,6 +33,7 @@
 mod allocator;
 mod contract;
 mod error;
+mod file;
 #[cfg(target_os = "linux")]
 mod record;
 mod recording;
@@ -53,4 +54,4 @@ pub use sample::Sample;
 pub use scenario::Scenario;
 pub use score::{Miss, Score, Verdict};
 #[doc(no_inline)]
-pub use unwind_core;
+pub use {unwind_core, unwind_process};

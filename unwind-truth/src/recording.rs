@@ -1,21 +1,15 @@
-//! What was recorded, and its file format.
+//! What was recorded.
 
+use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use unwind_core::{Architecture, LoadBias, Version};
 
-use crate::Error;
-
 /// Stacks are kept in aligned blocks of this size, each stored once.
 pub(crate) const BLOCK: usize = 64;
 /// A deeper stack is not sampled.
 pub(crate) const MAX_STACK_COPY: u64 = 1 << 20;
-/// The thread's own stack and its alternate stacks.
-const MAX_STACKS: usize = 64;
-const MAX_UNPACKED: usize = 1 << 30;
-const MAGIC: &[u8] = b"unwind-truth\n";
-const VERSION: u8 = 1;
 
 /// The samples of one run, each with its true stack, and all the code and tables that they need.
 ///
@@ -35,9 +29,10 @@ pub(crate) enum Machine {
     Arm,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub(crate) struct Contents {
     pub(crate) machine: Machine,
+    #[serde(serialize_with = "crate::file::write_images")]
     pub(crate) images: Vec<Image>,
     /// A forest: each caller's parent comes before it.
     pub(crate) callers: Vec<Caller>,
@@ -46,7 +41,6 @@ pub(crate) struct Contents {
 }
 
 /// An ELF file, or a page of code that belongs to none.
-#[derive(Serialize, Deserialize)]
 pub struct Image {
     pub(crate) name: String,
     /// Known for ELF files only.
@@ -73,7 +67,7 @@ pub(crate) struct Caller {
     pub(crate) parent: Option<u32>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub(crate) struct StoredSample {
     /// In DWARF order, then the program counter.
     pub(crate) registers: Vec<u64>,
@@ -82,7 +76,7 @@ pub(crate) struct StoredSample {
     pub(crate) caller: Option<u32>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub(crate) struct StackCopy {
     /// Lies in the first block.
     pub(crate) start: u64,
@@ -126,23 +120,9 @@ impl Image {
     }
 }
 
-impl Contents {
-    /// Whether every index is in range and every chain of callers ends.
-    fn is_consistent(&self) -> bool {
-        let is_below =
-            |index: Option<u32>, limit| index.is_none_or(|index| (index as usize) < limit);
-        let is_copy = |copy: &StackCopy| {
-            copy.blocks.len() <= MAX_STACK_COPY as usize / BLOCK + 2
-                && copy.blocks.iter().all(|&block| is_below(Some(block), self.blocks.len() / BLOCK))
-        };
-        let is_sample = |sample: &StoredSample| {
-            sample.registers.len() == self.machine.register_count_and_sp().0
-                && is_below(sample.caller, self.callers.len())
-                && sample.stacks.len() <= MAX_STACKS
-                && sample.stacks.iter().all(is_copy)
-        };
-        self.callers.iter().enumerate().all(|(index, caller)| is_below(caller.parent, index))
-            && self.samples.iter().all(is_sample)
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Image").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -164,30 +144,13 @@ impl Recording {
     pub fn images(&self) -> &[Image] {
         &self.contents.images
     }
+}
 
-    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
-    ///
-    /// # Errors
-    /// If the bytes are not a recording, are of a later version or damaged, or unpack to more
-    /// than 1 GiB.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let packed = match bytes.strip_prefix(MAGIC) {
-            Some([VERSION, packed @ ..]) => packed,
-            Some([version, ..]) => return Err(Error::Version(*version)),
-            _ => return Err(Error::NotARecording),
-        };
-        miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, MAX_UNPACKED)
-            .ok()
-            .and_then(|unpacked| postcard::from_bytes(&unpacked).ok())
-            .filter(Contents::is_consistent)
-            .map(Self::new)
-            .ok_or(Error::Damaged)
-    }
-
-    /// The recording as a file's contents.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let unpacked =
-            postcard::to_allocvec(&self.contents).expect("numbers and vectors always serialise");
-        [MAGIC, &[VERSION], &miniz_oxide::deflate::compress_to_vec_zlib(&unpacked, 9)].concat()
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recording")
+            .field("architecture", &self.architecture())
+            .field("images", &self.images())
+            .finish_non_exhaustive()
     }
 }
