@@ -1,8 +1,10 @@
 //! Names for kernel addresses, from kallsyms.
 
 use std::cell::OnceCell;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::fs;
+
+use unwind_core::FrameKind;
 
 use crate::Warning;
 use crate::format::record::Mmap;
@@ -13,10 +15,10 @@ const KERNEL: &str = "[kernel.kallsyms]";
 const MAX_FUNCTION_LEN: u64 = 1 << 20;
 
 /// One frame of the kernel's own stack.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct KernelFrame<'a> {
     pub(crate) address: u64,
-    pub(crate) is_return_address: bool,
+    pub(crate) kind: FrameKind,
     pub(crate) kernel: &'a Kernel,
     pub(crate) sources: &'a Sources,
 }
@@ -27,21 +29,30 @@ impl<'a> KernelFrame<'a> {
         self.address
     }
 
-    /// False for the instruction that was sampled, true for its callers.
-    pub fn is_return_address(&self) -> bool {
-        self.is_return_address
+    /// Whether it is the instruction that was sampled, or a caller's return address.
+    pub fn kind(&self) -> FrameKind {
+        self.kind
     }
 
     /// The function's name and start. The first call reads the kernel's symbols.
     pub fn symbol(&self) -> Option<(&'a str, u64)> {
         let symbols = self.kernel.symbols.get_or_init(|| self.kernel.load(self.sources));
-        find(symbols, self.address.saturating_sub(self.is_return_address.into()))
+        find(symbols, self.kind.lookup_address(self.address))
+    }
+}
+
+impl fmt::Debug for KernelFrame<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KernelFrame")
+            .field("address", &format_args!("{:#x}", self.address))
+            .field("kind", &self.kind)
+            .finish_non_exhaustive()
     }
 }
 
 type Symbols = Vec<(u64, Box<str>)>;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Kernel {
     /// A symbol and its address during the recording; the kernel moves at each boot.
     anchor: Option<(String, u64)>,

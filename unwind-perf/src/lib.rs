@@ -28,6 +28,7 @@ mod error;
 mod format;
 mod jit;
 mod kernel;
+mod options;
 mod process;
 mod recording;
 mod registers;
@@ -40,9 +41,9 @@ pub use error::{Error, Warning};
 pub use format::event::Event;
 pub use jit::{JitSymbol, JitSymbols};
 pub use kernel::KernelFrame;
+pub use options::Options;
 pub use recording::Recording;
 pub use sample::Sample;
 pub use samples::Samples;
-pub use sources::Options;
 #[doc(no_inline)]
 pub use {stack_merge, unwind_core, unwind_process};

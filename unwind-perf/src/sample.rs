@@ -105,7 +105,7 @@ impl<'a, A: Arch> Sample<'a, A> {
         let addresses = self.chain(CONTEXT_KERNEL, self.record.is_kernel()).enumerate();
         addresses.map(move |(depth, address)| KernelFrame {
             address,
-            is_return_address: depth > 0,
+            kind: if depth == 0 { FrameKind::Instruction } else { FrameKind::Return },
             kernel,
             sources,
         })

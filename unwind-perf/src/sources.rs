@@ -6,62 +6,11 @@ use std::path::{Component, Path, PathBuf};
 
 use unwind_process::{LoadError, Loader, Module};
 
-use crate::Warning;
-
-/// Where to look for the files that a recording names.
-#[derive(Clone, Debug)]
-pub struct Options {
-    sysroot: Option<PathBuf>,
-    build_id_cache: Option<PathBuf>,
-    debug_directories: Vec<PathBuf>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Options {
-    /// Takes paths as they are, and uses perf's build-id cache: `$PERF_BUILDID_DIR` or `~/.debug`.
-    pub fn new() -> Self {
-        let cache = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
-        let build_id_cache = cache.or_else(|| Some(std::env::home_dir()?.join(".debug")));
-        Self { sysroot: None, build_id_cache, debug_directories: Vec::new() }
-    }
-
-    /// Looks for every path below `directory`, a copy of the recorded machine's files.
-    #[must_use]
-    pub fn with_sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.sysroot = Some(directory.into());
-        self
-    }
-
-    /// Uses another build-id cache, such as an unpacked `perf archive`.
-    #[must_use]
-    pub fn with_build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.build_id_cache = Some(directory.into());
-        self
-    }
-
-    /// Adds a place for separate debug files, besides `/usr/lib/debug`.
-    #[must_use]
-    pub fn with_debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.debug_directories.push(directory.into());
-        self
-    }
-
-    fn loader(&self) -> Loader {
-        let loader = self.sysroot.iter().fold(Loader::new(), Loader::with_sysroot);
-        let loader = self.build_id_cache.iter().fold(loader, Loader::with_build_id_cache);
-        self.debug_directories.iter().fold(loader, Loader::with_debug_directory)
-    }
-}
+use crate::{Options, Warning};
 
 /// A path, a build id, and for a library inside an archive its offset.
 type ModuleKey = (PathBuf, Option<Vec<u8>>, u64);
 
-#[derive(Debug)]
 pub(crate) struct Sources {
     options: Options,
     loader: Loader,

@@ -5,7 +5,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::{mem, panic, thread};
 
 use anyhow::Result;
-use unwind_core::{Arch, Cause, Frame, FrameKind, Method, StackPointer, Stop, Workspace};
+use unwind_core::{Arch, Cause, Frame, Method, StackPointer, Stop, Workspace};
 use unwind_perf::Sample;
 
 use super::site::{Interner, Place, Site, SiteId};
@@ -128,9 +128,8 @@ impl Batch {
         let (first_frame, name_start) = (self.frames.len(), self.names.len());
         self.names.push_str(sample.thread_name());
         self.frames.extend(sample.kernel_frames().map(|kernel| {
-            let kind =
-                if kernel.is_return_address() { FrameKind::Return } else { FrameKind::Instruction };
-            let frame = Frame::new(kernel.address(), StackPointer::Unknown, kind, Method::Custom);
+            let frame =
+                Frame::new(kernel.address(), StackPointer::Unknown, kernel.kind(), Method::Custom);
             (frame, interner.kernel(&kernel, &frame))
         }));
         self.frames.extend(frames.iter().map(|frame| (*frame, interner.user(sample, frame))));
