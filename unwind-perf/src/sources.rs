@@ -20,7 +20,7 @@ pub(crate) struct Sources {
     pub(crate) is_live: bool,
     pub(crate) clock_is_monotonic: bool,
     modules: HashMap<ModuleKey, Module>,
-    stand_ins: HashMap<PathBuf, Module>,
+    stand_ins: HashMap<(PathBuf, Option<Vec<u8>>), Module>,
     /// Why each stand-in was needed. A warning waits until a stack runs into it.
     untold: RefCell<HashMap<Module, LoadError>>,
     warnings: RefCell<VecDeque<Warning>>,
@@ -77,14 +77,15 @@ impl Sources {
         module
     }
 
-    /// A module with a name but no contents.
+    /// A module with a name and a build id, but no contents.
     pub(crate) fn stand_in(
         &mut self,
         path: &Path,
         build_id: Option<&[u8]>,
         problem: LoadError,
     ) -> Module {
-        let stand_in = self.stand_ins.entry(path.to_owned()).or_insert_with(|| {
+        let key = (path.to_owned(), build_id.map(<[u8]>::to_vec));
+        let stand_in = self.stand_ins.entry(key).or_insert_with(|| {
             let module = Module::missing(path, build_id);
             self.untold.get_mut().insert(module.clone(), problem);
             module

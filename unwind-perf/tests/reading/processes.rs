@@ -1,6 +1,6 @@
 use unwind_perf::Recording;
 
-use crate::builder::{Builder, words};
+use crate::builder::{Builder, USER, pair, words};
 use crate::{assert_one_warning, replay, times};
 
 /// Each sample as `thread name:file of its leaf`.
@@ -92,4 +92,19 @@ fn losses_that_perf_reports_twice_count_once() {
         &words(&[42]),
     );
     assert_one_warning(&times(builder.file()).1, "42 samples were lost");
+}
+
+#[test]
+fn two_missing_builds_at_one_path_keep_their_own_ids() {
+    const HAS_BUILD_ID: u16 = 1 << 14;
+    let mut builder = Builder::new();
+    for (pid, id) in [(7, 0xaa), (8, 0xbb)] {
+        let fields = words(&[pair(pid, pid), 0x1000, 0x1000, 0, pair(1, id), 0, 0, pair(5, 2)]);
+        builder.timed(1, 10, USER | HAS_BUILD_ID, &[&fields[..], b"/no/a\0\0\0"].concat());
+        builder.sample(2, pid, pid, &[0x1010]);
+    }
+    let (ids, _) = replay(Recording::from_bytes(builder.file()).unwrap(), |sample, _| {
+        sample.address_space().mapping_at(0x1010).unwrap().module().build_id().unwrap().to_vec()
+    });
+    assert_eq!(ids, [[0xaa], [0xbb]]);
 }
