@@ -179,7 +179,7 @@ pub(crate) struct Events {
 impl Events {
     pub(super) fn add(&mut self, event: Event, ids: &[u8]) -> Result<(), &'static str> {
         if self.list.len() == MAX_EVENTS || self.index_by_id.len() + ids.len() / 8 > MAX_EVENT_IDS {
-            return Err("it lists more events than the limit");
+            return Err("it lists more than the limit of 65,536 events or 4,194,304 ids");
         }
         self.index_by_id.extend(words(ids).map(|id| (id, self.list.len())));
         self.list.push(event);

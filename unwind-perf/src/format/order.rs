@@ -124,3 +124,31 @@ impl Part {
         Some(next)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::event::{Event, field};
+    use super::super::input::{Input, Storage};
+    use super::*;
+
+    /// The order in which samples of these times come out, if `room` of them may wait.
+    fn released(times: &[u64], room: usize) -> Vec<u64> {
+        let mut attr = [0; 64];
+        attr[24] = field::TIME as u8;
+        let mut events = Events::default();
+        events.add(Event::parse(&attr).unwrap().0, &[]).unwrap();
+        let words = times.iter().flat_map(|&time| [16 << 48 | u64::from(kind::SAMPLE), time]);
+        let bytes = Storage::Memory(words.flat_map(u64::to_le_bytes).collect());
+        let stream = RecordStream::new(Input::stored(bytes, 0..u64::MAX));
+        let parts = vec![Part::new(stream, room * (8 + BOOKKEEPING_BYTES))];
+        let mut records = OrderedRecords { parts };
+        std::iter::from_fn(|| events.list[0].time_of(&records.next(&events).unwrap()?.record))
+            .collect()
+    }
+
+    #[test]
+    fn past_the_budget_the_oldest_goes_and_nothing_is_lost() {
+        assert_eq!(released(&[4, 3, 2, 1], 3), [1, 2, 3, 4]);
+        assert_eq!(released(&[4, 3, 2, 1], 2), [2, 1, 3, 4]);
+    }
+}

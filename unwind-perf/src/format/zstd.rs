@@ -1,13 +1,15 @@
 //! The records inside those that `perf record -z` compressed.
 
 use bytes::{Buf, Bytes};
-use zstd_safe::{DCtx, InBuffer, OutBuffer};
+use zstd_safe::{DCtx, ErrorCode, InBuffer, OutBuffer};
 
 use super::record::{HEADER_LEN, Record, RecordHeader};
 
 /// What one compressed record, of at most 64 KiB, may expand to.
 const MAX_EXPANSION: usize = 256 << 20;
 const BUFFER_LEN: usize = 256 << 10;
+/// zstd's code for a window above its default limit.
+const WINDOW_TOO_LARGE: ErrorCode = -16_isize as ErrorCode;
 
 /// One zstd stream runs through all compressed records, and inner records straddle them.
 pub(super) struct Decompressor {
@@ -66,9 +68,10 @@ impl Decompressor {
         let before = self.output.len();
         let mut input = InBuffer::around(&self.input);
         let mut output = OutBuffer::around_pos(&mut self.output, before);
-        self.context
-            .decompress_stream(&mut output, &mut input)
-            .map_err(|_| "compressed data is corrupt")?;
+        self.context.decompress_stream(&mut output, &mut input).map_err(|code| match code {
+            WINDOW_TOO_LARGE => "compressed data needs a window beyond the limit of 128 MiB",
+            _ => "compressed data is corrupt",
+        })?;
         let (read, written) = (input.pos(), output.pos() - before);
         self.input.advance(read);
         self.expanded += written;

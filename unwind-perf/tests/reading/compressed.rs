@@ -51,3 +51,16 @@ fn expansion_is_limited() {
     let bomb = compress(&record(99, 0, &[0; 32_760]), 8300);
     assert_one_warning(&times(Builder::new().raw(81, 0, &bomb).file()).1, "limit of 256 MiB");
 }
+
+#[test]
+fn the_window_is_limited() {
+    let with_window = |log2: u8| {
+        let sample = Builder::new().sample(1, 7, 7, &[1]).records.clone();
+        let raw_block = (sample.len() as u32) << 3;
+        let header = [0x28, 0xb5, 0x2f, 0xfd, 0, (log2 - 10) << 3];
+        let frame = [&header, &raw_block.to_le_bytes()[..3], &sample].concat();
+        times(Builder::new().raw(81, 0, &frame).file())
+    };
+    assert_eq!(with_window(27), (vec![1], vec![]));
+    assert_one_warning(&with_window(28).1, "limit of 128 MiB");
+}

@@ -6,6 +6,7 @@ mod compressed;
 mod damage;
 mod jit;
 mod layouts;
+mod limits;
 mod memory;
 mod processes;
 
