@@ -1,0 +1,78 @@
+//! One pass over a recording's samples.
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use unwind_core::Arch;
+use unwind_perf::{Recording, Sample};
+
+use super::Input;
+
+/// An open recording, and which of its samples are wanted.
+pub(crate) struct Session {
+    pub(crate) recording: Recording,
+    input: Input,
+    events: Vec<bool>,
+    pub(super) progress: ProgressBar,
+}
+
+/// Whether to go on to the next sample.
+pub(crate) type Flow = std::ops::ControlFlow<()>;
+
+impl Session {
+    /// `events` says of each of the recording's events whether it is wanted.
+    pub(super) fn new(recording: Recording, input: Input, events: Vec<bool>) -> Self {
+        Self { recording, input, events, progress: ProgressBar::hidden() }
+    }
+
+    /// Draws a progress bar if stderr is a terminal.
+    pub(crate) fn with_progress(mut self) -> Self {
+        let (bar, template) = match self.recording.size() {
+            Some(size) => (ProgressBar::new(size), "{wide_bar} {bytes}/{total_bytes}, {eta} left"),
+            None => (ProgressBar::new_spinner(), "{spinner} {bytes}"),
+        };
+        let style =
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        self.progress = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+        self
+    }
+
+    /// Visits the wanted samples, each with its place among all of them, and prints the warnings.
+    /// Returns how many samples the kernel lost.
+    pub(crate) fn for_each_sample<A: Arch>(
+        self,
+        mut visit: impl FnMut(u64, &Sample<'_, A>) -> Result<Flow>,
+    ) -> Result<u64> {
+        let Self { recording, input, events, progress } = self;
+        let mut samples = recording.samples::<A>(&input.options())?;
+        let (mut seen, mut wanted) = (0, 0);
+        let mut flow = Flow::Continue(());
+        while flow.is_continue() {
+            match samples.next_sample().with_context(|| input.name())? {
+                Some(sample) => {
+                    if events[sample.event_index()] && input.allows(sample.pid(), sample.tid()) {
+                        flow = visit(seen, &sample)?;
+                        wanted += 1;
+                    }
+                    seen += 1;
+                }
+                None => flow = Flow::Break(()),
+            }
+            while let Some(warning) = samples.next_warning() {
+                progress.suspend(|| crate::tell("warning", warning));
+            }
+            if seen % 256 == 0 {
+                progress.set_position(samples.bytes_read());
+            }
+        }
+        let name = input.name();
+        ensure!(
+            seen > 0,
+            "{name} has no samples; record for longer, or at a higher frequency (-F)"
+        );
+        ensure!(
+            wanted > 0,
+            "none of the {seen} samples in {name} matches --pid, --tid and --event"
+        );
+        Ok(samples.lost())
+    }
+}
