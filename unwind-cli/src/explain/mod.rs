@@ -28,6 +28,7 @@ pub(crate) struct Arguments {
     time: Option<u64>,
     /// This address of a binary, in hexadecimal as `objdump` and `unwind script` print it
     #[arg(long, value_parser = parse_address, group = "subject")]
+    #[arg(conflicts_with_all = ["pid", "tid", "event", "sysroot", "buildid_dir"])]
     address: Option<u64>,
     /// Take the address as a return address, not as an interrupted instruction
     #[arg(long, requires = "address")]

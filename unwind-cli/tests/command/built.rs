@@ -136,6 +136,23 @@ fn each_refusal_names_its_cause_and_leaves_files_alone() {
 }
 
 #[test]
+fn an_address_takes_no_option_that_is_for_a_recording() {
+    let scene = Scene::new();
+    for option in ["--pid 1", "--tid 1", "--event cycles", "--sysroot .", "--buildid-dir ."] {
+        let mut command = scene.command(&format!("unwind explain a --address 10 {option}"));
+        let output = command.output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{option}");
+        assert_has(&String::from_utf8_lossy(&output.stderr), "cannot be used with");
+    }
+}
+
+#[test]
+fn the_longest_callchain_that_a_record_holds_comes_out_whole() {
+    let scene = jit_scene(b"app", b"1000 10 f\n", &[&[0x1004; 8184]]);
+    assert_eq!(functions(&scene.samples("")[0]), ["f"; 8184]);
+}
+
+#[test]
 fn a_closed_pipe_ends_quietly() {
     let scene = plain_scene(20_000);
     let mut child = scene
