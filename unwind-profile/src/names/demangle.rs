@@ -9,9 +9,7 @@ const MAX_DEMANGLED: usize = 64 << 10;
 
 /// `None` if the name is not mangled.
 pub(super) fn demangle(name: &str) -> Option<String> {
-    if let Some(target) = name.strip_suffix("@plt") {
-        return Some(demangle(target)? + "@plt");
-    }
+    let (name, suffix) = name.strip_suffix("@plt").map_or((name, ""), |target| (target, "@plt"));
     // Both demanglers accept more than this, and would take the C function `f` for `float`.
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return None;
@@ -30,7 +28,7 @@ pub(super) fn demangle(name: &str) -> Option<String> {
         let plain = text.0.strip_suffix(" &").or(text.0.strip_suffix(" &&")).map(str::len);
         text.0.truncate(plain.unwrap_or(usize::MAX));
     }
-    Some(text.0)
+    Some(text.0 + suffix)
 }
 
 /// Rust's legacy mangling is C++'s, with a last path segment of `h` and sixteen hex digits.
@@ -85,6 +83,22 @@ mod tests {
         for part in ["P", "N1aI", "IJ", "DT", "Z", "F", "1aIX"] {
             assert_eq!(demangle(&format!("_Z1f{}i", part.repeat(5000))), None);
         }
+    }
+
+    #[test]
+    fn endless_suffixes_do_not_overflow_the_stack() {
+        assert_eq!(demangle(&"@plt".repeat(1 << 20)), None);
+    }
+
+    #[test]
+    fn a_name_is_demangled_up_to_the_limits() {
+        let long = |length| demangle(&format!("_Z{length}{}v", "a".repeat(length)));
+        assert_eq!(long(65_536).map(|name| name.len()), Some(65_536));
+        assert_eq!(long(65_537), None);
+        let cpp = |depth| demangle(&format!("_Z1fI{}iEvv", "P".repeat(depth)));
+        assert!(cpp(80).is_some() && cpp(96).is_none());
+        let rust = |depth| demangle(&format!("_R{}C1a{}", "Nv".repeat(depth), "1b".repeat(depth)));
+        assert!(rust(490).is_some() && rust(500).is_none());
     }
 
     #[test]

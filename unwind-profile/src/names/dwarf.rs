@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::convert::Infallible;
-use std::path::PathBuf;
+use std::path::Path;
 
 use addr2line::Context;
 use addr2line::gimli::{self, EndianSlice, LittleEndian, SectionId};
@@ -28,8 +28,10 @@ pub(super) struct SourceFrame<'a> {
 
 impl<'a> Dwarf<'a> {
     /// `shared` keeps the file into which `dwz` moved what several binaries have in common.
+    /// `path` is the module's.
     pub(super) fn load(
         file: &File<'a>,
+        path: &Path,
         buffers: &'a Buffers,
         shared: &'a OnceCell<Option<Module>>,
     ) -> Option<Self> {
@@ -37,7 +39,7 @@ impl<'a> Dwarf<'a> {
             return None;
         }
         let mut dwarf = sections(file, buffers);
-        let shared = shared.get_or_init(|| shared_file(file)).as_ref();
+        let shared = shared.get_or_init(|| shared_file(file, path)).as_ref();
         if let Some(shared) = shared.and_then(|module| File::parse(module.bytes()?).ok()) {
             dwarf.set_sup(sections(&shared, buffers));
         }
@@ -78,11 +80,13 @@ fn sections<'a>(file: &File<'a>, buffers: &'a Buffers) -> gimli::Dwarf<Reader<'a
     dwarf
 }
 
-fn shared_file(file: &File<'_>) -> Option<Module> {
-    let (path, build_id) = file.gnu_debugaltlink().ok()??;
+fn shared_file(file: &File<'_>, module_path: &Path) -> Option<Module> {
+    let (link, build_id) = file.gnu_debugaltlink().ok()??;
     let (first, rest) = build_id.split_at_checked(1)?;
     let by_id = format!("/usr/lib/debug/.build-id/{}/{}.debug", hex(first), hex(rest));
-    [PathBuf::from(&*String::from_utf8_lossy(path)), by_id.into()]
+    // A relative link starts from the file that holds it, and not from our own directory.
+    let linked = module_path.with_file_name(&*String::from_utf8_lossy(link));
+    [linked, by_id.into()]
         .iter()
         .filter_map(|path| Module::open(path).ok())
         .find(|module| module.build_id() == Some(build_id))

@@ -72,7 +72,8 @@ impl<'a> Tables<'a> {
             (Some(main), None) => elf::embedded_file(main, &files.buffers),
             _ => None,
         };
-        let load_dwarf = |file| Dwarf::load(file, &files.buffers, &files.shared_dwarf);
+        let load_dwarf =
+            |file| Dwarf::load(file, files.module.path(), &files.buffers, &files.shared_dwarf);
         Self {
             symbols: Symbols::new([&main, &debug, &embedded].into_iter().flatten()),
             plt: main.as_ref().map(Plt::new),

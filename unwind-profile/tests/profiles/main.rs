@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod consumers;
+mod dwarf;
 mod formats;
 mod growth;
 #[cfg(target_os = "linux")]
