@@ -85,6 +85,16 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
+    fn mapped_memory_is_joined_to_the_top_only_as_far_as_the_limit() {
+        let memory = vec![0u8; 9 << 20];
+        register(memory.as_ptr_range().end.addr() - 1);
+        let depth = |below: usize| improve(refused(), TOP.get() - below).unwrap().readable().len();
+        assert_eq!(depth(8 << 20), 8 << 20);
+        assert_eq!(depth((8 << 20) + 1), os::page_size());
+    }
+
+    #[test]
     fn a_local_on_another_stack_is_not_joined_to_the_top() {
         register_top();
         let stack = improve(refused(), 0x1000).unwrap();

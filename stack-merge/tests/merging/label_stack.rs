@@ -99,3 +99,12 @@ fn resume_points_come_back_youngest_first() {
     drop(guard);
     assert_eq!(stack.resume_points(&mut buffer), [old]);
 }
+
+#[test]
+fn the_youngest_resume_points_past_the_limit_are_not_kept() {
+    let stack = LabelStack::new();
+    let point = |index: u64| ResumePoint::new(index, 0x10_000 - 16 * index);
+    let _guards: Vec<_> = (0..300).map(|index| stack.push_resume_point(point(index))).collect();
+    let expected: Vec<_> = (0..256).rev().map(point).collect();
+    assert_eq!(stack.resume_points(&mut [ResumePoint::default(); 300]), expected);
+}

@@ -85,6 +85,16 @@ fn each_thread_has_its_own_stack() {
 }
 
 #[test]
+fn no_sample_is_taken_on_a_stack_past_the_limit() {
+    let stacks = stacks_of_probe(
+        "void fits(void) { volatile char room[1000 << 10]; probe(); }
+         void too_deep(void) { volatile char room[1 << 20]; probe(); }
+         int main(void) { too_deep(); fits(); }",
+    );
+    assert_eq!(stacks, set(&["probe fits main _start"]));
+}
+
+#[test]
 fn an_endless_program_is_ended_at_the_step_limit() {
     let recording =
         record("int main(void) { for (;;); }", |recorder| recorder.with_max_steps(500)).unwrap();
