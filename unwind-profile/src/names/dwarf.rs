@@ -4,21 +4,23 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::convert::Infallible;
 use std::path::Path;
+use std::sync::Arc;
 
 use addr2line::Context;
-use addr2line::gimli::{self, EndianSlice, LittleEndian, SectionId};
+use addr2line::gimli::{self, AbbreviationsCacheStrategy, EndianSlice, LittleEndian, SectionId};
 use object::{File, Object};
 use unwind_process::Module;
 
 use super::elf::{self, Buffers};
+use super::nesting::Nesting;
 use crate::text::hex;
 
-/// A cycle in damaged DWARF must not become an endless stack.
-const MAX_INLINE_DEPTH: usize = 1024;
+pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
-
-pub(super) struct Dwarf<'a>(Context<Reader<'a>>);
+pub(super) struct Dwarf<'a> {
+    context: Context<Reader<'a>>,
+    nesting: Nesting<'a>,
+}
 
 pub(super) struct SourceFrame<'a> {
     pub(super) linkage_name: Option<Cow<'a, str>>,
@@ -43,19 +45,23 @@ impl<'a> Dwarf<'a> {
         if let Some(shared) = shared.and_then(|module| File::parse(module.bytes()?).ok()) {
             dwarf.set_sup(sections(&shared, buffers));
         }
-        Context::from_dwarf(dwarf).ok().map(Self)
+        // Both readers of the units need these, so they are parsed once.
+        dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::All);
+        let dwarf = Arc::new(dwarf);
+        let context = Context::from_arc_dwarf(dwarf.clone()).ok()?;
+        Some(Self { context, nesting: Nesting::new(dwarf)? })
     }
 
-    /// Innermost first. `None` if the tables are damaged.
+    /// Innermost first. `None` if the tables are damaged, or nest too deeply.
     pub(super) fn frames(&self, address: u64) -> Option<Vec<SourceFrame<'_>>> {
         // addr2line adds 1 to it without a check.
         address.checked_add(1)?;
-        let mut found = self.0.find_frames(address).skip_all_loads().ok()?;
+        if self.nesting.is_too_deep_at(address) {
+            return None;
+        }
+        let mut found = self.context.find_frames(address).skip_all_loads().ok()?;
         let mut frames = Vec::new();
         while let Some(frame) = found.next().ok()? {
-            if frames.len() == MAX_INLINE_DEPTH {
-                return None;
-            }
             frames.push(SourceFrame {
                 linkage_name: frame.function.map(|f| String::from_utf8_lossy(f.name.slice())),
                 file: frame.location.as_ref().and_then(|location| location.file),

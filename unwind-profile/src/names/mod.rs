@@ -6,6 +6,7 @@ mod dynamic;
 mod elf;
 mod location;
 mod module_names;
+mod nesting;
 mod plt;
 mod symbols;
 
@@ -23,9 +24,6 @@ use module_names::ModuleNames;
 /// A module is not read until one of its addresses is asked for, and of its DWARF only the
 /// compilation units that hold such addresses are parsed. Damaged tables are passed over, so a
 /// lookup never fails: its last resort is `library+0xoffset`.
-///
-/// DWARF is parsed by recursion, so a file that was crafted to nest many thousands of inlined calls
-/// overflows the stack. For files that you do not trust, turn [inlines](Self::with_inlines) off.
 pub struct Symbolizer {
     inlines: bool,
     modules: HashMap<Module, ModuleNames>,
