@@ -1,7 +1,11 @@
 //! A JIT that tells the sampler of its code: names, tiers, labels and an unwinder of its own.
+//!
+//! The unwinder is in `support/frame_sizes.rs`.
 
 #[path = "support/codegen.rs"]
 mod codegen;
+#[path = "support/frame_sizes.rs"]
+mod frame_sizes;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -9,26 +13,11 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use codegen::{Function, Style};
+use frame_sizes::FrameSizes;
 use unwind_sampler::stack_merge::Tier;
-use unwind_sampler::unwind_core::{Answer, Arch, Location, Method, Rule, Step, Unwinder};
 use unwind_sampler::unwind_profile::Symbolizer;
-use unwind_sampler::{JitRange, Native, Options, Sampler, label};
+use unwind_sampler::{JitRange, Options, Sampler, label};
 use unwind_sampler::{register_jit, resume_point, unregister_jit};
-
-/// The compiler knows the size of its frames at every instruction.
-struct FrameSizes(Function);
-
-impl Unwinder<Native> for FrameSizes {
-    type Scratch = ();
-
-    fn step(&self, step: &mut Step<'_, Native>, _: &mut ()) -> Answer {
-        let (size, has_saved) = self.0.frame_at((step.address() - self.0.range().start) as usize);
-        let word = Native::WORD as i32;
-        let return_address = if has_saved { Location::Saved(-word) } else { Location::Unchanged };
-        // A rule depends on the address alone, so it is cached and this is seldom called.
-        Answer::Rule(Rule::new(Method::Custom, Native::SP, size, return_address))
-    }
-}
 
 #[inline(never)]
 extern "C" fn builtin(count: usize) -> usize {

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use stack_merge::{JitFunction, Label, MergedFrame, Tier, stack_marker};
-use unwind_core::{Answer, Arch, Location, Method, Rule, Step, Unwinder};
+use unwind_core::Arch;
 use unwind_sampler::*;
 
 use crate::codegen::{Function, Style};
+use crate::frame_sizes::FrameSizes;
 use crate::support::*;
 
 crate::cases![
@@ -21,19 +22,6 @@ crate::cases![
     unregistered_code_is_never_a_bare_address,
     many_ranges_come_and_go_while_sampling,
 ];
-
-struct FrameSizes(Function);
-
-impl Unwinder<Native> for FrameSizes {
-    type Scratch = ();
-
-    fn step(&self, step: &mut Step<'_, Native>, _: &mut ()) -> Answer {
-        let (size, has_saved) = self.0.frame_at((step.address() - self.0.range().start) as usize);
-        let word = Native::WORD as i32;
-        let return_address = if has_saved { Location::Saved(-word) } else { Location::Unchanged };
-        Answer::Rule(Rule::new(Method::Custom, Native::SP, size, return_address))
-    }
-}
 
 #[inline(never)]
 extern "C" fn native_builtin(count: usize) -> usize {

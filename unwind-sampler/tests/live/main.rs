@@ -6,6 +6,8 @@
 
 #[path = "../../examples/support/codegen.rs"]
 mod codegen;
+#[path = "../../examples/support/frame_sizes.rs"]
+mod frame_sizes;
 mod host;
 mod jit;
 #[cfg(not(target_env = "musl"))]
