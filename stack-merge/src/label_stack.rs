@@ -18,7 +18,8 @@ const NO_REGISTER: u64 = u64::MAX;
 ///
 /// One thread pushes. It may be read at any instruction of that thread: by its signal handler, or
 /// by another thread while it is suspended. Two writers, or a read while the writer runs, may give
-/// wrong labels but are still safe.
+/// wrong labels but are still safe. A signal handler that pushes while it interrupts a push is a
+/// second writer.
 ///
 /// It holds 256 resume points and 64 KiB of labels. A label takes 16 bytes, plus its name, text and
 /// category, each rounded up to 8. A name or text is cut at 2,047 bytes and a category at 255. A

@@ -48,6 +48,8 @@ impl Slot {
         let take =
             |slot: &&Self| slot.owner.compare_exchange(FREE, thread, AcqRel, Relaxed).is_ok();
         if let Some(slot) = slots(list).find(take) {
+            // Pairs with `generation`: a reader that sees our labels sees that the last owner left.
+            fence(Release);
             return Some(slot);
         }
         // SAFETY: the layout is not empty; a slot is all atomics, for which zeros are valid; and it
