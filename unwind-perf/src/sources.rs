@@ -6,62 +6,11 @@ use std::path::{Component, Path, PathBuf};
 
 use unwind_process::{LoadError, Loader, Module};
 
-use crate::Warning;
-
-/// Where to look for the files that a recording names.
-#[derive(Clone, Debug)]
-pub struct Options {
-    sysroot: Option<PathBuf>,
-    build_id_cache: Option<PathBuf>,
-    debug_directories: Vec<PathBuf>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Options {
-    /// Takes paths as they are, and uses perf's build-id cache: `$PERF_BUILDID_DIR` or `~/.debug`.
-    pub fn new() -> Self {
-        let cache = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
-        let build_id_cache = cache.or_else(|| Some(std::env::home_dir()?.join(".debug")));
-        Self { sysroot: None, build_id_cache, debug_directories: Vec::new() }
-    }
-
-    /// Looks for every path below `directory`, a copy of the recorded machine's files.
-    #[must_use]
-    pub fn with_sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.sysroot = Some(directory.into());
-        self
-    }
-
-    /// Uses another build-id cache, such as an unpacked `perf archive`.
-    #[must_use]
-    pub fn with_build_id_cache(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.build_id_cache = Some(directory.into());
-        self
-    }
-
-    /// Adds a place for separate debug files, besides `/usr/lib/debug`.
-    #[must_use]
-    pub fn with_debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.debug_directories.push(directory.into());
-        self
-    }
-
-    fn loader(&self) -> Loader {
-        let loader = self.sysroot.iter().fold(Loader::new(), Loader::with_sysroot);
-        let loader = self.build_id_cache.iter().fold(loader, Loader::with_build_id_cache);
-        self.debug_directories.iter().fold(loader, Loader::with_debug_directory)
-    }
-}
+use crate::{Options, Warning};
 
 /// A path, a build id, and for a library inside an archive its offset.
 type ModuleKey = (PathBuf, Option<Vec<u8>>, u64);
 
-#[derive(Debug)]
 pub(crate) struct Sources {
     options: Options,
     loader: Loader,
@@ -71,7 +20,7 @@ pub(crate) struct Sources {
     pub(crate) is_live: bool,
     pub(crate) clock_is_monotonic: bool,
     modules: HashMap<ModuleKey, Module>,
-    stand_ins: HashMap<PathBuf, Module>,
+    stand_ins: HashMap<(PathBuf, Option<Vec<u8>>), Module>,
     /// Why each stand-in was needed. A warning waits until a stack runs into it.
     untold: RefCell<HashMap<Module, LoadError>>,
     warnings: RefCell<VecDeque<Warning>>,
@@ -128,14 +77,15 @@ impl Sources {
         module
     }
 
-    /// A module with a name but no contents.
+    /// A module with a name and a build id, but no contents.
     pub(crate) fn stand_in(
         &mut self,
         path: &Path,
         build_id: Option<&[u8]>,
         problem: LoadError,
     ) -> Module {
-        let stand_in = self.stand_ins.entry(path.to_owned()).or_insert_with(|| {
+        let key = (path.to_owned(), build_id.map(<[u8]>::to_vec));
+        let stand_in = self.stand_ins.entry(key).or_insert_with(|| {
             let module = Module::missing(path, build_id);
             self.untold.get_mut().insert(module.clone(), problem);
             module

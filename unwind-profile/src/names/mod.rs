@@ -6,6 +6,7 @@ mod dynamic;
 mod elf;
 mod location;
 mod module_names;
+mod nesting;
 mod plt;
 mod symbols;
 
