@@ -183,6 +183,7 @@ impl Explorer {
         reader: &Reader<'_>,
         step: &Step<'_, A>,
     ) -> Option<Event> {
+        let mut instruction = Instruction::new(0);
         loop {
             if !self.is_running && !self.resume::<A>() {
                 return None;
@@ -193,10 +194,10 @@ impl Explorer {
             }
             self.budget = self.budget.checked_sub(1)?;
             let at = self.path.at;
-            let Some(instruction) = reader.decode(at.isa, at.address) else {
+            if !reader.decode_into(at.isa, at.address, &mut instruction) {
                 (self.is_running, self.met_junk) = (false, true);
                 continue;
-            };
+            }
             step.note_instruction(at.address, at.isa == Isa::Thumb);
             if let Some(event) = self.run::<A>(reader, step.code(), &instruction) {
                 self.is_running = false;

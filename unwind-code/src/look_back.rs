@@ -1,6 +1,6 @@
 //! What the few instructions before an address say about it.
 
-use crate::decode::effect::{ALWAYS, Effect, Flow, Reg};
+use crate::decode::effect::{ALWAYS, Effect, Flow, Instruction, Reg};
 use crate::decode::{Isa, Reader};
 use crate::explore::Position;
 
@@ -36,13 +36,13 @@ pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
         Isa::A32 | Isa::Thumb => (20, 13),
     };
     let mut at = Position::new(address.saturating_sub(distance).max(reader.start()), isa);
-    let mut run = RunUp::NONE;
+    let (mut run, mut instruction) = (RunUp::NONE, Instruction::new(0));
     while at.address < address {
-        let Some(instruction) = reader.decode(isa, at.address) else {
+        if !reader.decode_into(isa, at.address, &mut instruction) {
             (at, run) =
                 (Position::new(at.address.saturating_add(isa.alignment()), isa), RunUp::NONE);
             continue;
-        };
+        }
         let is_false_if_then = instruction.if_then != 0 && is_literal(reader, isa, at.address & !3);
         let condition = at.advance(&instruction);
         if is_false_if_then {

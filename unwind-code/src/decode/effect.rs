@@ -101,7 +101,7 @@ pub(crate) enum Flow {
     Stop,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Instruction {
     pub(crate) length: u8,
     pub(crate) condition: u8,

@@ -98,9 +98,16 @@ impl<'a> Reader<'a> {
     /// The instruction at `address`, if the bytes there are one.
     #[inline]
     pub(crate) fn decode(&self, isa: Isa, address: u64) -> Option<Instruction> {
-        match isa {
+        let mut instruction = Instruction::new(0);
+        self.decode_into(isa, address, &mut instruction).then_some(instruction)
+    }
+
+    /// The same for loops, where moving an instruction would cost as much as decoding it.
+    #[inline(never)]
+    pub(crate) fn decode_into(&self, isa: Isa, address: u64, out: &mut Instruction) -> bool {
+        let decoded = match isa {
             #[cfg(feature = "x86-64")]
-            Isa::X86_64 => x86_64::decode(self, address),
+            Isa::X86_64 => return x86_64::decode(self, address, out),
             #[cfg(feature = "aarch64")]
             Isa::Aarch64 => aarch64::decode(self, address),
             #[cfg(feature = "arm")]
@@ -109,12 +116,13 @@ impl<'a> Reader<'a> {
             Isa::Thumb => thumb::decode(self, address),
             #[allow(unreachable_patterns)]
             _ => None,
-        }
+        };
+        decoded.map(|instruction| *out = instruction).is_some()
     }
 
     /// Whether the bytes at `address` look like this kind of instruction. It is a cheap filter for
     /// scanning backward, which does not know where instructions start.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn looks_like(&self, pattern: Pattern, isa: Isa, address: u64) -> bool {
         let word = || self.word(address).unwrap_or(0);
         match (isa, pattern) {

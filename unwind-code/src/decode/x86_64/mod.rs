@@ -1,7 +1,9 @@
 //! x86-64 instructions as effects.
 
-use yaxpeax_arch::LengthedInstruction;
-use yaxpeax_x86::long_mode::{self as x86, InstDecoder, Opcode, Operand, RegSpec, register_class};
+mod common;
+mod general;
+
+use yaxpeax_x86::long_mode::Opcode;
 
 use super::Reader;
 use super::effect::{Effect, Flow, Instruction, NOWHERE, Reg};
@@ -18,19 +20,11 @@ const R11: Reg = 11;
 const PC: Reg = 16;
 
 /// The DWARF number of a register that instructions encode as `number`.
+#[inline(always)]
 fn from_encoding(number: u8) -> Reg {
-    [RAX, RCX, RDX, RBX, SP, RBP, RSI, RDI].get(usize::from(number)).copied().unwrap_or(number)
-}
-
-/// The general register that this is, or is a part of.
-fn containing(register: RegSpec) -> Reg {
-    match register.class() {
-        register_class::Q | register_class::D | register_class::W | register_class::RB => {
-            from_encoding(register.num())
-        }
-        register_class::B => from_encoding(register.num() & 3),
-        _ => NOWHERE,
-    }
+    const BY_ENCODING: &[Reg; 16] =
+        &[RAX, RCX, RDX, RBX, SP, RBP, RSI, RDI, 8, 9, 10, R11, 12, 13, 14, 15];
+    BY_ENCODING[usize::from(number & 15)]
 }
 
 /// An operand, as far as the frame cares.
@@ -47,85 +41,33 @@ enum Place {
     Other,
 }
 
-fn place(decoded: &x86::Instruction, index: u8) -> Place {
-    if index >= decoded.operand_count() {
-        return Place::Other;
-    }
-    let memory = |base: RegSpec, offset| match base.class() {
-        _ if decoded.prefixes.fs() || decoded.prefixes.gs() => Place::Other,
-        register_class::Q => Place::Memory(containing(base), offset),
-        register_class::RIP => Place::Global,
-        _ => Place::Other,
-    };
-    match decoded.operand(index) {
-        Operand::Register { reg } if reg.class() == register_class::Q => {
-            Place::Whole(containing(reg))
-        }
-        Operand::Register { reg } if reg.class() == register_class::D => {
-            Place::Half(containing(reg))
-        }
-        Operand::Register { reg } => Place::Part(containing(reg)),
-        Operand::ImmediateI8 { imm } => Place::Immediate(imm.into()),
-        Operand::ImmediateU16 { imm } => Place::Immediate(imm.into()),
-        Operand::ImmediateI16 { imm } => Place::Immediate(imm.into()),
-        Operand::ImmediateI32 { imm } => Place::Immediate(imm),
-        Operand::ImmediateI64 { imm } => i32::try_from(imm).map_or(Place::Other, Place::Immediate),
-        Operand::MemDeref { base } => memory(base, 0),
-        Operand::Disp { base, disp } => memory(base, disp),
-        Operand::MemIndexScale { scale: 4 | 8, .. }
-        | Operand::MemIndexScaleDisp { scale: 4 | 8, .. }
-        | Operand::MemBaseIndexScale { .. }
-        | Operand::MemBaseIndexScaleDisp { .. } => Place::Indexed,
-        _ => Place::Other,
-    }
+/// An instruction, as far as either decoder needs to tell of it.
+#[derive(Clone, Copy)]
+struct Operation {
+    opcode: Opcode,
+    length: u8,
+    first: Place,
+    second: Place,
+    /// It has the operand-size prefix.
+    is_narrow: bool,
 }
 
-pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
-    let bytes = reader.bytes_from(address);
-    let Ok(decoded) = InstDecoder::default().decode_slice(bytes) else {
-        return mask_instruction(bytes);
-    };
-    let mut out = Instruction::new(decoded.len().to_const() as u8);
-    let (first, second) = (place(&decoded, 0), place(&decoded, 1));
-    if !control(reader, address, decoded.opcode(), first, &mut out)
-        && !data(&decoded, first, second, &mut out)
-    {
-        clobbers(&decoded, &mut out);
-    }
-    Some(out)
+#[inline]
+pub(super) fn decode(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
+    common::decode(reader, address, out) || general::decode(reader, address, out)
 }
 
-/// The instructions for AVX-512's mask registers, which the decoder lacks.
-fn mask_instruction(bytes: &[u8]) -> Option<Instruction> {
-    let (prefix_length, extension, has_immediate, rest) = match bytes {
-        [0xc5, first, rest @ ..] => (2, first, false, rest),
-        [0xc4, first, _, rest @ ..] if matches!(first & 0x1f, 1 | 3) => {
-            (3, first, first & 0x1f == 3, rest)
-        }
-        _ => return None,
-    };
-    let &[opcode, modrm, ref operand @ ..] = rest else { return None };
-    if !matches!((has_immediate, opcode), (false, 0x41..=0x4b | 0x90..=0x93 | 0x98 | 0x99) | (true, 0x30..=0x33))
-    {
-        return None;
+impl Operation {
+    /// Says whether that is all. If not, the caller adds the registers that it destroys.
+    #[inline(always)]
+    fn translate(self, reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
+        *out = Instruction::new(self.length);
+        data(self, out) || control(reader, address, self.opcode, self.first, out)
     }
-    let has_sib = modrm < 0xc0 && modrm & 7 == 4;
-    let displacement = match modrm >> 6 {
-        0 if (if has_sib { *operand.first()? } else { modrm }) & 7 == 5 => 4,
-        1 => 1,
-        2 => 4,
-        _ => 0,
-    };
-    let mut out = Instruction::new(
-        prefix_length + 2 + u8::from(has_sib) + displacement + u8::from(has_immediate),
-    );
-    if opcode == 0x93 {
-        out.clobber(from_encoding(modrm >> 3 & 7 | !extension >> 4 & 8));
-    }
-    Some(out)
 }
 
 /// Whether the bytes could start a prologue's first instruction to move SP.
+#[inline]
 pub(super) fn may_open_frame(bytes: &[u8]) -> bool {
     matches!(
         bytes,
@@ -137,6 +79,7 @@ pub(super) fn may_open_frame(bytes: &[u8]) -> bool {
 }
 
 /// Whether the bytes start an instruction that puts the number of `clone` or `clone3` in rax.
+#[inline]
 pub(super) fn names_clone(bytes: &[u8]) -> bool {
     matches!(
         bytes,
@@ -144,6 +87,7 @@ pub(super) fn names_clone(bytes: &[u8]) -> bool {
     )
 }
 
+#[inline(always)]
 fn control(
     reader: &Reader<'_>,
     address: u64,
@@ -230,9 +174,12 @@ fn control(
     true
 }
 
-fn data(decoded: &x86::Instruction, first: Place, second: Place, out: &mut Instruction) -> bool {
+#[inline(always)]
+fn data(
+    Operation { opcode, first, second, is_narrow, .. }: Operation,
+    out: &mut Instruction,
+) -> bool {
     use Place::{Half, Immediate, Memory, Whole};
-    let opcode = decoded.opcode();
     out.is_lookup = second == Place::Indexed && matches!(opcode, Opcode::MOV | Opcode::MOVSXD);
     match (opcode, first, second) {
         (Opcode::NOP, ..) => out.is_padding = true,
@@ -248,10 +195,10 @@ fn data(decoded: &x86::Instruction, first: Place, second: Place, out: &mut Instr
                 _ => NOWHERE,
             };
             out.transfer(false, from, SP, -8);
-            out.add(SP, SP, if decoded.prefixes.operand_size() { -2 } else { -8 });
+            out.add(SP, SP, if is_narrow { -2 } else { -8 });
         }
         (Opcode::POP | Opcode::POPF, ..) => {
-            out.add(SP, SP, if decoded.prefixes.operand_size() { 2 } else { 8 });
+            out.add(SP, SP, if is_narrow { 2 } else { 8 });
             match first {
                 Whole(to) | Half(to) => out.transfer(true, to, SP, -8),
                 Place::Part(to) => out.clobber(to),
@@ -284,39 +231,4 @@ fn data(decoded: &x86::Instruction, first: Place, second: Place, out: &mut Instr
         _ => return false,
     }
     true
-}
-
-/// Any other instruction only destroys the registers that it writes.
-fn clobbers(decoded: &x86::Instruction, out: &mut Instruction) {
-    let behavior = decoded.behavior();
-    for index in 0..decoded.operand_count().min(4) {
-        if behavior.operand_access(index).is_some_and(|access| access.is_write())
-            && let Operand::Register { reg } = decoded.operand(index)
-        {
-            out.clobber(containing(reg));
-        }
-    }
-    let has_one_operand = decoded.operand_count() == 1;
-    let implicit: &[Reg] = match decoded.opcode() {
-        Opcode::MUL | Opcode::IMUL | Opcode::DIV | Opcode::IDIV if has_one_operand => &[RAX, RDX],
-        Opcode::CPUID => &[RAX, RBX, RCX, RDX],
-        Opcode::CBW
-        | Opcode::CWDE
-        | Opcode::CDQE
-        | Opcode::LAHF
-        | Opcode::XLAT
-        | Opcode::CMPXCHG => &[RAX],
-        Opcode::CWD | Opcode::CDQ | Opcode::CQO => &[RDX],
-        Opcode::RDTSC | Opcode::RDPMC | Opcode::RDMSR | Opcode::RDPKRU | Opcode::XGETBV => {
-            &[RAX, RDX]
-        }
-        Opcode::CMPXCHG8B | Opcode::CMPXCHG16B => &[RAX, RDX],
-        Opcode::RDTSCP => &[RAX, RCX, RDX],
-        Opcode::PCMPESTRI | Opcode::PCMPISTRI | Opcode::VPCMPESTRI | Opcode::VPCMPISTRI => &[RCX],
-        Opcode::MOVS | Opcode::CMPS => &[RSI, RDI, RCX],
-        Opcode::STOS | Opcode::SCAS | Opcode::INS => &[RDI, RCX],
-        Opcode::LODS | Opcode::OUTS => &[RSI, RCX],
-        _ => &[],
-    };
-    implicit.iter().for_each(|&register| out.clobber(register));
 }
