@@ -18,8 +18,7 @@ const FREE: Rank = Rank::MAX;
 /// A state is large, and a big function has hundreds of branches that wait at once. Nearly all
 /// of them have the same frame, so those that do not fit are kept as positions with one state.
 pub(crate) struct Pending {
-    /// Filled when first needed, so that a new workspace has little to initialise.
-    paths: ArrayVec<Path, WHOLE_PATHS>,
+    paths: [Path; WHOLE_PATHS],
     ranks: [Rank; WHOLE_PATHS],
     shared: Path,
     spare: ArrayVec<(Rank, Position), SPARE_POSITIONS>,
@@ -28,8 +27,9 @@ pub(crate) struct Pending {
 
 impl Pending {
     pub(crate) const fn new() -> Self {
+        let paths = [Path::BLANK; WHOLE_PATHS];
         Self {
-            paths: ArrayVec::new_const(),
+            paths,
             ranks: [FREE; WHOLE_PATHS],
             shared: Path::BLANK,
             spare: ArrayVec::new_const(),
@@ -39,9 +39,6 @@ impl Pending {
 
     pub(crate) fn clear(&mut self) {
         self.ranks.fill(FREE);
-        while !self.paths.is_full() {
-            self.paths.push(Path::BLANK);
-        }
         self.spare.clear();
         self.added = 0;
     }
@@ -105,20 +102,18 @@ impl Pending {
 
 /// A set of positions that forgets when it is crowded. The budget then ends the search.
 pub(crate) struct Visited {
-    /// Filled when first needed, as [`Pending::paths`] is.
-    keys: ArrayVec<u32, VISITED>,
+    keys: [u32; VISITED],
     /// A bit for each key that is in use. Clearing these is cheaper than clearing the keys.
     used: [u64; VISITED / 64],
 }
 
 impl Visited {
     pub(crate) const fn new() -> Self {
-        Self { keys: ArrayVec::new_const(), used: [0; VISITED / 64] }
+        Self { keys: [0; VISITED], used: [0; VISITED / 64] }
     }
 
     pub(crate) fn clear(&mut self) {
         self.used.fill(0);
-        self.keys.extend(core::iter::repeat_n(0, self.keys.remaining_capacity()));
     }
 
     /// Whether a position is new to paths as doubtful as this one.

@@ -28,21 +28,51 @@ impl<A: Arch, First: Unwinder<A>, Next: Unwinder<A>> Unwinder<A> for Chain<A, Fi
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
-        let failure = match step.ask(&self.first, &mut scratch.0) {
-            Answer::NotMine => None,
-            Answer::Failed(cause) if cause != Cause::StackCopyEnded && !step.lacked_register() => {
-                Some(cause)
-            }
-            answer => return answer,
-        };
-        match (step.ask(&self.next, &mut scratch.1), failure) {
-            (Answer::NotMine | Answer::Failed(_), Some(first)) => step.fail(first),
-            (answer, _) => answer,
-        }
+        in_turn(step, scratch, (&self.first, |both| &mut both.0), (&self.next, |both| &mut both.1))
     }
 
     #[inline]
     fn cache_key(&self) -> CacheKey {
         self.first.cache_key().with(1).with_key(self.next.cache_key())
+    }
+}
+
+/// A chain whose two unwinders use one scratch.
+pub(crate) struct Sharing<A, First, Next>(pub(crate) Chain<A, First, Next>);
+
+impl<A: Arch, First: Unwinder<A>, Next: Unwinder<A, Scratch = First::Scratch>> Unwinder<A>
+    for Sharing<A, First, Next>
+{
+    type Scratch = First::Scratch;
+
+    #[inline]
+    fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
+        in_turn(step, scratch, (&self.0.first, |one| one), (&self.0.next, |one| one))
+    }
+
+    #[inline]
+    fn cache_key(&self) -> CacheKey {
+        self.0.cache_key()
+    }
+}
+
+/// Each unwinder comes with the way to its part of the scratch.
+#[inline(always)]
+fn in_turn<A: Arch, S, First: Unwinder<A>, Next: Unwinder<A>>(
+    step: &mut Step<'_, A>,
+    scratch: &mut S,
+    (first, first_part): (&First, impl FnOnce(&mut S) -> &mut First::Scratch),
+    (next, next_part): (&Next, impl FnOnce(&mut S) -> &mut Next::Scratch),
+) -> Answer {
+    let failure = match step.ask(first, first_part(scratch)) {
+        Answer::NotMine => None,
+        Answer::Failed(cause) if cause != Cause::StackCopyEnded && !step.lacked_register() => {
+            Some(cause)
+        }
+        answer => return answer,
+    };
+    match (step.ask(next, next_part(scratch)), failure) {
+        (Answer::NotMine | Answer::Failed(_), Some(first)) => step.fail(first),
+        (answer, _) => answer,
     }
 }

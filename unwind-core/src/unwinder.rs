@@ -1,5 +1,6 @@
 //! The trait that every way of unwinding implements.
 
+use crate::chain::Sharing;
 use crate::{Answer, Arch, Chain, Step};
 
 /// One way to find a frame's caller.
@@ -40,6 +41,16 @@ pub trait Unwinder<A: Arch>: Sync {
         Self: Sized,
     {
         Chain::new(self, next)
+    }
+
+    /// As [`or`](Self::or), with one scratch for both in place of one for each.
+    #[inline]
+    fn or_sharing_scratch<Next>(self, next: Next) -> impl Unwinder<A, Scratch = Self::Scratch>
+    where
+        Self: Sized,
+        Next: Unwinder<A, Scratch = Self::Scratch>,
+    {
+        Sharing(Chain::new(self, next))
     }
 }
 

@@ -53,10 +53,10 @@ pub struct Workspace<A: Arch, S = ()> {
 }
 
 impl<A: Arch, S: Default> Workspace<A, S> {
-    /// A workspace with room for 24,576 rules (912 KiB of heap, touched only as it fills).
+    /// A workspace with room for 23,552 rules (880 KiB of heap, touched only as it fills).
     #[cfg(feature = "alloc")]
     pub fn new() -> Self {
-        Self::with_capacity(24_576)
+        Self::with_capacity(23_552)
     }
 
     /// A workspace with room for this many rules, of about 38 bytes each: at least 64, and at most

@@ -2,23 +2,20 @@
 
 use std::fmt;
 
-use unwind_code::{CodeAnalysis, Corrected, Exact, SignalFrames};
+use unwind_code::{Corrected, Exact, SignalFrames};
 use unwind_core::{Answer, Arch, CacheKey, Method, Step, Unwinder};
 use unwind_dwarf::DwarfScratch;
 use unwind_fp::FramePointers;
 
 use crate::AddressSpace;
-use crate::links::{DwarfLink, EhabiLink};
+use crate::links::{DwarfLink, EhabiLink, WithoutScratch};
 
 /// The rule cache and working memory for walks through an [`AddressSpace`].
 pub type Workspace<A> = unwind_core::Workspace<A, Scratch<A>>;
 
 /// The working memory of the default chain.
 #[derive(Default)]
-pub struct Scratch<A: Arch>(Box<ChainScratch<A>>);
-
-type ChainScratch<A> = ((Analysis<A, DwarfScratch>, Analysis<A>), Analysis<A>);
-type Analysis<A, Inner = ()> = unwind_code::Scratch<A, Inner>;
+pub struct Scratch<A: Arch>(Box<unwind_code::Scratch<A, DwarfScratch>>);
 
 impl<A: Arch> fmt::Debug for Scratch<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -33,8 +30,8 @@ impl<A: Arch> Unwinder<A> for AddressSpace<A> {
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
         // Where EHABI has no entry, its adapter knows signal trampolines and analyses the code.
         let chain = Corrected::new(DwarfLink(self))
-            .or(Exact::new(EhabiLink(self)))
-            .or(FramePointers::new());
+            .or_sharing_scratch(Exact::new(WithoutScratch(EhabiLink(self))))
+            .or_sharing_scratch(Exact::new(WithoutScratch(FramePointers::new().bare())));
         chain.step(step, &mut scratch.0)
     }
 
@@ -67,12 +64,15 @@ impl<A: Arch> Unwinder<A> for OneMethod<'_, A> {
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        let ((dwarf, analysis), _) = &mut *scratch.0;
+        let (space, scratch) = (self.space, &mut *scratch.0);
         match self.method {
-            Method::Dwarf => Corrected::new(DwarfLink(self.space)).step(step, dwarf),
-            Method::Ehabi => EhabiLink(self.space).step(step, &mut ()),
+            Method::Dwarf => Corrected::new(DwarfLink(space)).step(step, scratch),
+            Method::Ehabi => EhabiLink(space).step(step, &mut ()),
             Method::SignalFrame => SignalFrames::new().step(step, &mut ()),
-            Method::CodeAnalysis => CodeAnalysis::new().step(step, analysis),
+            // With nothing to wrap, the adapter is code analysis alone.
+            Method::CodeAnalysis => {
+                Exact::new(WithoutScratch(None::<SignalFrames>)).step(step, scratch)
+            }
             Method::FramePointer => FramePointers::new().bare().step(step, &mut ()),
             _ => Answer::NotMine,
         }

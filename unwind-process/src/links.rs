@@ -50,3 +50,15 @@ impl<A: Arch> Unwinder<A> for EhabiLink<'_, A> {
         tables.loaded_at(mapping.bias()).bare().step(step, &mut ())
     }
 }
+
+/// Lets an unwinder that needs no scratch share that of [`DwarfLink`].
+pub(crate) struct WithoutScratch<U>(pub(crate) U);
+
+impl<A: Arch, U: Unwinder<A, Scratch = ()>> Unwinder<A> for WithoutScratch<U> {
+    type Scratch = DwarfScratch;
+
+    #[inline]
+    fn step(&self, step: &mut Step<'_, A>, _: &mut DwarfScratch) -> Answer {
+        self.0.step(step, &mut ())
+    }
+}
