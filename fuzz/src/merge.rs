@@ -70,7 +70,9 @@ fn merge(u: &mut Unstructured<'_>) -> Result<()> {
     let (mut natives, mut shown, mut compiled, mut marks) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for merged in merge {
         match merged {
-            MergedFrame::Native(frame) => natives.push(frame),
+            MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => {
+                natives.push(frame)
+            }
             MergedFrame::Label(label) if label.name() == "label" => shown.push(label),
             MergedFrame::Jit(function) => compiled.extend(function.line()),
             MergedFrame::Incomplete(_) => marks += 1,

@@ -211,7 +211,7 @@ impl<'a, L: Iterator<Item = Label<'a>>> Iterator for Merge<'a, L> {
     #[inline]
     fn next(&mut self) -> Option<MergedFrame<'a>> {
         match self.natives.plain_step() {
-            Some(frame) => Some(MergedFrame::Native(*frame)),
+            Some(frame) => Some(MergedFrame::native(*frame)),
             None => self.next_of_any_input(),
         }
     }
@@ -221,7 +221,7 @@ impl<'a, L: Iterator<Item = Label<'a>>> Iterator for Merge<'a, L> {
     fn fold<B, F: FnMut(B, MergedFrame<'a>) -> B>(mut self, mut folded: B, mut fold: F) -> B {
         loop {
             while let Some(frame) = self.natives.plain_step() {
-                folded = fold(folded, MergedFrame::Native(*frame));
+                folded = fold(folded, MergedFrame::native(*frame));
             }
             let Some(frame) = self.next_of_any_input() else { return folded };
             folded = fold(folded, frame);
@@ -269,7 +269,7 @@ impl<'a> Natives<'a> {
         }
         self.steps_done += if frame.gap().is_some() { 1 } else { 2 };
         self.in_jit = false;
-        Some(Some(MergedFrame::Native(*frame)))
+        Some(Some(MergedFrame::native(*frame)))
     }
 
     /// Both steps at once for the usual frame: native code with nothing to come between.

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use unwind_core::{Cause, Frame};
+use unwind_core::{Cause, Frame, FrameKind};
 
 use crate::{JitFunction, Label};
 
@@ -12,8 +12,10 @@ use crate::{JitFunction, Label};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MergedFrame<'a> {
-    /// Native code. Its [`kind`](Frame::kind) says whether it was interrupted or made a call.
-    Native(Frame),
+    /// Native code that was interrupted.
+    Instruction(Frame),
+    /// Native code that made a call.
+    ReturnAddress(Frame),
     /// A function in generated code.
     Jit(JitFunction<'a>),
     /// A frame of an interpreter.
@@ -24,10 +26,20 @@ pub enum MergedFrame<'a> {
     Incomplete(Cause),
 }
 
+impl MergedFrame<'_> {
+    #[inline]
+    pub(crate) fn native(frame: Frame) -> Self {
+        match frame.kind() {
+            FrameKind::Instruction => Self::Instruction(frame),
+            _ => Self::ReturnAddress(frame),
+        }
+    }
+}
+
 impl fmt::Display for MergedFrame<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Native(frame) => {
+            Self::Instruction(frame) | Self::ReturnAddress(frame) => {
                 write!(f, "{:#x}", frame.address())
             }
             Self::Jit(function) => f.write_str(function.name()),

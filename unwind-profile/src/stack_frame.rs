@@ -29,10 +29,12 @@ impl<'a> StackFrame<'a> {
         locate: impl FnOnce(u64) -> Option<(&'a Module, FileAddress)>,
     ) -> Self {
         Self(match frame {
-            MergedFrame::Native(frame) => match locate(frame.lookup_address()) {
-                Some((module, address)) => Source::Native(module, address),
-                None => Source::Unknown,
-            },
+            MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => {
+                match locate(frame.lookup_address()) {
+                    Some((module, address)) => Source::Native(module, address),
+                    None => Source::Unknown,
+                }
+            }
             MergedFrame::Jit(function) => Source::Jit(function),
             MergedFrame::Interpreted(label) => Source::Interpreted(label),
             MergedFrame::Label(label) => Source::Label(label),

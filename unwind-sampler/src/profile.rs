@@ -21,7 +21,7 @@ impl Stack {
         let mut names = Vec::new();
         for merged in self.merged() {
             let native = match merged {
-                MergedFrame::Native(frame) => frame,
+                MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => frame,
                 other => {
                     names.push(other.to_string());
                     continue;

@@ -127,7 +127,7 @@ impl JitCode for Parts {
 impl fmt::Debug for Stack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let describe = |frame: MergedFrame<'_>| match frame {
-            MergedFrame::Native(native) => {
+            MergedFrame::Instruction(native) | MergedFrame::ReturnAddress(native) => {
                 let Some(mapping) = self.mapping_at(native.lookup_address()) else {
                     return frame.to_string();
                 };

@@ -33,11 +33,11 @@ fn every_frame_says_what_it_is() {
         Vec::from_iter(Merge::new(&frames, SHORT).labels([label, script])),
         [
             MergedFrame::Incomplete(Cause::StackCopyEnded),
-            MergedFrame::Native(frames[1]),
+            MergedFrame::ReturnAddress(frames[1]),
             MergedFrame::Incomplete(Cause::BadTables),
             MergedFrame::Label(label),
             MergedFrame::Interpreted(script),
-            MergedFrame::Native(frames[0]),
+            MergedFrame::Instruction(frames[0]),
         ]
     );
 }

@@ -23,7 +23,9 @@ fn interrupted(name: char, sp: u64) -> Frame {
 /// The frames root first: letters for native ones, and `?` where some are missing.
 fn show<'a>(frames: impl Iterator<Item = MergedFrame<'a>>) -> String {
     let names = frames.map(|frame| match frame {
-        MergedFrame::Native(frame) => char::from(frame.address() as u8).to_string(),
+        MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => {
+            char::from(frame.address() as u8).to_string()
+        }
         MergedFrame::Incomplete(_) => "?".into(),
         other => other.to_string(),
     });

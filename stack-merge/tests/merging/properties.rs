@@ -72,10 +72,10 @@ fn split(functions: &[Function]) -> Split {
             truth.push(MergedFrame::Jit(function));
             engine.insert(0, JitFrame::new(function, sp));
         }
-        if inlined.is_empty() {
-            truth.push(MergedFrame::Native(frame));
-        } else {
-            table.push((frame.lookup_address(), inlined));
+        match (inlined.is_empty(), is_leaf) {
+            (true, true) => truth.push(MergedFrame::Instruction(frame)),
+            (true, false) => truth.push(MergedFrame::ReturnAddress(frame)),
+            (false, _) => table.push((frame.lookup_address(), inlined)),
         }
         for (part, number) in function.parts.iter().zip(0..) {
             match *part {
@@ -144,7 +144,9 @@ fn withhold(frames: &[Frame], fates: &[Fate]) -> (Vec<Frame>, Stop) {
 
 fn native_address(frame: &MergedFrame<'_>) -> Option<u64> {
     match frame {
-        MergedFrame::Native(frame) => Some(frame.address()),
+        MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => {
+            Some(frame.address())
+        }
         _ => None,
     }
 }

@@ -45,7 +45,10 @@ fn the_lookup_goes_by_the_frames_kind() {
     let (_workshop, module) = build();
     let name = |address, kind| {
         let frame = Frame::new(address, StackPointer::Unknown, kind, Method::Custom);
-        let merged = MergedFrame::Native(frame);
+        let merged = match kind {
+            FrameKind::Instruction => MergedFrame::Instruction(frame),
+            _ => MergedFrame::ReturnAddress(frame),
+        };
         let mut profile = Profile::new("");
         profile.add_sample(
             Sample::new(1, 1, ""),

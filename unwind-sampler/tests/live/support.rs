@@ -218,7 +218,9 @@ pub(crate) fn symbols(frames: &[Frame]) -> Vec<String> {
 /// Root first.
 pub(crate) fn names(stack: &Stack) -> Vec<String> {
     let name = |merged| match merged {
-        MergedFrame::Native(frame) => symbol(stack.mapping_at(frame.lookup_address()), &frame),
+        MergedFrame::Instruction(frame) | MergedFrame::ReturnAddress(frame) => {
+            symbol(stack.mapping_at(frame.lookup_address()), &frame)
+        }
         other => other.to_string(),
     };
     stack.merged().map(name).collect()
