@@ -13,7 +13,7 @@ mod recordings;
 mod suites;
 mod table;
 
-use suites::{frame_pointers, labels, live, methods, recorded, signal, start_up, tool};
+use suites::{frame_pointers, jit, labels, live, methods, recorded, signal, start_up, tool};
 
 fn main() {
     if start_up::serve_as_child() {
@@ -28,6 +28,7 @@ fn main() {
     frame_pointers::run(&mut bench);
     signal::run(&mut bench);
     labels::run(&mut bench);
+    jit::run(&mut bench);
     start_up::run(&mut bench);
     println!("{}", bench.table);
 }

@@ -153,11 +153,15 @@ impl StackBounds {
         Self { bottom, readable_from: readable_from.clamp(bottom, top), top }
     }
 
-    /// Everything above a live local of this stack is mapped.
+    /// Everything above a live local of this stack is mapped. A fiber's may lie where the stack has
+    /// yet to grow, with a hole above it.
     fn in_use_at(mut self, local: usize) -> Self {
-        if self.contains(local) {
-            let page = page_start(local).max(self.bottom);
-            self.readable_from = self.readable_from.min(page);
+        let page = page_start(local).max(self.bottom);
+        if self.contains(local)
+            && page < self.readable_from
+            && os::is_readable(page..self.readable_from)
+        {
+            self.readable_from = page;
         }
         self
     }

@@ -43,7 +43,7 @@ pub(crate) fn improve(answer: io::Result<StackBounds>, here: usize) -> io::Resul
         return answer;
     }
     let top_page = page_start(top - 1);
-    let on_this_stack = here < top && top - here <= MAX_DEPTH && os::is_mapped(here..top);
+    let on_this_stack = here < top && top - here <= MAX_DEPTH && os::is_readable(here..top);
     let bottom = if on_this_stack { page_start(here) } else { top_page };
     Ok(StackBounds::new(bottom, bottom, top))
 }
@@ -82,6 +82,21 @@ mod tests {
         });
         assert_eq!(stack.top(), page_start(here) + os::page_size());
         assert!(stack.readable().contains(&deep));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn memory_beyond_a_guard_page_is_not_joined_to_the_top() {
+        let page = os::page_size();
+        let (access, flags) = (libc::PROT_READ, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new mapping, of which the middle page is then closed.
+        let start = unsafe {
+            let start = libc::mmap(std::ptr::null_mut(), 3 * page, access, flags, -1, 0);
+            assert_eq!(libc::mprotect(start.byte_add(page), page, libc::PROT_NONE), 0);
+            start.addr()
+        };
+        register(start + 2 * page);
+        assert_eq!(improve(refused(), start).unwrap().readable().start, start + 2 * page);
     }
 
     #[test]

@@ -37,12 +37,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let sampler = Sampler::start(Options::new())?;
 
     let optimized = Function::compile(Style::Bare);
-    register_jit(
-        JitRange::new(optimized.range(), "sum_rows")
-            .with_tier(Tier::Optimized)
-            .with_source("table.toy", 12)
-            .with_unwinder(FrameSizes(optimized)),
-    );
+    let range = JitRange::new(optimized.range(), "sum_rows")
+        .with_tier(Tier::Optimized)
+        .with_source("table.toy", 12);
+    // SAFETY: `FrameSizes` only does arithmetic, as code in a signal handler may.
+    register_jit(unsafe { range.with_unwinder(FrameSizes(optimized)) });
     run("table.toy", &|| optimized.call(500_000, builtin));
     // Samples that were taken in it keep its name.
     unregister_jit(optimized.range());

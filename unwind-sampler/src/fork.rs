@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::sync::{MutexGuard, Once};
+use std::sync::MutexGuard;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::modules::{TRACKER, Tracker};
 use crate::publish::{WRITER, Writer, lock};
@@ -23,15 +24,21 @@ thread_local! {
     static HELD: Cell<Option<ManuallyDrop<Held>>> = const { Cell::new(None) };
 }
 
+/// A child could inherit a `Once` half done, and wait for ever. So threads that race may each
+/// install the handlers, and all but the first to run do nothing.
 pub(crate) fn install_handlers() {
-    static INSTALLED: Once = Once::new();
-    INSTALLED.call_once(|| {
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !INSTALLED.load(Ordering::Acquire) {
         // SAFETY: the handlers are functions of this module, and take nothing.
         unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
-    });
+        INSTALLED.store(true, Ordering::Release);
+    }
 }
 
 extern "C" fn before() {
+    if let Some(held) = HELD.take() {
+        return HELD.set(Some(held));
+    }
     let (_tracker, writer) = (lock(&TRACKER), lock(&WRITER));
     // Each signal restarts a fork, so one that outlasts the interval would never end.
     let signal = sampler::signal_in_use();
@@ -55,4 +62,20 @@ extern "C" fn in_child() {
     }
     sampler::forget_in_child();
     held.old_mask.apply(libc::SIG_SETMASK);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn handlers_that_were_installed_twice_lock_and_unlock_once() {
+        before();
+        before();
+        assert!(WRITER.try_lock().is_err());
+        in_parent();
+        in_parent();
+        assert!(HELD.take().is_none());
+        drop((lock(&TRACKER), lock(&WRITER)));
+    }
 }

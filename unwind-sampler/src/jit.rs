@@ -60,10 +60,15 @@ impl JitRange {
 
     /// Gives the unwinder that is asked first about its frames; share one with an [`Arc`].
     ///
-    /// It runs in signal handlers, so it must not allocate, lock or panic. It is dropped on some
-    /// thread, once the range is unregistered and no [`Stack`](crate::Stack) has a frame in it.
+    /// It is dropped on some thread, once the range is unregistered and no [`Stack`](crate::Stack)
+    /// has a frame in it.
+    ///
+    /// # Safety
+    ///
+    /// Its [`step`](Unwinder::step) runs in signal handlers and allocators. It must not allocate,
+    /// lock, panic or use thread-locals.
     #[must_use]
-    pub fn with_unwinder(
+    pub unsafe fn with_unwinder(
         self,
         unwinder: impl Unwinder<Native, Scratch = ()> + Send + 'static,
     ) -> Self {

@@ -2,6 +2,7 @@
 
 pub(crate) mod frame_pointers;
 mod hot_stack;
+pub(crate) mod jit;
 pub(crate) mod labels;
 pub(crate) mod live;
 pub(crate) mod methods;

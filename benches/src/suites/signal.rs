@@ -1,19 +1,22 @@
 //! What a sample adds to the signal that it is taken in.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
-use std::{mem, ptr};
+use std::mem;
 
-use unwind_sampler::{Capture, registers_from_context};
+use unwind_sampler::{Capture, Clock, Options, Sampler, registers_from_context};
 
 use super::hot_stack::on_hot_stack;
 use crate::clock::{Stopwatch, time_calls};
 use crate::harness::Bench;
 
-const SIGNALS: usize = 200;
+/// Few enough that the sampler's thread is not woken, as it is not at real rates.
+const SIGNALS: usize = 50;
 const DEPTH: usize = 64;
 
 thread_local!(static STATE: RefCell<(Capture, Stopwatch)> = RefCell::new((Capture::with_capacity(DEPTH), Stopwatch::default())));
+
+thread_local!(static SAMPLERS_HANDLER: Cell<Handler> = const { Cell::new(do_nothing) });
 
 type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
@@ -31,14 +34,33 @@ extern "C" fn take_sample(_: c_int, _: *mut libc::siginfo_t, context: *mut c_voi
     });
 }
 
+extern "C" fn call_the_sampler(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let handler = SAMPLERS_HANDLER.get();
+    STATE.with_borrow_mut(|(_, watch)| {
+        watch.time(|| {
+            handler(signal, info, context);
+            1
+        })
+    });
+}
+
+/// Sets the signal's handler, or its default, and gives the one before.
+fn install(handler: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: the actions are valid when zeroed, and nothing else here uses the signal.
+    unsafe {
+        let (mut action, mut old): (libc::sigaction, libc::sigaction) = mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_SIGINFO);
+        libc::sigaction(libc::SIGUSR1, &action, &mut old);
+        old.sa_sigaction
+    }
+}
+
 /// Nanoseconds for each round trip.
 fn send_signals(handler: Handler) -> f64 {
     let mut time = 0.0;
-    // SAFETY: the action is valid when zeroed, and nothing else here uses the signal.
+    install(handler as usize);
+    // SAFETY: the signal goes to this thread, and has a handler.
     unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        (action.sa_sigaction, action.sa_flags) = (handler as usize, libc::SA_SIGINFO);
-        libc::sigaction(libc::SIGUSR1, &action, ptr::null_mut());
         let (process, thread) = (libc::getpid(), libc::gettid());
         let send =
             || usize::from(libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGUSR1) == 0);
@@ -48,22 +70,33 @@ fn send_signals(handler: Handler) -> f64 {
 }
 
 pub(crate) fn run(bench: &mut Bench) {
-    let work = format!("signal, a whole sample of {DEPTH} frames");
     unwind_sampler::init();
+    compare(bench, &format!("signal, a capture of {DEPTH} frames"), take_sample, || {});
+
+    install(libc::SIG_DFL);
+    let options = Options::new().with_clock(Clock::External).with_signal(libc::SIGUSR1);
+    let sampler = Sampler::start(options.with_max_frames(DEPTH)).unwrap();
+    // SAFETY: the sampler has just installed a handler of this type.
+    SAMPLERS_HANDLER.set(unsafe { mem::transmute::<usize, Handler>(install(libc::SIG_IGN)) });
+    let check = || assert_eq!(sampler.take().samples().len(), SIGNALS);
+    let work = format!("signal, the sampler's handler, {DEPTH} frames");
+    compare(bench, &format!("{work}, any thread"), call_the_sampler, check);
+    unwind_sampler::register_thread("benchmark");
+    compare(bench, &format!("{work}, registered thread"), call_the_sampler, check);
+    unwind_sampler::unregister_thread();
+}
+
+fn compare(bench: &mut Bench, work: &str, handler: Handler, after_each_pass: impl Fn()) {
     let pass = |side| {
         if side == 1 {
             return send_signals(do_nothing);
         }
         STATE.with_borrow_mut(|(_, watch)| *watch = Stopwatch::default());
-        send_signals(take_sample);
+        send_signals(handler);
+        after_each_pass();
         STATE.with_borrow(|(_, watch)| watch.nanoseconds_per_unit())
     };
-    if let Some([ours, empty]) = bench.compare(&work, ["ours", "empty handler"], pass) {
-        bench
-            .table
-            .row(&work, ours)
-            .beside("an empty signal", empty)
-            .goal(8.0)
-            .note("timed within the handler");
+    if let Some([ours, empty]) = bench.compare(work, ["ours", "empty handler"], pass) {
+        bench.table.row(work, ours).beside("an empty signal", empty).goal(8.0);
     }
 }

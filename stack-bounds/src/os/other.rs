@@ -17,6 +17,6 @@ pub(crate) fn page_size() -> usize {
     4096
 }
 
-pub(crate) fn is_mapped(_: Range<usize>) -> bool {
+pub(crate) fn is_readable(_: Range<usize>) -> bool {
     true
 }

@@ -123,6 +123,6 @@ pub(crate) fn page_size() -> usize {
     system.dwPageSize as usize
 }
 
-pub(crate) fn is_mapped(range: Range<usize>) -> bool {
+pub(crate) fn is_readable(range: Range<usize>) -> bool {
     with_committed_part(range.start, range.end).readable() == range
 }

@@ -91,7 +91,8 @@ pub(super) unsafe extern "C" fn on_signal(
         return;
     }
     let _errno = SavedErrno::new();
-    // SAFETY: the kernel gave these arguments.
+    // SAFETY: the kernel gave these arguments, and blocks every signal for this handler. A host's
+    // handler that passes a signal on has the documented duty to do the same.
     unsafe {
         let expiry = Expiry::of(info);
         claim_and_sample(expiry, context);
@@ -131,7 +132,9 @@ unsafe fn sample(lease: &mut Lease, expiry: Option<Expiry>, context: *const c_vo
     let waiting = session.queue.push(|sample| {
         sample.capture.take(&start, lease);
         sample.thread = start.thread;
-        sample.thread_name = sys::thread_name();
+        if world.registration(start.thread).is_none() {
+            sample.thread_name = sys::thread_name();
+        }
         sample.time = sys::nanoseconds(libc::CLOCK_MONOTONIC);
         sample.weight = weight;
     });

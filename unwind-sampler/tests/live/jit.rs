@@ -87,8 +87,7 @@ fn order_holds_by_the_bytes() {
 }
 
 fn order_holds_by_an_unwinder() {
-    let function =
-        compile(Style::Bare, |range, function| range.with_unwinder(FrameSizes(function)));
+    let function = compile(Style::Bare, with_frame_sizes);
     let enter = || function.enter(200_000, native_builtin);
     let stops = sample_in_order(function, &enter);
     assert!(stops.iter().all(|stop| stop.is_complete()), "a resume point that is met is no gap");
@@ -122,7 +121,7 @@ fn a_reused_address_has_the_name_of_its_time() {
     let sampler = external();
     let function = Function::compile(Style::Bare);
     let range = function.range();
-    register_jit(JitRange::new(range.clone(), "first").with_unwinder(FrameSizes(function)));
+    register_jit(with_frame_sizes(JitRange::new(range.clone(), "first"), function));
     function.call(1, take_a_sample);
     let second = JitRange::new(range.clone(), "second").with_tier(Tier::Baseline);
     register_jit(second.with_inlined(range.clone(), "inlined").with_source("a.toy", 3));
@@ -153,8 +152,7 @@ fn unregistered_code_is_never_a_bare_address() {
 }
 
 fn many_ranges_come_and_go_while_sampling() {
-    let function =
-        compile(Style::Bare, |range, function| range.with_unwinder(FrameSizes(function)));
+    let function = compile(Style::Bare, with_frame_sizes);
     let count = if is_slow() { 5000 } else { 100_000 };
     // Addresses that no code of this process has, on any architecture.
     let range = |index: u64| (1 << 60) + index * 64..(1 << 60) + index * 64 + 48;
@@ -181,4 +179,9 @@ fn many_ranges_come_and_go_while_sampling() {
         capture.at(&registers).unwrap();
         assert_eq!(has(&names(&capture.to_stack()), "filler"), is_live && Native::WORD == 8);
     }
+}
+
+fn with_frame_sizes(range: JitRange, function: Function) -> JitRange {
+    // SAFETY: `FrameSizes` only does arithmetic.
+    unsafe { range.with_unwinder(FrameSizes(function)) }
 }

@@ -216,7 +216,8 @@ fn nested_walks_end_when_the_pool_is_empty() {
     }
     let sampler = external();
     let nesting = Arc::new(Nesting(0.into(), false.into()));
-    register_jit(JitRange::new(0x1000..0x1010, "nests").with_unwinder(nesting.clone()));
+    // SAFETY: only this test's own walks, outside any handler, come to that address.
+    register_jit(unsafe { JitRange::new(0x1000..0x1010, "nests").with_unwinder(nesting.clone()) });
     let deep = thread::Builder::new().stack_size(64 << 20).spawn(walk_in_it);
     deep.unwrap().join().unwrap().unwrap();
     assert!(nesting.0.load(Relaxed) > 48 && nesting.1.load(Relaxed));

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use unwind_core::{Arch, CodeMap, Frame, StackSlice, Stop, Unwinder, Walk, Workspace};
+use unwind_core::{Arch, CodeMap, Frame, Registers, StackSlice, Stop, Unwinder, Walk, Workspace};
 
 use self::watch::{Metered, Watched};
 use crate::{Sample, allocator};
@@ -67,7 +67,17 @@ pub fn check_contract<A: Arch, U: Unwinder<A> + ?Sized>(
     }
     let unwinder = Watched { inner: unwinder, switches: AtomicUsize::new(0) };
     let walker = Walker { unwinder, code };
-    let mut shared = Workspace::with_capacity(256);
+    // Large enough, and used often enough, to have every shortcut that a workspace can have.
+    let mut shared = Workspace::with_capacity(2048);
+    for _ in 0..16 {
+        Walk::new(
+            &walker.unwinder,
+            code,
+            &StackSlice::new(0, &[]),
+            &Registers::new(0, 0),
+            &mut shared,
+        );
+    }
     for sample in samples {
         let first = walker.walk(sample, Way::Fill, &mut Workspace::inline())?;
         for way in [Way::Fill, Way::FillAgain, Way::OneByOne, Way::Uncached] {
