@@ -87,6 +87,7 @@ impl<A: Arch> Step<'_, A> {
         }
         match answer {
             _ if self.lacked_register() => Err(End::LacksRegister),
+            Answer::Rule(_) | Answer::Caller(_) if self.next.depth >= MAX_FRAMES => Err(End::Full),
             Answer::Rule(_) | Answer::Caller(_) => Ok(self.next),
             Answer::Root => Err(End::Root),
             Answer::NotMine => Err(End::Lost(Cause::NoUnwindInfo)),
@@ -224,9 +225,6 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// Moves to the caller: by the cached rule if it holds in this sample, else as the chain says.
     #[inline(never)]
     fn step(&mut self) -> Result<(), End> {
-        if self.at.depth >= MAX_FRAMES - 1 {
-            return Err(End::Full);
-        }
         let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth());
         let mut step = self.registers.step(
             &self.scene,
@@ -257,9 +255,6 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     #[inline(never)]
     fn learn(&mut self) -> Option<Result<(), End>> {
         let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth());
-        if at.depth >= MAX_FRAMES - 1 {
-            return Some(Err(End::Full));
-        }
         let mut step = self.registers.step(
             &self.scene,
             self.memory,
@@ -329,6 +324,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         loop {
             let point = next
                 .next_resume_point(self.scene.options.resume_points)
+                .filter(|_| next.depth + 1 < MAX_FRAMES)
                 .ok_or(Stop::Short(cause))?;
             next.return_to::<A>(self.scene.strip::<A>(point.return_address));
             (next.sp, next.fp, next.thumb_fp) = (point.sp, point.fp, point.thumb_fp);

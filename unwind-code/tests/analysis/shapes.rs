@@ -175,3 +175,20 @@ fn lagging_tables_are_corrected() {
         "sp = sp+0, ra = x30"
     );
 }
+
+#[test]
+fn analysis_gives_up_past_its_limits() {
+    let rule = |listing: String| answer::<X86_64>(CodeAnalysis::new(), &listing);
+    // Nothing before the frame shows that a register was pushed.
+    let forward = |count: usize| rule(format!("ffd0 || {} 5b c3", "ffc0".repeat(count - 2)));
+    assert_eq!([forward(2048), forward(2049)], ["sp = rsp+16, ra = [sp-8]", "NotMine"]);
+
+    let replayed = |body: String| rule(format!("c3 53 {body} ffd0 || 0f0b"));
+    let (short, long) = ("ffc0", "0f1f840000000000");
+    assert_eq!(replayed(short.repeat(8100)), "sp = rsp+16, ra = [sp-8]");
+    assert_eq!(replayed(short.repeat(8200)), "NotMine");
+    let far = |bytes: u32| {
+        replayed(format!("e9{:08x} {}", bytes.swap_bytes(), long.repeat(bytes as usize / 8)))
+    };
+    assert_eq!([far(65_000), far(66_000)], ["sp = rsp+16, ra = [sp-8]", "NotMine"]);
+}

@@ -2,6 +2,7 @@
 
 mod cache;
 mod checks;
+mod limits;
 mod registers;
 mod resume;
 

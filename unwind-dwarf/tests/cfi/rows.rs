@@ -201,9 +201,17 @@ fn thumb_code_keeps_its_frame_in_r7() {
 #[test]
 fn malformed_programs_fail_the_step() {
     let too_deep = remember().repeat(9);
-    for program in
-        [recall(), too_deep, vec![0x17, 0], vec![0x0e, 0x80], vec![0x0f, 9, 0], def_cfa(99, 8)]
-    {
+    // rbp is saved one word more than 256 MiB below the CFA.
+    let too_far = vec![0x86, 0x81, 0x80, 0x80, 0x10];
+    for program in [
+        recall(),
+        too_deep,
+        too_far,
+        vec![0x17, 0],
+        vec![0x0e, 0x80],
+        vec![0x0f, 9, 0],
+        def_cfa(99, 8),
+    ] {
         let info = one_function::<X86_64>(std::slice::from_ref(&program));
         assert_eq!(
             x86(0, &[CALLER]).step(&info),

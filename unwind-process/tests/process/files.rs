@@ -55,6 +55,42 @@ fn debug_frame_plain_and_compressed() {
 }
 
 #[test]
+#[ignore = "needs an objcopy that writes zstd"]
+fn debug_frame_compressed_with_zstd() {
+    let program = Program::build(DEBUG_FRAME_ONLY);
+    let dump = program.dump();
+    run(Command::new("objcopy").arg("--compress-debug-sections=zstd").arg(&program.path));
+    let sections = Command::new("readelf").arg("-tW").arg(&program.path).output().unwrap().stdout;
+    let sections = String::from_utf8(sections).unwrap();
+    assert!(
+        sections
+            .split_once(".debug_frame")
+            .unwrap()
+            .1
+            .lines()
+            .take(5)
+            .any(|line| line.contains("ZSTD"))
+    );
+    assert!(dump.unwinds_by_dwarf(&dump.space(&Loader::new())));
+}
+
+#[test]
+fn a_debug_frame_that_claims_to_be_huge_is_not_used() {
+    let program = Program::build(DEBUG_FRAME_ONLY);
+    let dump = program.dump();
+    run(Command::new("objcopy").arg("--compress-debug-sections=zlib-gnu").arg(&program.path));
+    let bytes = fs::read(&program.path).unwrap();
+    for size in [511 << 20, 513 << 20, u64::MAX] {
+        let mut bomb = bytes.clone();
+        for at in (0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"ZLIB")) {
+            bomb[at + 4..at + 12].copy_from_slice(&size.to_be_bytes());
+        }
+        let space = replaced(&dump, &Module::from_bytes("bomb", bomb).unwrap());
+        assert!(!dump.unwinds_by_dwarf(&space));
+    }
+}
+
+#[test]
 fn a_separate_debug_file_by_link_must_have_the_right_checksum() {
     let program = Program::build(&format!("{DEBUG_FRAME_ONLY} -Wl,--build-id=none"));
     let (dump, debug) = (program.dump(), program.directory.path().join("symbols.debug"));
