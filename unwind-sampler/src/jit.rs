@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use stack_merge::{Guard, JitFunction, Tier};
-use unwind_core::{Answer, Arch, Code, ResumePoint, Step, Unwinder};
+use unwind_core::{Answer, Arch, CacheKey, Code, ResumePoint, Step, Unwinder};
 
 use crate::tree::Tree;
 use crate::{Native, arch, publish};
@@ -187,5 +187,11 @@ impl Unwinder<Native> for JitIndex {
     fn step(&self, step: &mut Step<'_, Native>, scratch: &mut ()) -> Answer {
         let unwinder = self.at(step.lookup_address()).and_then(|code| code.unwinder.as_ref());
         unwinder.map_or(Answer::NotMine, |unwinder| unwinder.step(step, scratch))
+    }
+
+    /// The world's version says all else.
+    #[inline]
+    fn cache_key(&self) -> CacheKey {
+        CacheKey::of::<Self>()
     }
 }

@@ -64,7 +64,7 @@ impl CodeMap for World {
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
         match self.jit.at(address) {
             Some(jit) => Some(jit.code()),
-            None => self.modules.space.code_at(address),
+            None => self.modules.code_at(address),
         }
     }
 

@@ -6,8 +6,9 @@ mod source;
 mod tracker;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use unwind_core::Frame;
+use unwind_core::{Code, CodeMap, Frame};
 use unwind_process::AddressSpace;
 
 use self::listing::{Fingerprint, MAX_FINGERPRINT};
@@ -23,11 +24,31 @@ pub(crate) struct Modules {
     unloadable: Vec<(Range<u64>, Fingerprint)>,
 }
 
+/// Whether any walk has come to an address among the unloadable modules. Most programs' never do.
+/// A workspace that has cached such an address was handed on after this was set.
+static MET_UNLOADABLE: AtomicBool = AtomicBool::new(false);
+
 impl Modules {
+    /// A walk asks this about each frame's address before it yields or caches it.
+    #[inline]
+    pub(crate) fn code_at(&self, address: u64) -> Option<Code<'_>> {
+        if !MET_UNLOADABLE.load(Relaxed)
+            && self.unloadable_span().is_some_and(|span| (span.start..=span.end).contains(&address))
+        {
+            MET_UNLOADABLE.store(true, Relaxed);
+        }
+        self.space.code_at(address)
+    }
+
+    #[inline]
+    fn unloadable_span(&self) -> Option<Range<u64>> {
+        Some(self.unloadable.first()?.0.start..self.unloadable.last()?.0.end)
+    }
+
     /// The first frame that was taken for a module's, where that module is not loaded now.
     #[inline]
     pub(crate) fn first_stale(&self, frames: &[Frame], jit: &JitIndex) -> Option<usize> {
-        let span = self.unloadable.first()?.0.start..self.unloadable.last()?.0.end;
+        let span = self.unloadable_span().filter(|_| MET_UNLOADABLE.load(Relaxed))?;
         // Most stacks have no frame there, and one comparison a frame shows that.
         let size = span.end - span.start;
         let is_there = |frame: &Frame| frame.address().wrapping_sub(span.start) <= size;
