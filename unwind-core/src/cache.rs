@@ -86,10 +86,6 @@ fn find([prints, places]: Set, print: u16) -> Option<u16> {
         .then(|| (places >> (top_bits_of_matches.trailing_zeros() & 48)) as u16)
 }
 
-/// Tells the compiler to lay out the code for the other way.
-#[cold]
-fn rarely() {}
-
 /// The cache as one walk sees it: the rules of one chain in one address space.
 #[derive(Clone, Copy)]
 pub(crate) struct Cache<'a> {
@@ -170,7 +166,6 @@ impl<'a> Cache<'a> {
     /// As [`caller`](Self::caller), and it becomes `callee`'s last caller.
     #[inline(always)]
     pub(crate) fn other_caller<A: Arch>(&self, callee: Slot<'a>, address: u64) -> Option<Slot<'a>> {
-        rarely();
         let found = self.probe::<A>(address, self.tag);
         // A caller that has no entry is about to get the next place.
         let last_caller = found.map_or(self.next.get() as u16, |(place, _)| place);

@@ -58,21 +58,29 @@ impl Carried {
         mut entry: Slot<'a>,
         buffer: &mut [Frame],
     ) -> (usize, Slot<'a>) {
-        let (mut now, memory) = (*self, &memory.quick_part());
-        let count = fill(
-            buffer,
-            #[inline(always)]
-            |frame| {
-                let rule = Some(entry.rule()).filter(|rule| rule.has(plan::PLAIN))?;
-                let found = now.by_sp::<A>(memory, &rule)?;
-                entry = match cache.same_caller(entry, found.return_address) {
-                    Some(caller) => caller,
-                    None => cache.other_caller::<A>(entry, found.return_address)?,
-                };
-                now.move_to::<A>(&found, rule.facts(), frame);
-                Some(())
-            },
-        );
+        let (mut now, memory, mut count) = (*self, &memory.quick_part(), 0);
+        loop {
+            let mut other = None;
+            count += fill(
+                buffer.get_mut(count..).unwrap_or_default(),
+                #[inline(always)]
+                |frame| {
+                    let rule = Some(entry.rule()).filter(|rule| rule.has(plan::PLAIN))?;
+                    let found = now.by_sp::<A>(memory, &rule)?;
+                    let Some(caller) = cache.same_caller(entry, found.return_address) else {
+                        other = Some(found);
+                        return None;
+                    };
+                    now.move_to::<A>(&found, rule.facts(), frame);
+                    entry = caller;
+                    Some(())
+                },
+            );
+            let (Some(found), Some(frame)) = (other, buffer.get_mut(count)) else { break };
+            let Some(caller) = cache.other_caller::<A>(entry, found.return_address) else { break };
+            now.move_to::<A>(&found, entry.rule().facts(), frame);
+            (entry, count) = (caller, count + 1);
+        }
         (self.sp, self.thumb_fp) = (now.sp, now.thumb_fp);
         (count, entry)
     }
