@@ -51,6 +51,7 @@ mod arch;
 mod cache;
 mod chain;
 mod check;
+mod checkpoint;
 mod code_map;
 mod code_slices;
 mod cursor;

@@ -7,9 +7,9 @@ use core::fmt;
 
 use self::warm::Pause;
 use crate::cache::Slot;
+use crate::checkpoint::{Checkpoint, RegisterFile};
 use crate::cursor::Cursor;
 use crate::step::Scene;
-use crate::workspace::RegisterFile;
 use crate::{
     Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Registers, Step, Stop, Unwinder,
     WalkOptions, Workspace,
@@ -31,39 +31,12 @@ pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
     memory: &'a M,
     scene: Scene<'a>,
     registers: &'a mut RegisterFile<A>,
-    /// The last frame for which all registers were recovered.
     checkpoint: Checkpoint<'a, A>,
     /// The last frame found.
     at: Cursor,
     has_started: bool,
     has_gap: bool,
     stop: Option<Stop>,
-}
-
-#[derive(Clone, Copy)]
-enum Checkpoint<'a, A: Arch> {
-    /// The first frame, whose registers need not be copied.
-    First(&'a Registers<A>),
-    /// Its registers are in the workspace.
-    Later(Cursor),
-}
-
-impl<'a, A: Arch> Checkpoint<'a, A> {
-    #[inline]
-    fn depth(&self) -> u32 {
-        match self {
-            Self::First(_) => 0,
-            Self::Later(frame) => frame.depth,
-        }
-    }
-
-    #[inline]
-    fn initial_registers(&self) -> Option<&'a Registers<A>> {
-        match self {
-            Self::First(registers) => Some(registers),
-            Self::Later(_) => None,
-        }
-    }
 }
 
 /// Why a frame has no caller to go on to.
@@ -225,14 +198,8 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// Moves to the caller: by the cached rule if it holds in this sample, else as the chain says.
     #[inline(never)]
     fn step(&mut self) -> Result<(), End> {
-        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth());
-        let mut step = self.registers.step(
-            &self.scene,
-            self.memory,
-            at,
-            has_all_registers,
-            self.checkpoint.initial_registers(),
-        );
+        let at = &self.at;
+        let mut step = self.registers.step(&self.scene, self.memory, at, &self.checkpoint);
 
         let entry = self.scene.cache.get::<A>(at).filter(|_| !step.is_observed());
         if let Some(entry) = entry.filter(|_| at.follows_call) {
@@ -254,14 +221,8 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// the warm loop to check and follow, and `None` says so. Any other answer makes a whole step.
     #[inline(never)]
     fn learn(&mut self) -> Option<Result<(), End>> {
-        let (at, has_all_registers) = (&self.at, self.at.depth == self.checkpoint.depth());
-        let mut step = self.registers.step(
-            &self.scene,
-            self.memory,
-            at,
-            has_all_registers,
-            self.checkpoint.initial_registers(),
-        );
+        let at = &self.at;
+        let mut step = self.registers.step(&self.scene, self.memory, at, &self.checkpoint);
         step.defers_rules = self.scene.is_code(at);
         let answer = step.ask(self.unwinder, self.scratch);
         if !step.deferred {

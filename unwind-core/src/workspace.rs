@@ -2,44 +2,10 @@
 
 use core::fmt;
 
-use crate::cursor::Cursor;
+use crate::checkpoint::RegisterFile;
 use crate::owners::Owners;
-use crate::step::Scene;
 use crate::store::Store;
-use crate::{Arch, Memory, Registers, Step};
-
-/// The registers that a walk keeps off the stack.
-pub(crate) struct RegisterFile<A: Arch> {
-    /// All that can be known at the walk's checkpoint.
-    pub(crate) full: Registers<A>,
-    /// Only what a cursor carries.
-    pub(crate) lean: Registers<A>,
-    /// What an unwinder restores.
-    pub(crate) caller: Registers<A>,
-}
-
-impl<A: Arch> RegisterFile<A> {
-    /// The question about the frame `at`. At the checkpoint, its registers are `initial` or `full`.
-    #[inline]
-    pub(crate) fn step<'a>(
-        &'a mut self,
-        scene: &'a Scene<'a>,
-        memory: &'a dyn Memory,
-        at: &'a Cursor,
-        is_checkpoint: bool,
-        initial: Option<&'a Registers<A>>,
-    ) -> Step<'a, A> {
-        let registers = if is_checkpoint {
-            initial.unwrap_or(&self.full)
-        } else {
-            at.store(&mut self.lean);
-            &self.lean
-        };
-        let mut step = Step::new(scene, memory, at, registers, &mut self.caller);
-        step.has_all_registers = is_checkpoint;
-        step
-    }
-}
+use crate::{Arch, Registers};
 
 /// The rule cache, and the [scratch](crate::Unwinder::Scratch) `S` of a chain of unwinders.
 ///

@@ -5,7 +5,7 @@
 //! anything unusual, so that all their state stays in the processor's registers.
 
 use crate::cache::{Cache, Slot};
-use crate::cursor::{UNKNOWN, known};
+use crate::cursor::known;
 use crate::facts::Facts;
 use crate::memory::read_word;
 use crate::records::{Record, Records};
@@ -15,7 +15,7 @@ use crate::{Arch, Architecture, Frame, Location, Memory, Rule, plan};
 #[derive(Clone, Copy)]
 pub(super) struct Carried {
     pub(super) sp: u64,
-    /// Most frames never need it, so it lags until [`load_frame_pointer`](Self::load_frame_pointer).
+    /// Only a step by a record keeps it up to date. The others leave its slot in the frame's facts.
     pub(super) fp: u64,
     pub(super) thumb_fp: u64,
     pub(super) highest_sp: u64,
@@ -110,20 +110,6 @@ impl Carried {
         );
         (self.sp, self.fp) = (now.sp, now.fp);
         (count, record)
-    }
-
-    /// Brings `fp` up to date, given the frames that were written since it last was.
-    #[inline(always)]
-    pub(super) fn load_frame_pointer<A: Arch>(
-        &mut self,
-        memory: &impl Memory,
-        frames: Option<&[Frame]>,
-    ) {
-        let mut frames = frames.unwrap_or_default().iter();
-        if let Some(frame) = frames.rfind(|frame| frame.facts.frame_pointer_offset() != 0) {
-            let slot = frame.sp.wrapping_add_signed(frame.facts.frame_pointer_offset().into());
-            self.fp = read_word::<A>(memory, slot).unwrap_or(UNKNOWN);
-        }
     }
 
     #[inline(always)]

@@ -2,12 +2,15 @@
 //!
 //! Whatever it cannot accept it leaves to the general step, which alone decides that a walk has failed.
 
-use super::stride::Carried;
+use core::convert::Infallible;
+
+use super::stride::{Carried, Found};
 use super::{MAX_FRAMES, Walk};
 use crate::cache::Slot;
 use crate::cursor::UNKNOWN;
-use crate::facts::Traits;
-use crate::records::Record;
+use crate::facts::{Facts, Traits};
+use crate::memory::read_word;
+use crate::records::{Record, Records};
 use crate::step::Scene;
 use crate::{Arch, CodeMap, Frame, Memory, ReturnSite, Unwinder, plan};
 
@@ -35,11 +38,9 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
         if options.observer.is_some() || options.skip > 0 || !(1..=HIGHEST_SP).contains(&at.sp) {
             return (0, Pause::NotSimple);
         }
-        let Some(mut entry) = scene.cache.get::<A>(at) else { return (0, Pause::NoRule) };
-        let Scene { cache, records, code, .. } = scene;
+        let Some(entry) = scene.cache.get::<A>(at) else { return (0, Pause::NoRule) };
         let resume_point = at.next_resume_point(options.resume_points);
         let room = buffer.len().min((MAX_FRAMES - 1).saturating_sub(at.depth) as usize);
-        let buffer = buffer.get_mut(..room).unwrap_or_default();
         let mut now = Carried {
             sp: at.sp,
             fp: at.fp,
@@ -47,85 +48,136 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
             highest_sp: resume_point.map_or(at.top, |point| point.sp).min(HIGHEST_SP),
             address_mask: scene.strip::<A>(u64::MAX),
         };
-        let (mut count, mut is_sp_exact) = (0, at.is_sp_exact);
-        // How many frames had been written when `now.fp` was last up to date.
-        let mut fp_count = 0;
+        let mut run = Run {
+            scene,
+            memory,
+            now: &mut now,
+            awaits_resume_point: resume_point.is_some(),
+            buffer: buffer.get_mut(..room).unwrap_or_default(),
+            count: 0,
+            count_at_fp: 0,
+        };
+        let Err(pause) = run.go::<A>(entry, at.is_sp_exact);
+        match pause {
+            Pause::Root | Pause::Full => run.now.fp = UNKNOWN,
+            Pause::NoRule | Pause::NotSimple => run.load_frame_pointer::<A>(),
+        }
+        if let Some(last) = run.buffer.get(run.count.wrapping_sub(1)) {
+            at.return_to::<A>(last.address | u64::from(last.is_thumb()));
+            (at.sp, at.fp, at.thumb_fp) = (run.now.sp, run.now.fp, run.now.thumb_fp);
+            at.is_sp_exact = !last.facts.traits().has(Traits::SP_AT_LEAST);
+            (at.method, at.follows_call, at.stalls) =
+                (last.method(), last.method().needs_call(), 0);
+            at.depth += run.count as u32;
+        }
+        (run.count, pause)
+    }
+}
 
-        let pause = loop {
+/// The loop's state.
+struct Run<'a, 'b, M> {
+    scene: &'b Scene<'a>,
+    memory: &'b M,
+    now: &'b mut Carried,
+    awaits_resume_point: bool,
+    buffer: &'b mut [Frame],
+    count: usize,
+    /// What `count` was when the frame pointer was last up to date.
+    count_at_fp: usize,
+}
+
+/// A step that is ready but for the check on its address.
+struct Next<'a> {
+    found: Found,
+    entry: Option<Slot<'a>>,
+    facts: Facts,
+    needs_call: bool,
+}
+
+impl<'a, M: Memory> Run<'a, '_, M> {
+    /// Lets a tight loop go as far as it can, takes the one step that it could not, and so on.
+    #[inline(always)]
+    fn go<A: Arch>(
+        &mut self,
+        mut entry: Slot<'a>,
+        mut is_sp_exact: bool,
+    ) -> Result<Infallible, Pause> {
+        loop {
             if entry.has(plan::PLAIN) && is_sp_exact {
                 let (free, passed);
-                free = buffer.get_mut(count..).unwrap_or_default();
-                (passed, entry) = now.through_plain_frames::<A>(memory, cache, entry, free);
-                count += passed;
+                free = self.buffer.get_mut(self.count..).unwrap_or_default();
+                (passed, entry) =
+                    self.now.through_plain_frames::<A>(self.memory, &self.scene.cache, entry, free);
+                self.count += passed;
             }
-            let rule = entry.rule();
-            let (found, caller, facts, needs_call);
-            if let Some(records) = *records
-                && entry.has(plan::RECORD)
-                && resume_point.is_none()
-            {
-                now.load_frame_pointer::<A>(memory, buffer.get(fp_count..count));
-                let free = buffer.get_mut(count..).unwrap_or_default();
-                let (passed, record) =
-                    now.through_records::<A>(memory, records, Record::of(&rule), free);
-                count += passed;
-                fp_count = count;
-                let Some(next) = now.by_record::<A>(memory) else { break Pause::NotSimple };
-                (facts, needs_call) = (record.facts(), record.needs_call());
-                (caller, found) = (cache.caller::<A>(next.return_address), next);
-                if let Some(caller) = caller.filter(|caller| caller.has(plan::RECORD)) {
-                    records.insert(found.return_address, Record::of(&caller.rule()));
-                }
-            } else {
-                let next = if entry.has(plan::ROOT) && resume_point.is_none() {
-                    break Pause::Root;
-                } else if entry.has(plan::FROM_SP) && is_sp_exact {
-                    now.by_sp::<A>(memory, &rule)
-                } else if entry.has(plan::FROM_FP | plan::FROM_THUMB_FP)
-                    // A bound for SP cannot tell whether a resume point was met.
-                    && (rule.is_sp_exact() || resume_point.is_none())
-                {
-                    now.load_frame_pointer::<A>(memory, buffer.get(fp_count..count));
-                    fp_count = count;
-                    now.by_frame_pointer::<A>(memory, &rule)
-                } else {
-                    None
-                };
-                let Some(next) = next else { break Pause::NotSimple };
-                (facts, needs_call) = (rule.facts(), entry.has(plan::NEEDS_CALL));
-                found = next;
-                caller = (cache.same_caller(entry, found.return_address))
-                    .or_else(|| cache.other_caller::<A>(entry, found.return_address));
-            }
+            let next = match self.scene.records {
+                _ if self.awaits_resume_point => self.by_rule::<A>(entry, is_sp_exact),
+                _ if entry.has(plan::ROOT) => return Err(Pause::Root),
+                Some(records) if entry.has(plan::RECORD) => self.past_records::<A>(entry, records),
+                _ => self.by_rule::<A>(entry, is_sp_exact),
+            };
+            let Next { found, entry: caller, facts, needs_call } = next.ok_or(Pause::NotSimple)?;
 
             // An entry vouches that its address is code, and may know that a call precedes it.
             if caller.is_none_or(|caller| needs_call && !caller.has(plan::FOLLOWS_CALL))
-                && !is_return_site::<A>(*code, found.return_address, needs_call, caller)
+                && !is_return_site::<A>(self.scene.code, found.return_address, needs_call, caller)
             {
-                break Pause::NotSimple;
+                return Err(Pause::NotSimple);
             }
-            let Some(frame) = buffer.get_mut(count) else {
-                break if caller.is_some() { Pause::Full } else { Pause::NotSimple };
-            };
-            now.move_to::<A>(&found, facts, frame);
-            (count, is_sp_exact) = (count + 1, !facts.traits().has(Traits::SP_AT_LEAST));
-            let Some(caller) = caller else { break Pause::NoRule };
-            entry = caller;
-        };
-
-        if let Some(last) = buffer.get(count.wrapping_sub(1)) {
-            match pause {
-                Pause::Root | Pause::Full => now.fp = UNKNOWN,
-                _ => now.load_frame_pointer::<A>(memory, buffer.get(fp_count..count)),
-            }
-            at.return_to::<A>(last.address | u64::from(last.is_thumb()));
-            (at.sp, at.fp, at.thumb_fp) = (now.sp, now.fp, now.thumb_fp);
-            (at.is_sp_exact, at.method) =
-                (!last.facts.traits().has(Traits::SP_AT_LEAST), last.method());
-            (at.follows_call, at.stalls) = (last.method().needs_call(), 0);
-            at.depth += count as u32;
+            let no_room = if caller.is_some() { Pause::Full } else { Pause::NotSimple };
+            self.now.move_to::<A>(&found, facts, self.buffer.get_mut(self.count).ok_or(no_room)?);
+            self.count += 1;
+            is_sp_exact = !facts.traits().has(Traits::SP_AT_LEAST);
+            entry = caller.ok_or(Pause::NoRule)?;
         }
-        (count, pause)
+    }
+
+    #[inline(always)]
+    fn by_rule<A: Arch>(&mut self, callee: Slot<'a>, is_sp_exact: bool) -> Option<Next<'a>> {
+        let (rule, cache) = (callee.rule(), &self.scene.cache);
+        let found = if rule.has(plan::FROM_SP) && is_sp_exact {
+            self.now.by_sp::<A>(self.memory, &rule)?
+        } else if rule.has(plan::FROM_FP | plan::FROM_THUMB_FP)
+            // A bound for SP cannot tell whether a resume point was met.
+            && (rule.is_sp_exact() || !self.awaits_resume_point)
+        {
+            self.load_frame_pointer::<A>();
+            self.now.by_frame_pointer::<A>(self.memory, &rule)?
+        } else {
+            return None;
+        };
+        let entry = (cache.same_caller(callee, found.return_address))
+            .or_else(|| cache.other_caller::<A>(callee, found.return_address));
+        Some(Next { found, entry, facts: rule.facts(), needs_call: rule.has(plan::NEEDS_CALL) })
+    }
+
+    /// Goes through the callers that are among the `records`, and adds the first that is not.
+    #[inline(always)]
+    fn past_records<A: Arch>(&mut self, first: Slot<'a>, records: Records<'_>) -> Option<Next<'a>> {
+        self.load_frame_pointer::<A>();
+        let free = self.buffer.get_mut(self.count..).unwrap_or_default();
+        let (passed, last) =
+            self.now.through_records::<A>(self.memory, records, Record::of(&first.rule()), free);
+        self.count += passed;
+        self.count_at_fp = self.count;
+
+        let found = self.now.by_record::<A>(self.memory)?;
+        let entry = self.scene.cache.caller::<A>(found.return_address);
+        if let Some(entry) = entry.filter(|entry| entry.has(plan::RECORD)) {
+            records.insert(found.return_address, Record::of(&entry.rule()));
+        }
+        Some(Next { found, entry, facts: last.facts(), needs_call: last.needs_call() })
+    }
+
+    /// Most frames never need it, so it is read only now, from where it was last saved.
+    #[inline(always)]
+    fn load_frame_pointer<A: Arch>(&mut self) {
+        let frames = self.buffer.get(self.count_at_fp..self.count).unwrap_or_default();
+        if let Some(frame) = frames.iter().rfind(|frame| frame.facts.frame_pointer_offset() != 0) {
+            let slot = frame.sp.wrapping_add_signed(frame.facts.frame_pointer_offset().into());
+            self.now.fp = read_word::<A>(self.memory, slot).unwrap_or(UNKNOWN);
+        }
+        self.count_at_fp = self.count;
     }
 }
 
