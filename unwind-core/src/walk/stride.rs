@@ -59,30 +59,37 @@ impl Carried {
         buffer: &mut [Frame],
     ) -> (usize, Slot<'a>) {
         let (mut now, memory, mut count) = (*self, &memory.quick_part(), 0);
+        // The innermost loop goes only by the last caller, and so needs few registers.
+        let same = |entry, address| cache.same_caller(entry, address);
+        let other = |entry, address| cache.other_caller::<A>(entry, address);
         loop {
-            let mut other = None;
+            let free = buffer.get_mut(count..).unwrap_or_default();
             count += fill(
-                buffer.get_mut(count..).unwrap_or_default(),
+                free,
                 #[inline(always)]
-                |frame| {
-                    let rule = Some(entry.rule()).filter(|rule| rule.has(plan::PLAIN))?;
-                    let found = now.by_sp::<A>(memory, &rule)?;
-                    let Some(caller) = cache.same_caller(entry, found.return_address) else {
-                        other = Some(found);
-                        return None;
-                    };
-                    now.move_to::<A>(&found, rule.facts(), frame);
-                    entry = caller;
-                    Some(())
-                },
+                |frame| now.step_plainly::<A>(memory, &mut entry, same, frame),
             );
-            let (Some(found), Some(frame)) = (other, buffer.get_mut(count)) else { break };
-            let Some(caller) = cache.other_caller::<A>(entry, found.return_address) else { break };
-            now.move_to::<A>(&found, entry.rule().facts(), frame);
-            (entry, count) = (caller, count + 1);
+            let Some(frame) = buffer.get_mut(count) else { break };
+            let Some(()) = now.step_plainly::<A>(memory, &mut entry, other, frame) else { break };
+            count += 1;
         }
         (self.sp, self.thumb_fp) = (now.sp, now.thumb_fp);
         (count, entry)
+    }
+
+    #[inline(always)]
+    fn step_plainly<'a, A: Arch>(
+        &mut self,
+        memory: &impl Memory,
+        entry: &mut Slot<'a>,
+        caller_of: impl Fn(Slot<'a>, u64) -> Option<Slot<'a>>,
+        frame: &mut Frame,
+    ) -> Option<()> {
+        let rule = Some(entry.rule()).filter(|rule| rule.has(plan::PLAIN))?;
+        let found = self.by_sp::<A>(memory, &rule)?;
+        *entry = caller_of(*entry, found.return_address)?;
+        self.move_to::<A>(&found, rule.facts(), frame);
+        Some(())
     }
 
     /// Steps while each caller is among the `records`.

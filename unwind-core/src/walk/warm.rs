@@ -116,7 +116,7 @@ impl<'a, M: Memory> Run<'a, '_, M> {
                 Some(records) if entry.has(plan::RECORD) => self.past_records::<A>(entry, records),
                 _ => self.by_rule::<A>(entry, is_sp_exact),
             };
-            let Next { found, entry: caller, facts, needs_call } = next.ok_or(Pause::NotSimple)?;
+            let Next { found, entry: caller, facts, needs_call } = next?;
 
             // An entry vouches that its address is code, and may know that a call precedes it.
             if caller.is_none_or(|caller| needs_call && !caller.has(plan::FOLLOWS_CALL))
@@ -133,27 +133,32 @@ impl<'a, M: Memory> Run<'a, '_, M> {
     }
 
     #[inline(always)]
-    fn by_rule<A: Arch>(&mut self, callee: Slot<'a>, is_sp_exact: bool) -> Option<Next<'a>> {
+    fn by_rule<A: Arch>(&mut self, callee: Slot<'a>, is_sp_exact: bool) -> Result<Next<'a>, Pause> {
         let (rule, cache) = (callee.rule(), &self.scene.cache);
         let found = if rule.has(plan::FROM_SP) && is_sp_exact {
-            self.now.by_sp::<A>(self.memory, &rule)?
+            self.now.by_sp::<A>(self.memory, &rule)
         } else if rule.has(plan::FROM_FP | plan::FROM_THUMB_FP)
             // A bound for SP cannot tell whether a resume point was met.
             && (rule.is_sp_exact() || !self.awaits_resume_point)
         {
             self.load_frame_pointer::<A>();
-            self.now.by_frame_pointer::<A>(self.memory, &rule)?
+            self.now.by_frame_pointer::<A>(self.memory, &rule)
         } else {
-            return None;
+            None
         };
+        let found = found.ok_or(Pause::NotSimple)?;
         let entry = (cache.same_caller(callee, found.return_address))
             .or_else(|| cache.other_caller::<A>(callee, found.return_address));
-        Some(Next { found, entry, facts: rule.facts(), needs_call: rule.has(plan::NEEDS_CALL) })
+        Ok(Next { found, entry, facts: rule.facts(), needs_call: rule.has(plan::NEEDS_CALL) })
     }
 
     /// Goes through the callers that are among the `records`, and adds the first that is not.
     #[inline(always)]
-    fn past_records<A: Arch>(&mut self, first: Slot<'a>, records: Records<'_>) -> Option<Next<'a>> {
+    fn past_records<A: Arch>(
+        &mut self,
+        first: Slot<'a>,
+        records: Records<'_>,
+    ) -> Result<Next<'a>, Pause> {
         self.load_frame_pointer::<A>();
         let free = self.buffer.get_mut(self.count..).unwrap_or_default();
         let (passed, last) =
@@ -161,12 +166,17 @@ impl<'a, M: Memory> Run<'a, '_, M> {
         self.count += passed;
         self.count_at_fp = self.count;
 
-        let found = self.now.by_record::<A>(self.memory)?;
+        let found = self.now.by_record::<A>(self.memory).ok_or(Pause::NotSimple)?;
+        if self.count == self.buffer.len()
+            && records.get(found.return_address, last.refusal()).is_some()
+        {
+            return Err(Pause::Full);
+        }
         let entry = self.scene.cache.caller::<A>(found.return_address);
         if let Some(entry) = entry.filter(|entry| entry.has(plan::RECORD)) {
             records.insert(found.return_address, Record::of(&entry.rule()));
         }
-        Some(Next { found, entry, facts: last.facts(), needs_call: last.needs_call() })
+        Ok(Next { found, entry, facts: last.facts(), needs_call: last.needs_call() })
     }
 
     /// Most frames never need it, so it is read only now, from where it was last saved.
