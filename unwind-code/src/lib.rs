@@ -35,6 +35,9 @@
 //!
 //! Each instruction set is a feature: `arm`, `aarch64` and `x86-64`, all on by default. Code in a
 //! set whose feature is off is treated as code whose bytes are not known.
+//!
+//! Unoptimised, the x86-64 decoder can take over 200 KiB of stack. Optimise it before it runs on a
+//! small one.
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -1,6 +1,6 @@
-//! The integer instructions that make up nine tenths of compiled code.
+//! The integer instructions that make up most compiled code.
 //!
-//! The full decoder takes several times as long, and an analysis follows hundreds of instructions.
+//! The full decoder takes twice as long, and an analysis follows hundreds of instructions.
 //! A test holds the two to the same results.
 
 use yaxpeax_x86::long_mode::Opcode;
