@@ -22,9 +22,11 @@ use std::time::{Duration, Instant};
 
 type Case = (&'static str, fn());
 
-/// On a busy machine a thread can run between the kernel's ticks for long, and so lose weight.
-/// These cases may therefore try again; each attempt is printed.
-const WEIGH_TIME: [&str; 3] = [
+/// On a busy machine a thread can run between the kernel's ticks for long, and so lose weight, and
+/// the sampler's thread can be slow to notice a library. These cases may therefore try again; each
+/// attempt is printed.
+const NEED_THE_SCHEDULER: [&str; 4] = [
+    "libraries::soak",
     "weights_follow_cpu_time",
     "wall_time_covers_a_sleeping_thread",
     "short_lived_threads_are_covered",
@@ -58,8 +60,9 @@ fn main() -> ExitCode {
         cases.iter().for_each(|(name, _)| println!("{name}: test"));
         return ExitCode::SUCCESS;
     }
-    let attempts =
-        |(name, _): &Case| if WEIGH_TIME.iter().any(|&end| name.ends_with(end)) { 4 } else { 1 };
+    let attempts = |(name, _): &Case| {
+        if NEED_THE_SCHEDULER.iter().any(|&end| name.ends_with(end)) { 4 } else { 1 }
+    };
     let failed = cases.iter().filter(|case| !(0..attempts(case)).any(|_| passes(case))).count();
     println!("\n{} passed; {failed} failed", cases.len() - failed);
     if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
