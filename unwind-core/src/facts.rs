@@ -6,6 +6,8 @@ use crate::{Cause, FrameKind, Method};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Traits(u8);
 
+const _: () = assert!(Method::Custom as u8 <= Traits::METHOD, "the last method must fit");
+
 impl Traits {
     const METHOD: u8 = 7;
     const AFTER_GAP: u8 = 1 << 3;
