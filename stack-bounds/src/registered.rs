@@ -16,6 +16,9 @@ thread_local! {
 /// that top. Frames older than the page are lost, so earlier is better. A later, lower top never
 /// replaces a higher one, and the system's answer comes before either.
 ///
+/// On Unix systems other than Linux and Android, a fiber that lies within 8 MiB below such a top,
+/// with only a guard page between, is taken for part of the stack.
+///
 /// **Not for signal handlers**: it uses thread-local storage.
 ///
 /// ```

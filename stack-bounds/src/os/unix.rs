@@ -193,7 +193,10 @@ pub(crate) fn is_readable(range: Range<usize>) -> bool {
     // SAFETY: an asynchronous `msync` changes nothing, and fails if the range has a hole.
     let is_mapped =
         unsafe { libc::msync(pointer, range.end.saturating_sub(start), libc::MS_ASYNC) == 0 };
-    is_mapped && !(start..range.end).step_by(page_size()).any(is_guard)
+    // Where a sandbox refuses the call, Linux's probes find holes too.
+    let is_refused = || io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM);
+    (is_mapped || (cfg!(any(target_os = "linux", target_os = "android")) && is_refused()))
+        && !(start..range.end).step_by(page_size()).any(is_guard)
 }
 
 /// The kernel reads a new signal mask before it looks at what to do with it, so an invalid request
@@ -207,7 +210,7 @@ fn is_guard(page: usize) -> bool {
     io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
 }
 
-/// These systems always answer the query for the stack, which excludes its guard.
+/// Elsewhere a guard page passes for a mapped one; `register_top` states that limit.
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 fn is_guard(_: usize) -> bool {
     false

@@ -81,7 +81,7 @@ pub(crate) unsafe fn of_thread(thread: RawThread) -> io::Result<StackBounds> {
     if read == 0 || top == 0 {
         return Err(finished());
     }
-    let reservation = region(top - 1).filter(is_readable).ok_or_else(finished)?;
+    let reservation = region(top - 1).filter(is_open).ok_or_else(finished)?;
     Ok(with_committed_part(reservation.AllocationBase.addr(), top))
 }
 
@@ -93,7 +93,7 @@ fn with_committed_part(bottom: usize, top: usize) -> StackBounds {
             return StackBounds::new(bottom, top, top);
         };
         address = region.BaseAddress.addr() + region.RegionSize;
-        if !is_readable(&region) {
+        if !is_open(&region) {
             readable_from = address;
         }
     }
@@ -108,7 +108,7 @@ fn region(address: usize) -> Option<MEMORY_BASIC_INFORMATION> {
     (written != 0).then_some(region)
 }
 
-fn is_readable(region: &MEMORY_BASIC_INFORMATION) -> bool {
+fn is_open(region: &MEMORY_BASIC_INFORMATION) -> bool {
     region.State == MEM_COMMIT && region.Protect & (PAGE_READWRITE | PAGE_GUARD) == PAGE_READWRITE
 }
 
