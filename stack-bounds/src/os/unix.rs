@@ -61,7 +61,7 @@ pub(crate) unsafe fn of_thread(thread: RawThread) -> io::Result<StackBounds> {
 /// Follows a stack that has already grown past `from` down to its end, but not below `floor`.
 fn lowest_mapped(mut from: usize, floor: usize) -> usize {
     const STEP: usize = 1 << 20;
-    while from > floor && is_readable(from..from + 1) {
+    while from > floor && is_mapped(from..from + 1) {
         from = from.saturating_sub(STEP);
     }
     from
@@ -132,7 +132,7 @@ fn is_main_stack(stack: &Range<usize>, thread: RawThread) -> bool {
     // An unlimited main stack is reported down to the previous mapping, so it holds no descriptor.
     !holds_descriptor
         && on_main_stack >= stack.start
-        && (on_main_stack < stack.end || is_readable(stack.end - 1..on_main_stack))
+        && (on_main_stack < stack.end || is_mapped(stack.end - 1..on_main_stack))
         && !(stack.end..on_main_stack).contains(&(thread as usize))
 }
 
@@ -187,16 +187,20 @@ pub(crate) fn page_size() -> usize {
     usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).unwrap_or(4096)
 }
 
-pub(crate) fn is_readable(range: Range<usize>) -> bool {
+/// Unlike a probe of each page, this cannot make the main stack grow.
+fn is_mapped(range: Range<usize>) -> bool {
     let start = page_start(range.start);
     let pointer = ptr::without_provenance_mut(start);
     // SAFETY: an asynchronous `msync` changes nothing, and fails if the range has a hole.
-    let is_mapped =
-        unsafe { libc::msync(pointer, range.end.saturating_sub(start), libc::MS_ASYNC) == 0 };
-    // Where a sandbox refuses the call, Linux's probes find holes too.
+    unsafe { libc::msync(pointer, range.end.saturating_sub(start), libc::MS_ASYNC) == 0 }
+}
+
+pub(crate) fn is_readable(range: Range<usize>) -> bool {
+    let can_probe = cfg!(any(target_os = "linux", target_os = "android"));
+    // Where a sandbox refuses `msync`, the probes find holes too.
     let is_refused = || io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM);
-    (is_mapped || (cfg!(any(target_os = "linux", target_os = "android")) && is_refused()))
-        && !(start..range.end).step_by(page_size()).any(is_guard)
+    (is_mapped(range.clone()) || (can_probe && is_refused()))
+        && !(page_start(range.start)..range.end).step_by(page_size()).any(is_guard)
 }
 
 /// The kernel reads a new signal mask before it looks at what to do with it, so an invalid request
