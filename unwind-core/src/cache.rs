@@ -72,18 +72,28 @@ impl Slot<'_> {
 
 pub(crate) const WAYS: usize = 4;
 
-/// Four prints and four places in the ring, the newest in the low bits. A print is 16 bits of a
-/// key's hash, or zero in a way that was never used. An entry that is not empty is always in its set.
-pub(crate) type Set = [u64; 2];
+/// Four places in the ring, the newest in the low bits, each with 16 bits of its key's hash.
+/// An entry that is not empty is always in its set.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Set {
+    /// Zero in a way that was never used.
+    prints: u64,
+    places: u64,
+}
 
-/// The place of the newest way with this print. All four are compared at once.
-#[inline(always)]
-fn find([prints, places]: Set, print: u16) -> Option<u16> {
-    const EACH_WAY: u64 = 0x0001_0001_0001_0001;
-    let differences = prints ^ (u64::from(print) * EACH_WAY);
-    let top_bits_of_matches = differences.wrapping_sub(EACH_WAY) & !differences & EACH_WAY << 15;
-    (top_bits_of_matches != 0)
-        .then(|| (places >> (top_bits_of_matches.trailing_zeros() & 48)) as u16)
+impl Set {
+    pub(crate) const EMPTY: Self = Self { prints: 0, places: 0 };
+
+    /// The place of the newest way with this print. All four are compared at once.
+    #[inline(always)]
+    fn find(self, print: u16) -> Option<u16> {
+        const EACH_WAY: u64 = 0x0001_0001_0001_0001;
+        let differences = self.prints ^ (u64::from(print) * EACH_WAY);
+        let top_bits_of_matches =
+            differences.wrapping_sub(EACH_WAY) & !differences & EACH_WAY << 15;
+        (top_bits_of_matches != 0)
+            .then(|| (self.places >> (top_bits_of_matches.trailing_zeros() & 48)) as u16)
+    }
 }
 
 /// The cache as one walk sees it: the rules of one chain in one address space.
@@ -133,7 +143,7 @@ impl<'a> Cache<'a> {
     #[inline(always)]
     fn probe<A: Arch>(&self, address: u64, tag: u16) -> Option<(u16, Slot<'a>)> {
         let (set, print) = self.hash::<A>(address, tag)?;
-        let place = find(set.get(), print)?;
+        let place = set.get().find(print)?;
         let slot = self.slot(place)?;
         slot.holds(address, tag).then_some((place, slot))
     }
@@ -213,7 +223,7 @@ impl<'a> Cache<'a> {
     #[inline]
     fn file<A: Arch>(&self, address: u64, tag: u16, place: usize) -> Option<()> {
         let (set, print) = self.hash::<A>(address, tag)?;
-        let [prints, places] = set.get();
+        let Set { prints, places } = set.get();
         let oldest_print = (prints >> 48) as u16;
         // The oldest way's place may have gone to another key since.
         if oldest_print != 0
@@ -222,7 +232,10 @@ impl<'a> Cache<'a> {
         {
             oldest.set(Entry::EMPTY);
         }
-        set.set([prints << 16 | u64::from(print), places << 16 | place as u64]);
+        set.set(Set {
+            prints: prints << 16 | u64::from(print),
+            places: places << 16 | place as u64,
+        });
         Some(())
     }
 
@@ -244,7 +257,7 @@ impl<'a> Cache<'a> {
         for position in 0..positions {
             let address = range.start.wrapping_add(position << A::INSTRUCTION_SHIFT);
             let Some((set, _)) = self.hash::<A>(address, self.tag) else { return };
-            let places = [0, 16, 32, 48].map(|way| (set.get()[1] >> way) as u16);
+            let places = [0, 16, 32, 48].map(|way| (set.get().places >> way) as u16);
             places.into_iter().filter_map(|place| self.slot(place)).for_each(forget);
         }
     }

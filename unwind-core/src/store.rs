@@ -36,7 +36,7 @@ impl Store {
     pub(crate) fn inline() -> Self {
         Self {
             entries: [Entry::EMPTY; INLINE_ENTRIES],
-            sets: [Set::default(); INLINE_ENTRIES / WAYS],
+            sets: [Set::EMPTY; INLINE_ENTRIES / WAYS],
             #[cfg(feature = "alloc")]
             heap: None,
             next: 0,
@@ -115,7 +115,7 @@ impl Heap {
         if self.sets.len() < entries.min(most_sets) {
             let sets = most_sets.min(Self::HEADROOM.max(4 * self.sets.len()));
             self.sets.clear();
-            self.sets.resize(sets, Set::default());
+            self.sets.resize(sets, Set::EMPTY);
             Cache::new(&mut self.entries, &mut self.sets, &Cell::new(0), 0).reindex::<A>();
         }
     }
