@@ -51,13 +51,7 @@ impl Modules {
         let span = self.unloadable_span().filter(|_| MET_UNLOADABLE.load(Relaxed))?;
         // Most stacks have no frame there, and one comparison a frame shows that.
         let size = span.end - span.start;
-        let is_there = |frame: &Frame| frame.address().wrapping_sub(span.start) <= size;
-        let (groups, rest) = frames.as_chunks();
-        let has_any =
-            |[a, b, c, d]: &[Frame; 4]| is_there(a) || is_there(b) || is_there(c) || is_there(d);
-        if !groups.iter().any(has_any) && !rest.iter().any(is_there) {
-            return None;
-        }
+        frames.iter().find(|frame| frame.address().wrapping_sub(span.start) <= size)?;
         let mut confirmed = [usize::MAX; 4];
         frames.iter().map(Frame::lookup_address).position(|address| {
             if !span.contains(&address) {
