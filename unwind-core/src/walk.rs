@@ -150,12 +150,13 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// Does what the warm loop could not. Says how many frames it put in `slot`: one or none.
     #[inline(never)]
     fn go_on(&mut self, lacks_rule: bool, slot: Option<&mut Frame>) -> usize {
+        let last = self.at;
         let outcome = if lacks_rule { self.learn() } else { Some(self.step()) };
         match (outcome.map(|outcome| self.conclude(outcome)), slot) {
             (None, _) => {}
             (Some(Err(stop)), _) => self.stop = Some(stop),
             (Some(Ok(_)), _) if self.scene.options.skip > 0 => self.scene.options.skip -= 1,
-            (Some(Ok(_)), None) => self.overflow(),
+            (Some(Ok(_)), None) => self.overflow(last),
             (Some(Ok(frame)), Some(slot)) => {
                 *slot = frame;
                 return 1;
@@ -169,12 +170,17 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         if self.has_gap { Stop::RootAfterGap } else { Stop::Complete }
     }
 
-    /// Ends the walk at a frame for which there is no room. Its rule is cached all the same, since
-    /// that is how the next walk knows that it is code.
+    /// Ends the walk at `last`, as there is no room for its caller. That one's rule is cached all
+    /// the same, since that is how the next walk knows that it is code.
     #[cold]
-    fn overflow(&mut self) {
+    fn overflow(&mut self, last: Cursor) {
         if self.scene.cache.get::<A>(&self.at).is_none() && self.scene.options.observer.is_none() {
             self.learn();
+        }
+        self.at = last;
+        if self.checkpoint.depth() > last.depth {
+            self.registers.caller.forget_all();
+            self.set_checkpoint(last);
         }
         self.stop = Some(Stop::Short(Cause::BufferFull));
     }

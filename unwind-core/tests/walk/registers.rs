@@ -77,3 +77,15 @@ fn a_frame_pointer_that_the_epilogue_has_popped_is_in_its_register() {
     let frames: Vec<_> = Walk::new(&unwinder, &code, &stack, &registers, &mut workspace).collect();
     assert_eq!(addresses(&frames), [0x1000, 0x2000, ROOT]);
 }
+
+#[test]
+fn after_a_full_buffer_they_are_those_of_the_last_frame_that_fitted() {
+    let (unwinder, code) = (script(|_| pop(Method::Dwarf)), CodeSlices::new(&CODE));
+    let (bytes, mut workspace) = (bytes(&[0x2000, 0x3000, 0x4000, ROOT]), Workspace::new());
+    let (stack, registers) = (StackSlice::new(STACK, &bytes), Registers::new(0x1000, STACK));
+    for _cold_then_warm in 0..2 {
+        let mut walk = Walk::new(&unwinder, &code, &stack, &registers, &mut workspace);
+        assert_eq!(walk.fill(&mut [Frame::default(); 2]).1, Stop::Short(Cause::BufferFull));
+        assert_eq!((walk.registers().pc(), walk.registers().sp()), (0x2000, STACK + 8));
+    }
+}
