@@ -105,9 +105,14 @@ pub(crate) fn cpu_time() -> Duration {
 #[inline(never)]
 pub(crate) fn burn(milliseconds: u64) {
     let end = cpu_time() + Duration::from_millis(milliseconds);
-    while cpu_time() < end {
-        for round in 0..2000 {
-            black_box(round);
+    // Reading the CPU clock lets the scheduler preempt a thread between ticks. One that polls it
+    // can miss every tick on a busy machine, and then its timer never fires.
+    while let Some(left) = end.checked_sub(cpu_time()) {
+        let began = Instant::now();
+        while began.elapsed() < left {
+            for round in 0..2000 {
+                black_box(round);
+            }
         }
     }
 }
