@@ -3,8 +3,8 @@
 use crate::cursor::{UNKNOWN, stack_top};
 use crate::plan;
 use crate::{
-    Answer, Arch, Architecture, Caller, Cause, CodeKind, FrameKind, Location, Register, ReturnSite,
-    Rule, Step,
+    Answer, Arch, Architecture, Caller, Cause, FrameKind, Location, Register, ReturnSite, Rule,
+    Step,
 };
 
 /// How many steps in a row may leave SP where it is, as a leaf's and vfork's do.
@@ -96,9 +96,7 @@ impl<A: Arch> Step<'_, A> {
                 self.check_caller(&caller)
             }
             Answer::Caller(caller) => self.check_caller(caller),
-            Answer::Root
-                if self.at.next_resume_point(self.scene.options.resume_points).is_some() =>
-            {
+            Answer::Root if self.scene.next_resume_point::<A>(self.at).is_some() => {
                 Err(Cause::SkippedResumePoint)
             }
             _ => Ok(()),
@@ -173,7 +171,7 @@ impl<A: Arch> Step<'_, A> {
 
     #[inline]
     fn check_resume_points(&mut self) -> Result<(), Cause> {
-        let Some(point) = self.at.next_resume_point(self.scene.options.resume_points) else {
+        let Some(point) = self.scene.next_resume_point::<A>(self.at) else {
             return Ok(());
         };
         let next = &mut self.next;
@@ -187,11 +185,7 @@ impl<A: Arch> Step<'_, A> {
         if !next.is_sp_exact
             && (next.fp == point.fp || point.fp == UNKNOWN)
             && (self.scene.strip::<A>(point.return_address) & !1 == next.pc
-                || (point.fp != UNKNOWN
-                    && self
-                        .scene
-                        .code_of(next)
-                        .is_some_and(|code| code.kind() == CodeKind::Module)))
+                || (point.fp != UNKNOWN && self.scene.is_in_module(next)))
         {
             next.met = point.sp;
         }

@@ -2,7 +2,7 @@
 
 use crate::facts::{Facts, Traits};
 use crate::memory::ASSUMED_STACK_BYTES;
-use crate::{Arch, Frame, FrameKind, Memory, Method, Registers, ResumePoint};
+use crate::{Arch, Frame, FrameKind, Memory, Method, Registers};
 
 /// Stands for a frame pointer that is not known. No frame can be found from it.
 pub(crate) const UNKNOWN: u64 = u64::MAX;
@@ -80,19 +80,6 @@ impl Cursor {
         if let Some(r7) = A::THUMB_FP {
             registers.assign(r7, known(self.thumb_fp));
         }
-    }
-
-    /// The youngest resume point on this stack that is older than the frame.
-    #[inline]
-    pub(crate) fn next_resume_point<'a>(
-        &self,
-        points: &'a [ResumePoint],
-    ) -> Option<&'a ResumePoint> {
-        let passed = self.sp.max(self.met);
-        points
-            .iter()
-            .filter(|point| passed < point.sp && point.sp <= self.top)
-            .min_by_key(|point| point.sp)
     }
 }
 

@@ -8,8 +8,8 @@ use crate::cursor::Cursor;
 use crate::memory::read_word;
 use crate::records::Records;
 use crate::{
-    Answer, Arch, Cause, Code, CodeMap, FrameKind, Memory, Note, Register, Registers, Unwinder,
-    WalkOptions,
+    Answer, Arch, Cause, Code, CodeKind, CodeMap, FrameKind, Memory, Note, Register, Registers,
+    ResumePoint, Unwinder, WalkOptions,
 };
 
 /// What stays the same throughout a walk.
@@ -20,7 +20,7 @@ pub(crate) struct Scene<'a> {
     pub(crate) options: WalkOptions<'a>,
 }
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
     #[inline(always)]
     pub(crate) fn strip<A: Arch>(&self, return_address: u64) -> u64 {
         match A::ID {
@@ -46,6 +46,30 @@ impl Scene<'_> {
         self.code
             .code_at(frame.kind.lookup_address(frame.pc))
             .or_else(|| self.code.code_at(frame.pc))
+    }
+
+    #[inline]
+    pub(crate) fn is_in_module(&self, frame: &Cursor) -> bool {
+        self.code_of(frame).is_some_and(|code| code.kind() == CodeKind::Module)
+    }
+
+    /// The youngest resume point on this stack that is older than the frame.
+    #[inline]
+    pub(crate) fn next_resume_point<A: Arch>(&self, frame: &Cursor) -> Option<&'a ResumePoint> {
+        let points = self.options.resume_points.iter();
+        points
+            .filter(|point| frame.met < point.sp && (frame.sp..=frame.top).contains(&point.sp))
+            .filter(|point| frame.sp < point.sp || self.is_frameless_callee::<A>(frame, point))
+            .min_by_key(|point| point.sp)
+    }
+
+    /// Where a call pushes nothing, generated code has its caller's SP until it makes a frame.
+    /// Only its address then tells it from the point's own frame.
+    #[cold]
+    fn is_frameless_callee<A: Arch>(&self, frame: &Cursor, point: &ResumePoint) -> bool {
+        let mut caller = *frame;
+        caller.return_to::<A>(self.strip::<A>(point.return_address));
+        !self.is_in_module(frame) && self.is_in_module(&caller)
     }
 }
 

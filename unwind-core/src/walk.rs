@@ -289,8 +289,9 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     fn resume(&mut self, cause: Cause) -> Result<Frame, Stop> {
         let mut next = self.at;
         loop {
-            let point = next
-                .next_resume_point(self.scene.options.resume_points)
+            let point = self
+                .scene
+                .next_resume_point::<A>(&next)
                 .filter(|_| next.depth + 1 < MAX_FRAMES)
                 .ok_or(Stop::Short(cause))?;
             next.return_to::<A>(self.scene.strip::<A>(point.return_address));

@@ -35,11 +35,11 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
     pub(super) fn follow_cached_rules(&mut self, buffer: &mut [Frame]) -> (usize, Pause) {
         let (scene, memory, at) = (&self.scene, self.memory, &mut self.at);
         let options = &scene.options;
-        if options.observer.is_some() || options.skip > 0 || !(1..=HIGHEST_SP).contains(&at.sp) {
+        if options.observer.is_some() || options.skip > 0 || at.sp > HIGHEST_SP {
             return (0, Pause::NotSimple);
         }
         let Some(entry) = scene.cache.get::<A>(at) else { return (0, Pause::NoRule) };
-        let resume_point = at.next_resume_point(options.resume_points);
+        let resume_point = scene.next_resume_point::<A>(at);
         let room = buffer.len().min((MAX_FRAMES - 1).saturating_sub(at.depth) as usize);
         let mut now = Carried {
             sp: at.sp,

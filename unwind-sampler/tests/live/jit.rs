@@ -1,6 +1,7 @@
 //! Labels, an interpreter and generated code in live stacks.
 
 use std::cell::RefCell;
+use std::ffi::{c_int, c_void};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -18,6 +19,7 @@ crate::cases![
     order_holds_by_an_unwinder,
     order_holds_by_frame_pointers,
     order_holds_by_a_resume_point_alone,
+    the_first_instruction_is_below_the_resume_point,
     a_reused_address_has_the_name_of_its_time,
     unregistered_code_is_never_a_bare_address,
     many_ranges_come_and_go_while_sampling,
@@ -46,9 +48,9 @@ fn interpreter(enter: &dyn Fn() -> usize) {
 }
 
 /// Checks every sample that is in the generated code or below it, and returns their stops.
-fn sample_in_order(function: Function, enter: &dyn Fn() -> usize) -> Vec<Stop> {
-    const ORDER: [&str; 6] =
-        ["4main", "native_host", "the label", "interpreter", "the script", "the jit code"];
+fn sample_in_order(function: Function, caller: &str, enter: &dyn Fn() -> usize) -> Vec<Stop> {
+    let order =
+        ["4main", "native_host", "the label", "interpreter", "the script", caller, "the jit code"];
     let options = Options::new().with_clock(Clock::Wall).with_frequency(bearable(2000));
     let sampler = Sampler::start(options).unwrap();
     let (mut stops, mut in_code, mut in_builtin) = (Vec::new(), 0, 0);
@@ -58,10 +60,10 @@ fn sample_in_order(function: Function, enter: &dyn Fn() -> usize) -> Vec<Stop> {
         for stack in sampler.take().samples().iter().map(Sample::stack) {
             let names = names(stack);
             if has(&names, "native_builtin") {
-                assert_order(&names, &[&ORDER[..], &["native_builtin"]].concat());
+                assert_order(&names, &[&order[..], &["native_builtin"]].concat());
                 in_builtin += 1;
             } else if function.range().contains(&stack.frames()[0].address()) {
-                assert_order(&names, &ORDER);
+                assert_order(&names, &order);
                 in_code += 1;
             } else {
                 continue;
@@ -82,29 +84,53 @@ fn compile(style: Style, describe: impl Fn(JitRange, Function) -> JitRange) -> F
 
 fn order_holds_by_the_bytes() {
     let function = compile(Style::Bare, |range, function| range.with_bytes(function.code));
-    let stops = sample_in_order(function, &|| function.call(200_000, native_builtin));
+    // A tail call would leave the closure no frame.
+    let enter = || black_box(function.call(200_000, native_builtin));
+    let stops = sample_in_order(function, "by_the_bytes", &enter);
     assert!(stops.iter().all(|stop| stop.is_complete()));
 }
 
 fn order_holds_by_an_unwinder() {
     let function = compile(Style::Bare, with_frame_sizes);
     let enter = || function.enter(200_000, native_builtin);
-    let stops = sample_in_order(function, &enter);
+    let stops = sample_in_order(function, "5enter", &enter);
     assert!(stops.iter().all(|stop| stop.is_complete()), "a resume point that is met is no gap");
 }
 
 fn order_holds_by_frame_pointers() {
     let function = compile(Style::FramePointer, |range, _| range);
     let enter = || function.enter(200_000, native_builtin);
-    let stops = sample_in_order(function, &enter);
+    let stops = sample_in_order(function, "5enter", &enter);
     assert!(stops.iter().all(|stop| stop.cause().is_none()));
 }
 
 fn order_holds_by_a_resume_point_alone() {
     let function = compile(Style::Bare, |range, _| range);
     let enter = || function.enter(200_000, native_builtin);
-    let stops = sample_in_order(function, &enter);
+    let stops = sample_in_order(function, "5enter", &enter);
     assert!(stops.iter().all(|&stop| stop == Stop::RootAfterGap), "{stops:?}");
+}
+
+/// Where a call pushes nothing, SP is still the caller's there. A fault puts a sample just on it.
+fn the_first_instruction_is_below_the_resume_point() {
+    fn protect(page: *mut c_void, access: c_int) {
+        assert_eq!(unsafe { libc::mprotect(page, 1, access) }, 0);
+    }
+    extern "C" fn on_fault(_: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+        raise(libc::SIGPROF);
+        protect(unsafe { (*info).si_addr() }, libc::PROT_READ | libc::PROT_EXEC);
+    }
+    set_handler(libc::SIGSEGV, on_fault, 0);
+    for style in [Style::Bare, Style::FramePointer] {
+        let (function, sampler) = (compile(style, |range, _| range), external());
+        protect(function.code.as_ptr().cast_mut().cast(), libc::PROT_NONE);
+        native_host(&|| function.enter(1, native_builtin));
+        let recording = sampler.stop();
+        let [sample] = recording.samples() else { panic!("{recording:?}") };
+        let order = ["4main", "the script", "5enter", "[incomplete", "the jit code", "on_fault"];
+        assert_order(&names(sample.stack()), &order);
+        assert_eq!(sample.stack().stop(), Stop::RootAfterGap);
+    }
 }
 
 extern "C" fn take_a_sample(_: usize) -> usize {
