@@ -22,15 +22,9 @@ use std::time::{Duration, Instant};
 
 type Case = (&'static str, fn());
 
-/// On a busy machine a thread can run between the kernel's ticks for long, and so lose weight, and
-/// the sampler's thread can be slow to notice a library. These cases may therefore try again; each
-/// attempt is printed.
-const NEED_THE_SCHEDULER: [&str; 4] = [
-    "libraries::soak",
-    "weights_follow_cpu_time",
-    "wall_time_covers_a_sleeping_thread",
-    "short_lived_threads_are_covered",
-];
+/// On a busy machine a sampler can be slow to start, and its thread slow to notice a library. These
+/// cases may therefore try again; each attempt is printed.
+const NEED_THE_SCHEDULER: [&str; 2] = ["libraries::soak", "wall_time_covers_a_sleeping_thread"];
 
 macro_rules! cases {
     ($($(#[$only:meta])* $case:path),* $(,)?) => {
