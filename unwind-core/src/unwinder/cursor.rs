@@ -1,7 +1,7 @@
 //! The little that a walk carries from one frame to the next.
 
-use crate::facts::{Facts, Traits};
-use crate::memory::ASSUMED_STACK_BYTES;
+use crate::cache::frame_word::{Facts, Traits};
+use crate::model::memory::ASSUMED_STACK_BYTES;
 use crate::{Arch, Frame, FrameKind, Memory, Method, Registers};
 
 /// Stands for a frame pointer that is not known. No frame can be found from it.

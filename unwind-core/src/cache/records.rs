@@ -5,8 +5,9 @@
 
 use core::cell::Cell;
 
-use crate::facts::Facts;
-use crate::{Rule, plan};
+use crate::Rule;
+use crate::cache::frame_word::Facts;
+use crate::cache::plan;
 
 const INDEX_BITS: u32 = 11;
 pub(crate) const WORDS: usize = 1 << INDEX_BITS;

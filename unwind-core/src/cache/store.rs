@@ -6,8 +6,8 @@ use core::cell::Cell;
 use alloc::vec::Vec;
 
 use crate::Arch;
-use crate::cache::{Cache, Entry, Set, WAYS};
-use crate::records::Records;
+use crate::cache::records::Records;
+use crate::cache::table::{Cache, Entry, Set, WAYS};
 
 const INLINE_ENTRIES: usize = 64;
 
@@ -46,11 +46,11 @@ impl Store {
     #[cfg(feature = "alloc")]
     pub(crate) fn with_capacity(rules: usize) -> Self {
         let most_entries = rules.min(1 << u16::BITS);
-        let has_records = most_entries >= crate::records::WORDS;
+        let has_records = most_entries >= crate::cache::records::WORDS;
         let heap = (most_entries > INLINE_ENTRIES).then(|| Heap {
             entries: Vec::with_capacity(most_entries),
             sets: Vec::with_capacity(Heap::most_sets(most_entries)),
-            records: Vec::with_capacity(if has_records { crate::records::WORDS } else { 0 }),
+            records: Vec::with_capacity(if has_records { crate::cache::records::WORDS } else { 0 }),
             most_entries,
             steady_walks: 0,
         });
@@ -124,7 +124,7 @@ impl Heap {
     fn count_steady_walk(&mut self) {
         self.steady_walks = self.steady_walks.saturating_add(1);
         if self.steady_walks == Self::STEADY_WALKS && self.records.capacity() > 0 {
-            self.records.extend(crate::records::empty());
+            self.records.extend(crate::cache::records::empty());
         }
     }
 }

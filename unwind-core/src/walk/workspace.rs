@@ -2,9 +2,9 @@
 
 use core::fmt;
 
-use crate::checkpoint::RegisterFile;
-use crate::owners::Owners;
-use crate::store::Store;
+use crate::cache::owners::Owners;
+use crate::cache::store::Store;
+use crate::walk::checkpoint::RegisterFile;
 use crate::{Arch, Registers};
 
 /// The rule cache, and the [scratch](crate::Unwinder::Scratch) `S` of a chain of unwinders.

@@ -1,7 +1,7 @@
 //! Where a walk keeps the registers that its cursor does not carry.
 
-use crate::cursor::Cursor;
-use crate::step::Scene;
+use crate::unwinder::cursor::Cursor;
+use crate::unwinder::step::Scene;
 use crate::{Arch, Memory, Registers, Step};
 
 /// The last frame for which all registers were recovered.

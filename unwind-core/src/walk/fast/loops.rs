@@ -4,12 +4,13 @@
 //! depend on the rule alone were made when it got its [`plan`]. The loops call nothing and stop at
 //! anything unusual, so that all their state stays in the processor's registers.
 
-use crate::cache::{Cache, Slot};
-use crate::cursor::known;
-use crate::facts::Facts;
-use crate::memory::read_word;
-use crate::records::{Record, Records};
-use crate::{Arch, Architecture, Frame, Location, Memory, Rule, plan};
+use crate::cache::frame_word::Facts;
+use crate::cache::plan;
+use crate::cache::records::{Record, Records};
+use crate::cache::table::{Cache, Slot};
+use crate::model::memory::read_word;
+use crate::unwinder::cursor::known;
+use crate::{Arch, Architecture, Frame, Location, Memory, Rule};
 
 /// The registers that go from frame to frame, and what bounds them.
 #[derive(Clone, Copy)]

@@ -1,8 +1,8 @@
 //! Which address space and chain each of the cache's tags stands for.
 
-use crate::cache::{Cache, TAG_STEP};
-use crate::records::Records;
-use crate::store::Store;
+use crate::cache::records::Records;
+use crate::cache::store::Store;
+use crate::cache::table::{Cache, TAG_STEP};
 use crate::{Arch, CacheKey, CodeMap, Version};
 
 /// How many pairs of address space and chain keep their rules at one time.

@@ -6,8 +6,9 @@
 use core::cell::Cell;
 use core::ops::Range;
 
-use crate::cursor::Cursor;
-use crate::{Answer, Arch, FrameKind, Location, Method, Rule, plan};
+use crate::cache::plan;
+use crate::unwinder::cursor::Cursor;
+use crate::{Answer, Arch, FrameKind, Location, Method, Rule};
 
 // The low bits of a tag. The rest name the address space and the chain.
 const INSTRUCTION: u16 = 1;
@@ -266,7 +267,7 @@ impl<'a> Cache<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Store;
+    use crate::cache::store::Store;
     use crate::{Registers, StackSlice, X86_64};
 
     fn at(address: u64) -> Cursor {

@@ -1,7 +1,7 @@
 //! Turning an answer into the next frame, and the checks that every frame must pass.
 
-use crate::cursor::{UNKNOWN, stack_top};
-use crate::plan;
+use crate::cache::plan;
+use crate::unwinder::cursor::{UNKNOWN, stack_top};
 use crate::{
     Answer, Arch, Architecture, Caller, Cause, FrameKind, Location, Register, ReturnSite, Rule,
     Step,

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::facts::{Facts, Traits};
+use crate::cache::frame_word::{Facts, Traits};
 use crate::{Arch, FrameKind, Method, Register};
 
 /// Where a value of the caller's is while its callee runs.
@@ -174,7 +174,7 @@ impl Rule {
         self.facts().frame_pointer_offset()
     }
 
-    /// Whether the cache's [`plan`](crate::plan) for the rule has any of these bits.
+    /// Whether the cache's [`plan`](crate::cache::plan) for the rule has any of these bits.
     #[inline(always)]
     pub(crate) const fn has(&self, bits: u8) -> bool {
         self.facts().0 & (bits as u64) << 8 != 0

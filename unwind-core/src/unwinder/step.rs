@@ -3,10 +3,10 @@
 use core::cell::Cell;
 use core::fmt;
 
-use crate::cache::Cache;
-use crate::cursor::Cursor;
-use crate::memory::read_word;
-use crate::records::Records;
+use crate::cache::records::Records;
+use crate::cache::table::Cache;
+use crate::model::memory::read_word;
+use crate::unwinder::cursor::Cursor;
 use crate::{
     Answer, Arch, Cause, Code, CodeKind, CodeMap, FrameKind, Memory, Note, Register, Registers,
     ResumePoint, Unwinder, WalkOptions,

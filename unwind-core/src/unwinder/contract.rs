@@ -1,6 +1,6 @@
 //! The trait that every way of unwinding implements.
 
-use crate::chain::Sharing;
+use crate::unwinder::chain::Sharing;
 use crate::{Answer, Arch, Chain, Step};
 
 /// One way to find a frame's caller.

@@ -1,15 +1,15 @@
 //! The one walk.
 
-mod stride;
-mod warm;
+#[path = "fast/mod.rs"]
+mod fast;
 
 use core::fmt;
 
-use self::warm::Pause;
-use crate::cache::Slot;
-use crate::checkpoint::{Checkpoint, RegisterFile};
-use crate::cursor::Cursor;
-use crate::step::Scene;
+use self::fast::Pause;
+use crate::cache::table::Slot;
+use crate::unwinder::cursor::Cursor;
+use crate::unwinder::step::Scene;
+use crate::walk::checkpoint::{Checkpoint, RegisterFile};
 use crate::{
     Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Registers, Step, Stop, Unwinder,
     WalkOptions, Workspace,

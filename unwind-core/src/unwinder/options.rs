@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::cursor::UNKNOWN;
+use crate::unwinder::cursor::UNKNOWN;
 
 /// A native frame that is known to be on the stack: one that has called into JIT code.
 ///
@@ -49,12 +49,12 @@ impl ResumePoint {
 
     /// The frame pointer, if it was given.
     pub const fn frame_pointer(&self) -> Option<u64> {
-        crate::cursor::known(self.fp)
+        crate::unwinder::cursor::known(self.fp)
     }
 
     /// The Thumb frame pointer, if it was given.
     pub const fn thumb_frame_pointer(&self) -> Option<u64> {
-        crate::cursor::known(self.thumb_fp)
+        crate::unwinder::cursor::known(self.thumb_fp)
     }
 }
 

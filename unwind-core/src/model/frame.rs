@@ -4,7 +4,7 @@ use core::fmt;
 use core::hash::{Hash, Hasher};
 
 use crate::Cause;
-use crate::facts::{Facts, Traits};
+use crate::cache::frame_word::{Facts, Traits};
 
 /// What a frame's address is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

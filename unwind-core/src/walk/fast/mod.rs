@@ -2,17 +2,20 @@
 //!
 //! Whatever it cannot accept it leaves to the general step, which alone decides that a walk has failed.
 
+mod loops;
+
 use core::convert::Infallible;
 
-use super::stride::{Carried, Found};
+use self::loops::{Carried, Found};
 use super::{MAX_FRAMES, Walk};
-use crate::cache::Slot;
-use crate::cursor::UNKNOWN;
-use crate::facts::{Facts, Traits};
-use crate::memory::read_word;
-use crate::records::{Record, Records};
-use crate::step::Scene;
-use crate::{Arch, CodeMap, Frame, Memory, ReturnSite, Unwinder, plan};
+use crate::cache::frame_word::{Facts, Traits};
+use crate::cache::plan;
+use crate::cache::records::{Record, Records};
+use crate::cache::table::Slot;
+use crate::model::memory::read_word;
+use crate::unwinder::cursor::UNKNOWN;
+use crate::unwinder::step::Scene;
+use crate::{Arch, CodeMap, Frame, Memory, ReturnSite, Unwinder};
 
 /// From here down, adding a rule's offset to SP cannot wrap.
 const HIGHEST_SP: u64 = u64::MAX - (1 << 32);

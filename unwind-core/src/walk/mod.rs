@@ -1,0 +1,5 @@
+//! The one walk.
+
+mod checkpoint;
+pub(crate) mod general;
+pub(crate) mod workspace;
