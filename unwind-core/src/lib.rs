@@ -45,27 +45,37 @@
 #[cfg(feature = "alloc")]
 extern crate alloc;
 
+mod abi;
 mod arch;
 mod cache;
 mod model;
+pub mod os;
 mod unwinder;
 mod walk;
 
-pub use arch::{Aarch64, Arch, Architecture, Arm, Register, X86_64};
+pub use abi::Abi;
+pub use arch::aarch64::Aarch64;
+pub use arch::arm::Arm;
+pub use arch::contract::Arch;
+pub use arch::list::Architecture;
+pub use arch::register::Register;
+pub use arch::x86_64::X86_64;
 pub use model::address::{FileAddress, LoadBias};
 pub use model::code_map::{Code, CodeKind, CodeMap};
 pub use model::code_slices::CodeSlices;
-pub use model::frame::{Frame, FrameKind, Method, StackPointer};
+pub use model::frame::{Frame, StackPointer};
+pub use model::frame_kind::FrameKind;
 pub use model::memory::{Memory, StackSlice};
+pub use model::method::Method;
 pub use model::registers::Registers;
 pub use model::return_site::ReturnSite;
 pub use model::rule::{Location, Rule};
 pub use model::stop::{Cause, Stop};
 pub use model::version::Version;
 pub use unwinder::answer::{Answer, Caller};
-pub use unwinder::chain::Chain;
-pub use unwinder::contract::{CacheKey, Unwinder};
+pub use unwinder::cache_key::CacheKey;
+pub use unwinder::contract::{Chain, Unwinder};
 pub use unwinder::options::{Note, ResumePoint, WalkOptions};
 pub use unwinder::step::Step;
 pub use walk::general::Walk;
-pub use walk::workspace::Workspace;
+pub use walk::workspace::{Workspace, WorkspaceFor};

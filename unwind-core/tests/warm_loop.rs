@@ -1,4 +1,6 @@
-//! The cache and the warm loop give what the general step gives, whatever the rules and the stack.
+//! The cache and the fast walk give what the general step gives, whatever the rules and the stack.
+
+use std::ops::ControlFlow;
 
 use unwind_core::*;
 
@@ -21,7 +23,7 @@ impl Random {
     }
 
     fn address<A: Arch>(&mut self) -> u64 {
-        CODE + 8 * self.below(48) + self.below(2) * u64::from(A::THUMB_FP.is_some())
+        CODE + 8 * self.below(48) + self.below(2) * u64::from(A::HAS_THUMB)
     }
 }
 
@@ -50,7 +52,7 @@ impl<A: Arch> Unwinder<A> for Arbitrary {
         let mut saved =
             || random.pick(&[slot(-2), Location::Unchanged, slot(-6), slot(0), Location::Unknown]);
         let mut rule = Rule::new(method, base, offset, return_address).with_frame_pointer(saved());
-        if A::THUMB_FP.is_some() && !self.0.is_multiple_of(8) {
+        if A::HAS_THUMB && !self.0.is_multiple_of(8) {
             rule = rule.with_thumb_frame_pointer(saved());
         }
         let answers = [rule, rule, rule, rule.with_inexact_sp()].map(Answer::Rule);
@@ -88,7 +90,10 @@ fn check<A: Arch>(call: [u8; 8]) {
     check_in::<A>(Workspace::new(), call);
 }
 
-fn check_in<A: Arch>(mut workspace: Workspace<A, ((), ())>, call: [u8; 8]) {
+fn check_in<A: Arch>(
+    mut workspace: WorkspaceFor<A, Chain<A, Arbitrary, Arbitrary>>,
+    call: [u8; 8],
+) {
     let random = &mut Random(1);
     let bytes: Vec<u8> = (0..48).flat_map(|_| random.pick(&[call, [0; 8]])).collect();
     let regions = [Code::module(CODE..CODE + 8 * 46).with_bytes(&bytes)];
@@ -112,9 +117,10 @@ fn check_in<A: Arch>(mut workspace: Workspace<A, ((), ())>, call: [u8; 8]) {
         let options = WalkOptions::new()
             .with_skip(random.pick(&[0, 1, 3]))
             .with_resume_points(random.pick(&[&[][..], &points]));
+        let options = random.pick(&[options, options.without_code_checks()]);
         let room = random.pick(&[64, 0, 1, 4]);
 
-        // A walk that is observed uses neither the cache nor the warm loop.
+        // A walk that is observed uses neither the cache nor the fast walk.
         let mut fresh = Workspace::inline();
         let mut general = Walk::new(&chain, &code, &stack, &registers, &mut fresh)
             .with_options(options.with_observer(&|_| {}));
@@ -134,6 +140,17 @@ fn check_in<A: Arch>(mut workspace: Workspace<A, ((), ())>, call: [u8; 8]) {
                 .fill(&mut buffer);
             assert_eq!((&*frames, stop), (&expected[..], expected_stop), "round {round}");
         }
+        let mut visited = Vec::new();
+        let stop = Walk::new(&chain, &code, &stack, &registers, &mut workspace)
+            .with_options(options)
+            .for_each_frame(|frame| {
+                if visited.len() == room {
+                    return ControlFlow::Break(());
+                }
+                visited.push(frame);
+                ControlFlow::Continue(())
+            });
+        assert_eq!((visited, stop), (expected, expected_stop), "round {round}");
     }
     assert!(deepest > 12, "{deepest}");
 }

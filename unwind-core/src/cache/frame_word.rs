@@ -1,119 +1,143 @@
-//! A frame's small facts, packed so that the warm loop copies them from a rule in one move.
+//! All that a frame holds beside its address and SP, packed into one word.
+//!
+//! A cached rule holds the word of the frame that it finds, so the fast loops copy it in one move.
+//! The rule keeps data of its own in the bits that a frame does not use, and a frame ignores those.
+//!
+//! | Bits | Hold |
+//! |---|---|
+//! | 0 to 4 | The method |
+//! | 5 | Whether SP is only a lower bound |
+//! | 6 | Nothing yet. It is kept for one more flag that a rule gives its frames |
+//! | 7 | Whether the code is Thumb code |
+//! | 8 to 15 | Data of the rule |
+//! | 16 | Whether the address is an interrupted instruction |
+//! | 17 | Whether SP is unknown |
+//! | 18 to 23 | After a gap, one more than the number of its cause; otherwise 0 |
+//! | 24 to 63 | Data of the rule |
+//!
+//! Whatever a rule can say of a frame is in the low byte, because that is all that the table of
+//! [frame records](super::records) has room for.
 
 use crate::{Cause, FrameKind, Method};
 
-/// The method, and flags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Traits(u8);
+const METHOD: u64 = 0x1f;
+const SP_AT_LEAST: u64 = 1 << 5;
+const THUMB: u64 = 1 << 7;
+const INSTRUCTION: u64 = 1 << 16;
+const SP_UNKNOWN: u64 = 1 << 17;
+const GAP_SHIFT: u32 = 18;
+const GAP: u64 = 0x3f << GAP_SHIFT;
+/// The bits that describe the frame.
+const FRAME: u64 = 0x00ff_00ff;
 
-const _: () = assert!(Method::Custom as u8 <= Traits::METHOD, "the last method must fit");
+const _: () = assert!(Method::ALL.len() as u64 <= METHOD + 1, "every method must fit");
+const _: () = assert!(Cause::ALL.len() as u64 <= GAP >> GAP_SHIFT, "every cause must fit");
 
-impl Traits {
-    const METHOD: u8 = 7;
-    const AFTER_GAP: u8 = 1 << 3;
-    pub(crate) const SP_AT_LEAST: u8 = 1 << 4;
-    pub(crate) const SP_UNKNOWN: u8 = 1 << 5;
-    pub(crate) const RETURN: u8 = 1 << 6;
-    pub(crate) const THUMB: u8 = 1 << 7;
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FrameWord(pub(super) u64);
 
+impl FrameWord {
+    /// The word of a frame with an exact SP.
     #[inline(always)]
     pub(crate) const fn new(kind: FrameKind, method: Method) -> Self {
-        Self(method as u8).with(Self::RETURN, matches!(kind, FrameKind::Return))
+        Self(method as u64).with(INSTRUCTION, matches!(kind, FrameKind::Instruction))
     }
 
     #[inline(always)]
-    pub(crate) const fn bits(self) -> u8 {
-        self.0
+    const fn with(self, flag: u64, is_set: bool) -> Self {
+        Self(if is_set { self.0 | flag } else { self.0 })
     }
 
     #[inline(always)]
-    pub(crate) const fn with(self, flag: u8, set: bool) -> Self {
-        Self(if set { self.0 | flag } else { self.0 })
+    pub(crate) const fn with_exact_sp(self, is_exact: bool) -> Self {
+        self.with(SP_AT_LEAST, !is_exact)
     }
 
     #[inline(always)]
-    pub(crate) const fn has(self, flag: u8) -> bool {
-        self.0 & flag != 0
-    }
-
-    #[inline(always)]
-    pub(crate) const fn method(self) -> Method {
-        match self.0 & Self::METHOD {
-            0 => Method::Registers,
-            1 => Method::Dwarf,
-            2 => Method::Ehabi,
-            3 => Method::FramePointer,
-            4 => Method::CodeAnalysis,
-            5 => Method::SignalFrame,
-            6 => Method::ResumePoint,
-            _ => Method::Custom,
-        }
-    }
-}
-
-/// | Bits | Hold |
-/// |---|---|
-/// | 0 to 7 | The [`Traits`] |
-/// | 8 to 15 | The cause, after a gap; otherwise anything |
-/// | 16 to 31 | Anything |
-/// | 32 to 63 | For the warm loop alone: where the callee saved the frame pointer, from SP, or 0 |
-#[derive(Clone, Copy)]
-pub(crate) struct Facts(pub(crate) u64);
-
-impl Facts {
-    #[inline(always)]
-    pub(crate) const fn new(traits: Traits) -> Self {
-        Self(traits.0 as u64)
-    }
-
-    #[inline(always)]
-    pub(crate) const fn traits(self) -> Traits {
-        Traits(self.0 as u8)
+    pub(crate) const fn without_sp(self) -> Self {
+        self.with(SP_UNKNOWN, true)
     }
 
     #[inline(always)]
     pub(crate) const fn with_thumb(self, is_thumb: bool) -> Self {
-        Self(if is_thumb { self.0 | Traits::THUMB as u64 } else { self.0 })
-    }
-
-    #[inline(always)]
-    pub(crate) const fn frame_pointer_offset(self) -> i32 {
-        (self.0 >> 32) as i32
+        self.with(THUMB, is_thumb)
     }
 
     pub(crate) const fn after_gap(self, cause: Cause) -> Self {
-        Self(self.traits().with(Traits::AFTER_GAP, true).0 as u64 | (cause as u64) << 8)
+        Self(self.0 & !GAP | (cause as u64 + 1) << GAP_SHIFT)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn method(self) -> Method {
+        let number = (self.0 & METHOD) as usize;
+        if number < Method::ALL.len() { Method::ALL[number] } else { Method::Custom }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn kind(self) -> FrameKind {
+        if self.0 & INSTRUCTION == 0 { FrameKind::Return } else { FrameKind::Instruction }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn has_sp(self) -> bool {
+        self.0 & SP_UNKNOWN == 0
+    }
+
+    #[inline(always)]
+    pub(crate) const fn is_sp_exact(self) -> bool {
+        self.0 & SP_AT_LEAST == 0
+    }
+
+    #[inline(always)]
+    pub(crate) const fn is_thumb(self) -> bool {
+        self.0 & THUMB != 0
     }
 
     #[inline]
     pub(crate) const fn gap(self) -> Option<Cause> {
-        let number = (self.0 >> 8) as u8 as usize;
-        if self.traits().has(Traits::AFTER_GAP) && number < Cause::ALL.len() {
-            Some(Cause::ALL[number])
-        } else {
-            None
-        }
+        let number = (((self.0 & GAP) >> GAP_SHIFT) as usize).wrapping_sub(1);
+        if number < Cause::ALL.len() { Some(Cause::ALL[number]) } else { None }
     }
 
     /// The bits that tell frames apart.
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn identity(self) -> u64 {
-        self.0 & if self.traits().has(Traits::AFTER_GAP) { 0xffff } else { 0xff }
+        self.0 & FRAME
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Frame, StackPointer};
 
     #[test]
-    fn every_cause_comes_back() {
-        let facts =
-            Facts(u64::MAX << 8 | u64::from(Traits::new(FrameKind::Return, Method::Custom).0));
-        assert_eq!((facts.gap(), facts.identity()), (None, Facts::new(facts.traits()).identity()));
-        for cause in Cause::ALL {
-            assert_eq!(facts.after_gap(cause).gap(), Some(cause));
-            assert_eq!(facts.after_gap(cause).traits().method(), Method::Custom);
+    fn every_frame_comes_back_whatever_the_rule_keeps_in_the_word() {
+        let sps = [StackPointer::Exact(8), StackPointer::AtLeast(8), StackPointer::Unknown];
+        let gaps = || Cause::ALL.iter().copied().map(Some).chain([None]);
+        for &method in Method::ALL {
+            for kind in [FrameKind::Instruction, FrameKind::Return] {
+                for (sp, gap) in sps.into_iter().flat_map(|sp| gaps().map(move |gap| (sp, gap))) {
+                    for is_thumb in [false, true] {
+                        let mut plain = Frame::new(1, sp, kind, method);
+                        plain.word = plain.word.with_thumb(is_thumb);
+                        plain = gap.map_or(plain, |cause| plain.after_gap(cause));
+                        let frame = Frame { word: FrameWord(plain.word.0 | !FRAME), ..plain };
+                        assert_eq!(frame, plain);
+                        assert_eq!(
+                            (frame.method(), frame.kind(), frame.sp(), frame.gap()),
+                            (method, kind, sp, gap)
+                        );
+                        assert_eq!(frame.is_thumb(), is_thumb);
+                    }
+                }
+            }
         }
+    }
+
+    #[test]
+    fn the_highest_method_number_disturbs_no_flag() {
+        let word = FrameWord(METHOD);
+        assert!(word.is_sp_exact() && word.has_sp() && !word.is_thumb() && word.gap().is_none());
     }
 }

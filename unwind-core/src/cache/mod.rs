@@ -2,6 +2,7 @@
 
 pub(crate) mod frame_word;
 pub(crate) mod owners;
+pub(crate) mod packed_rule;
 pub(crate) mod plan;
 pub(crate) mod records;
 pub(crate) mod store;

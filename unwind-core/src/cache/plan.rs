@@ -1,11 +1,16 @@
-//! The cache's notes on a rule, as bits that it keeps in the rule. They say how the warm loop may treat it.
+//! A cached rule's plan: bits that say how the fast walk may treat it.
+//!
+//! A rule is *simple* if it needs no register but SP and the frame pointers, and all its slots lie
+//! below the caller's SP. The fast walk follows only simple rules. Whatever can be checked of a rule
+//! without a sample is checked here, once, when it enters the cache.
 
-use crate::{Arch, Architecture, Location, Rule};
+use crate::{Arch, Location, Rule};
 
-// Each of these three marks a rule that needs only SP and the frame pointers, and whose slots lie
-// below the caller's SP. That of `FROM_SP` is exact, and its slots lie at or above the present SP.
+/// A simple rule that counts from SP, is exact, and has all its slots at or above the present SP.
 pub(crate) const FROM_SP: u8 = 1;
+/// A simple rule that counts from the frame pointer.
 pub(crate) const FROM_FP: u8 = 1 << 1;
+/// A simple rule that counts from the Thumb frame pointer.
 pub(crate) const FROM_THUMB_FP: u8 = 1 << 2;
 /// The rule is that of a standard frame record, so its offsets need not be loaded.
 pub(crate) const RECORD: u8 = 1 << 3;
@@ -21,40 +26,43 @@ pub(crate) const PLAIN: u8 = 1 << 7;
 #[inline]
 pub(crate) fn of<A: Arch>(rule: &Rule) -> u8 {
     let needs_call = if rule.method().needs_call() { NEEDS_CALL } else { 0 };
-    let is_simple = |location| matches!(location, Location::Saved(..0) | Location::Unchanged);
-    if !matches!(rule.return_address(), Location::Saved(offset @ ..0) if offset == return_offset::<A>(rule))
-        || !is_simple(rule.frame_pointer())
-        || !is_simple(rule.thumb_frame_pointer())
-    {
+    let Some(slots @ [return_address, fp, thumb_fp]) = simple_slots::<A>(rule) else {
         return needs_call;
-    }
-    let word = A::WORD as i32;
-    let offsets = (rule.sp_offset, rule.ra_offset, rule.fp_offset(), rule.thumb_fp_offset);
-    let holds_its_slots = i64::from(rule.sp_offset) + i64::from(lowest_offset(rule)) >= 0;
-    needs_call
-        | match rule.caller_sp().0 {
-            base if base == A::SP && rule.is_sp_exact() && holds_its_slots => {
-                if needs_call == 0 {
-                    FROM_SP | PLAIN
-                } else {
-                    FROM_SP
-                }
-            }
-            base if base == A::FP && offsets == (2 * word, -word, -2 * word, 0) => FROM_FP | RECORD,
-            base if base == A::FP => FROM_FP,
-            base if Some(base) == A::THUMB_FP => FROM_THUMB_FP,
-            _ => 0,
+    };
+    let (word, (base, offset)) = (A::WORD as i32, rule.caller_sp());
+    let is_above_sp = i64::from(offset) + i64::from(return_address.min(fp).min(thumb_fp)) >= 0;
+    let way = match base {
+        _ if base == A::SP && rule.is_sp_exact() && is_above_sp => {
+            FROM_SP | if needs_call == 0 { PLAIN } else { 0 }
         }
+        _ if base == A::FP && (offset, slots) == (2 * word, [-word, -2 * word, 0]) => {
+            FROM_FP | RECORD
+        }
+        _ if base == A::FP => FROM_FP,
+        _ if Some(base) == A::THUMB_FP => FROM_THUMB_FP,
+        _ => 0,
+    };
+    way | needs_call
 }
 
-/// Where a simple rule has its return address. On x86-64 the call put it there.
-#[inline(always)]
-pub(crate) fn return_offset<A: Arch>(rule: &Rule) -> i32 {
-    if A::ID == Architecture::X86_64 { -8 } else { rule.ra_offset }
+/// The offsets of the return address and the two frame pointers, if a simple rule can have them.
+/// A frame pointer that is unchanged has 0.
+#[inline]
+fn simple_slots<A: Arch>(rule: &Rule) -> Option<[i32; 3]> {
+    let slot = |location| match location {
+        Location::Saved(offset @ ..0) => Some(offset),
+        Location::Unchanged => Some(0),
+        _ => None,
+    };
+    let return_address = slot(rule.return_address()).filter(|&offset| {
+        offset != 0 && fixed_return_address_offset::<A>().is_none_or(|fixed| fixed == offset)
+    })?;
+    Some([return_address, slot(rule.frame_pointer())?, slot(rule.thumb_frame_pointer())?])
 }
 
-/// Where the lowest of a simple rule's slots is.
+/// Where a call pushes the return address, a simple rule must have it there. That saves the fast
+/// walk a load.
 #[inline(always)]
-pub(crate) fn lowest_offset(rule: &Rule) -> i32 {
-    rule.ra_offset.min(rule.fp_offset()).min(rule.thumb_fp_offset.into())
+pub(crate) fn fixed_return_address_offset<A: Arch>() -> Option<i32> {
+    A::CALL_PUSHES_RETURN_ADDRESS.then_some(-(A::WORD as i32))
 }

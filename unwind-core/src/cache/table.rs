@@ -6,14 +6,17 @@
 use core::cell::Cell;
 use core::ops::Range;
 
+use crate::cache::packed_rule::PackedRule;
 use crate::cache::plan;
 use crate::unwinder::cursor::Cursor;
-use crate::{Answer, Arch, FrameKind, Location, Method, Rule};
+use crate::{Answer, Arch, FrameKind};
 
 // The low bits of a tag. The rest name the address space and the chain.
 const INSTRUCTION: u16 = 1;
 const THUMB_UNKNOWN: u16 = 2;
-pub(crate) const TAG_STEP: u16 = 4;
+/// The entry is for walks that check no addresses, so it does not vouch for its own.
+const UNCHECKED: u16 = 4;
+pub(crate) const TAG_STEP: u16 = 8;
 
 /// An address that is known to be code, and what to do there.
 #[derive(Clone, Copy, Debug)]
@@ -25,25 +28,21 @@ pub(crate) struct Entry {
     tag: u16,
     /// Where the last caller's entry was. It is only a guess, so it may be stale.
     last_caller: u16,
-    rule: Rule,
+    rule: PackedRule,
 }
 
 impl Entry {
-    pub(crate) const EMPTY: Self = Self {
-        address: 0,
-        tag: 0,
-        last_caller: 0,
-        rule: Rule::new(Method::Registers, crate::Register::new(0), 0, Location::Unknown),
-    };
+    pub(crate) const EMPTY: Self =
+        Self { address: 0, tag: 0, last_caller: 0, rule: PackedRule::ROOT };
 }
 
 /// An entry in its place.
 #[derive(Clone, Copy)]
-pub(crate) struct Slot<'a>(&'a Cell<Entry>);
+pub(crate) struct EntryRef<'a>(&'a Cell<Entry>);
 
-impl Slot<'_> {
+impl EntryRef<'_> {
     #[inline(always)]
-    pub(crate) fn rule(self) -> Rule {
+    pub(crate) fn rule(self) -> PackedRule {
         self.0.get().rule
     }
 
@@ -51,11 +50,6 @@ impl Slot<'_> {
     #[inline(always)]
     pub(crate) fn has(self, bits: u8) -> bool {
         self.rule().has(bits)
-    }
-
-    #[inline]
-    pub(crate) fn answer(self) -> Answer {
-        if self.has(plan::ROOT) { Answer::Root } else { Answer::Rule(self.rule()) }
     }
 
     #[inline]
@@ -73,23 +67,24 @@ impl Slot<'_> {
 
 pub(crate) const WAYS: usize = 4;
 
-/// Four places in the ring, the newest in the low bits, each with 16 bits of its key's hash.
-/// An entry that is not empty is always in its set.
+/// One set of the index. Each of its four ways holds a place in the ring, and a fingerprint of 16
+/// bits of that entry's key. The newest way is in the low bits. Every entry that is not empty is in
+/// its set.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Set {
     /// Zero in a way that was never used.
-    prints: u64,
+    fingerprints: u64,
     places: u64,
 }
 
 impl Set {
-    pub(crate) const EMPTY: Self = Self { prints: 0, places: 0 };
+    pub(crate) const EMPTY: Self = Self { fingerprints: 0, places: 0 };
 
-    /// The place of the newest way with this print. All four are compared at once.
+    /// The place of the newest way with this fingerprint. All four are compared at once.
     #[inline(always)]
-    fn find(self, print: u16) -> Option<u16> {
+    fn find(self, fingerprint: u16) -> Option<u16> {
         const EACH_WAY: u64 = 0x0001_0001_0001_0001;
-        let differences = self.prints ^ (u64::from(print) * EACH_WAY);
+        let differences = self.fingerprints ^ (u64::from(fingerprint) * EACH_WAY);
         let top_bits_of_matches =
             differences.wrapping_sub(EACH_WAY) & !differences & EACH_WAY << 15;
         (top_bits_of_matches != 0)
@@ -120,44 +115,50 @@ impl<'a> Cache<'a> {
         Self { entries: entries.as_slice_of_cells(), sets: sets.as_slice_of_cells(), next, tag }
     }
 
-    /// A key's set and print. Every kind of frame at one instruction has the same set.
+    /// The separate part of this cache that serves walks with or without checks on addresses.
+    #[inline]
+    pub(crate) fn with_checks(self, checks_code: bool) -> Self {
+        Self { tag: self.tag & !UNCHECKED | if checks_code { 0 } else { UNCHECKED }, ..self }
+    }
+
+    /// A key's set and fingerprint. Every kind of frame at one instruction has the same set.
     #[inline(always)]
     fn hash<A: Arch>(&self, address: u64, tag: u16) -> Option<(&'a Cell<Set>, u16)> {
         let hash = (address >> A::INSTRUCTION_SHIFT).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let index = (hash >> 48) as usize ^ usize::from(tag / TAG_STEP);
-        let print = (hash >> 32) as u16 ^ tag;
-        Some((self.sets.get(index & self.sets.len().wrapping_sub(1))?, print | 1 << 15))
+        let fingerprint = (hash >> 32) as u16 ^ tag;
+        Some((self.sets.get(index & self.sets.len().wrapping_sub(1))?, fingerprint | 1 << 15))
     }
 
     #[inline(always)]
     fn key<A: Arch>(&self, at: &Cursor) -> (u64, u16) {
         let kind = if at.kind == FrameKind::Instruction { INSTRUCTION } else { 0 };
-        let thumb = if A::THUMB_FP.is_some() && at.thumb.is_none() { THUMB_UNKNOWN } else { 0 };
+        let thumb = if A::HAS_THUMB && at.thumb.is_none() { THUMB_UNKNOWN } else { 0 };
         (at.pc | u64::from(at.thumb == Some(true)), self.tag | kind | thumb)
     }
 
     #[inline(always)]
-    fn slot(&self, place: u16) -> Option<Slot<'a>> {
-        self.entries.get(usize::from(place)).map(Slot)
+    fn entry_at(&self, place: u16) -> Option<EntryRef<'a>> {
+        self.entries.get(usize::from(place)).map(EntryRef)
     }
 
     #[inline(always)]
-    fn probe<A: Arch>(&self, address: u64, tag: u16) -> Option<(u16, Slot<'a>)> {
-        let (set, print) = self.hash::<A>(address, tag)?;
-        let place = set.get().find(print)?;
-        let slot = self.slot(place)?;
-        slot.holds(address, tag).then_some((place, slot))
+    fn probe<A: Arch>(&self, address: u64, tag: u16) -> Option<(u16, EntryRef<'a>)> {
+        let (set, fingerprint) = self.hash::<A>(address, tag)?;
+        let place = set.get().find(fingerprint)?;
+        let found = self.entry_at(place)?;
+        found.holds(address, tag).then_some((place, found))
     }
 
     #[inline]
-    pub(crate) fn get<A: Arch>(&self, at: &Cursor) -> Option<Slot<'a>> {
+    pub(crate) fn get<A: Arch>(&self, at: &Cursor) -> Option<EntryRef<'a>> {
         let (address, tag) = self.key::<A>(at);
         Some(self.probe::<A>(address, tag)?.1)
     }
 
     /// The entry for a return address with its Thumb bit.
     #[inline(always)]
-    pub(crate) fn caller<A: Arch>(&self, address: u64) -> Option<Slot<'a>> {
+    pub(crate) fn caller<A: Arch>(&self, address: u64) -> Option<EntryRef<'a>> {
         Some(self.probe::<A>(address, self.tag)?.1)
     }
 
@@ -166,17 +167,21 @@ impl<'a> Cache<'a> {
     /// It mostly is, and the processor then goes on to the next frame while it still waits for
     /// this one's return address.
     #[inline(always)]
-    pub(crate) fn same_caller(&self, callee: Slot<'a>, address: u64) -> Option<Slot<'a>> {
+    pub(crate) fn same_caller(&self, callee: EntryRef<'a>, address: u64) -> Option<EntryRef<'a>> {
         let place = usize::from(callee.0.get().last_caller);
-        if place < self.entries.len() && Slot(&self.entries[place]).holds(address, self.tag) {
-            return Some(Slot(&self.entries[place]));
+        if place < self.entries.len() && EntryRef(&self.entries[place]).holds(address, self.tag) {
+            return Some(EntryRef(&self.entries[place]));
         }
         None
     }
 
     /// As [`caller`](Self::caller), and it becomes `callee`'s last caller.
     #[inline(always)]
-    pub(crate) fn other_caller<A: Arch>(&self, callee: Slot<'a>, address: u64) -> Option<Slot<'a>> {
+    pub(crate) fn other_caller<A: Arch>(
+        &self,
+        callee: EntryRef<'a>,
+        address: u64,
+    ) -> Option<EntryRef<'a>> {
         let found = self.probe::<A>(address, self.tag);
         // A caller that has no entry is about to get the next place.
         let last_caller = found.map_or(self.next.get() as u16, |(place, _)| place);
@@ -184,57 +189,57 @@ impl<'a> Cache<'a> {
         Some(found?.1)
     }
 
-    /// Files every entry in the index, which must be empty.
+    /// Adds every entry to the index, which must be empty.
     #[cfg(feature = "alloc")]
     pub(crate) fn reindex<A: Arch>(&self) {
         for (place, entry) in self.entries.iter().map(Cell::get).enumerate() {
             if entry.tag != 0 {
-                self.file::<A>(entry.address, entry.tag, place);
+                self.add_to_index::<A>(entry.address, entry.tag, place);
             }
         }
     }
 
     /// Stores a rule or a root. The address must be code.
     #[inline]
-    pub(crate) fn insert<A: Arch>(&self, at: &Cursor, answer: &Answer) -> Option<Slot<'a>> {
-        let (mut rule, plan) = match answer {
-            Answer::Rule(rule) => (*rule, plan::of::<A>(rule)),
-            _ => (Entry::EMPTY.rule, plan::ROOT),
+    pub(crate) fn insert<A: Arch>(&self, at: &Cursor, answer: &Answer) -> Option<EntryRef<'a>> {
+        let mut rule = match answer {
+            Answer::Rule(rule) => PackedRule::new::<A>(rule),
+            _ => PackedRule::ROOT,
         };
-        rule.add_to_plan(plan | if at.follows_call { plan::FOLLOWS_CALL } else { 0 });
+        rule.add_to_plan(if at.follows_call { plan::FOLLOWS_CALL } else { 0 });
         let (address, tag) = self.key::<A>(at);
-        let slot = match self.probe::<A>(address, tag) {
-            Some((_, slot)) => slot,
+        let found = match self.probe::<A>(address, tag) {
+            Some((_, found)) => found,
             None => self.make_room::<A>(address, tag)?,
         };
-        slot.0.set(Entry { address, tag, last_caller: 0, rule });
-        Some(slot)
+        found.0.set(Entry { address, tag, last_caller: 0, rule });
+        Some(found)
     }
 
     /// Takes the oldest place of the ring.
     #[inline]
-    fn make_room<A: Arch>(&self, address: u64, tag: u16) -> Option<Slot<'a>> {
+    fn make_room<A: Arch>(&self, address: u64, tag: u16) -> Option<EntryRef<'a>> {
         let place = self.next.get();
         self.next.set(if place + 1 < self.entries.len() { place + 1 } else { 0 });
-        self.file::<A>(address, tag, place)?;
-        self.slot(place as u16)
+        self.add_to_index::<A>(address, tag, place)?;
+        self.entry_at(place as u16)
     }
 
     /// Takes the oldest way of the key's set for `place`.
     #[inline]
-    fn file<A: Arch>(&self, address: u64, tag: u16, place: usize) -> Option<()> {
-        let (set, print) = self.hash::<A>(address, tag)?;
-        let Set { prints, places } = set.get();
-        let oldest_print = (prints >> 48) as u16;
+    fn add_to_index<A: Arch>(&self, address: u64, tag: u16, place: usize) -> Option<()> {
+        let (set, fingerprint) = self.hash::<A>(address, tag)?;
+        let Set { fingerprints, places } = set.get();
+        let oldest_fingerprint = (fingerprints >> 48) as u16;
         // The oldest way's place may have gone to another key since.
-        if oldest_print != 0
-            && let Some(Slot(oldest)) = self.slot((places >> 48) as u16)
-            && self.hash::<A>(oldest.get().address, oldest.get().tag)?.1 == oldest_print
+        if oldest_fingerprint != 0
+            && let Some(EntryRef(oldest)) = self.entry_at((places >> 48) as u16)
+            && self.hash::<A>(oldest.get().address, oldest.get().tag)?.1 == oldest_fingerprint
         {
             oldest.set(Entry::EMPTY);
         }
         set.set(Set {
-            prints: prints << 16 | u64::from(print),
+            fingerprints: fingerprints << 16 | u64::from(fingerprint),
             places: places << 16 | place as u64,
         });
         Some(())
@@ -244,22 +249,22 @@ impl<'a> Cache<'a> {
     pub(crate) fn forget<A: Arch>(&self, range: Range<u64>) {
         // A return address at the very end still belongs to the range, Thumb bit and all.
         let addresses = range.start..=range.end | 1;
-        let forget = |Slot(slot)| {
-            let entry = slot.get();
+        let forget = |EntryRef(found)| {
+            let entry = found.get();
             if entry.tag & !(TAG_STEP - 1) == self.tag && addresses.contains(&entry.address) {
-                slot.set(Entry::EMPTY);
+                found.set(Entry::EMPTY);
             }
         };
         let positions =
             (range.end.saturating_sub(range.start) >> A::INSTRUCTION_SHIFT).saturating_add(2);
         if positions >= (self.entries.len() / WAYS) as u64 {
-            return self.entries.iter().map(Slot).for_each(forget);
+            return self.entries.iter().map(EntryRef).for_each(forget);
         }
         for position in 0..positions {
             let address = range.start.wrapping_add(position << A::INSTRUCTION_SHIFT);
             let Some((set, _)) = self.hash::<A>(address, self.tag) else { return };
             let places = [0, 16, 32, 48].map(|way| (set.get().places >> way) as u16);
-            places.into_iter().filter_map(|place| self.slot(place)).for_each(forget);
+            places.into_iter().filter_map(|place| self.entry_at(place)).for_each(forget);
         }
     }
 }
@@ -290,7 +295,7 @@ mod tests {
             assert!(cache.get::<X86_64>(&at(address(index))).is_some());
             let gone = address(index.saturating_sub(index % 50));
             cache.forget::<X86_64>(gone..gone + 1);
-            let mut entries = cache.entries.iter().map(Slot);
+            let mut entries = cache.entries.iter().map(EntryRef);
             assert!(!entries.any(|entry| entry.holds(gone, TAG_STEP)));
         }
     }

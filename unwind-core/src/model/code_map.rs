@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::Version;
+use crate::{Abi, Version};
 
 /// Where executable memory came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +18,7 @@ pub enum CodeKind {
 #[derive(Clone, Copy, Debug)]
 pub struct Code<'a> {
     kind: CodeKind,
+    abi: Abi,
     start: u64,
     end: u64,
     bytes: &'a [u8],
@@ -27,7 +28,8 @@ impl<'a> Code<'a> {
     /// A module's code at these addresses of the process, whose bytes are not known.
     #[inline]
     pub const fn module(range: Range<u64>) -> Self {
-        Self { kind: CodeKind::Module, start: range.start, end: range.end, bytes: &[] }
+        let (start, end) = (range.start, range.end);
+        Self { kind: CodeKind::Module, abi: Abi::SystemV, start, end, bytes: &[] }
     }
 
     /// Anonymous code at these addresses of the process, whose bytes are not known.
@@ -43,6 +45,20 @@ impl<'a> Code<'a> {
         let length = usize::try_from(self.end.saturating_sub(self.start)).unwrap_or(usize::MAX);
         self.bytes = bytes.get(..length).unwrap_or(bytes);
         self
+    }
+
+    /// This code, which keeps another calling convention than the default.
+    #[inline]
+    #[must_use]
+    pub const fn with_abi(mut self, abi: Abi) -> Self {
+        self.abi = abi;
+        self
+    }
+
+    /// The calling convention that it keeps.
+    #[inline]
+    pub const fn abi(&self) -> Abi {
+        self.abi
     }
 
     /// Where it came from.

@@ -32,7 +32,7 @@ impl<A: Arch> Registers<A> {
     /// On ARM, an odd `pc` says that the code is Thumb; an even one says nothing.
     #[inline]
     pub fn new(pc: u64, sp: u64) -> Self {
-        let thumb = (A::THUMB_FP.is_some() && pc & 1 == 1).then_some(true);
+        let thumb = (A::HAS_THUMB && pc & 1 == 1).then_some(true);
         let mut registers = Self::UNKNOWN;
         registers.place(pc & !u64::from(thumb.is_some()), FrameKind::Instruction, thumb);
         registers.set(A::SP, sp);
@@ -60,7 +60,7 @@ impl<A: Arch> Registers<A> {
     #[inline]
     #[must_use]
     pub fn with_thumb(mut self, thumb: bool) -> Self {
-        self.thumb = A::THUMB_FP.map(|_| thumb);
+        self.thumb = A::HAS_THUMB.then_some(thumb);
         self
     }
 

@@ -2,76 +2,46 @@
 
 use core::fmt;
 
-/// Why a step failed, a stack is short, or a gap is there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
-#[non_exhaustive]
-pub enum Cause {
-    /// The stack goes on, but the copy of it does not.
-    #[error("the copy of the stack ran out")]
-    StackCopyEnded,
-    /// No unwinder knows the frame's address.
-    #[error("no unwind information")]
-    NoUnwindInfo,
-    /// The tables for the frame's address are corrupt, or past a limit.
-    #[error("bad unwind tables")]
-    BadTables,
-    /// The caller that was found is not in code, follows no call, or lies outside the stack.
-    #[error("an implausible caller")]
-    ImplausibleCaller,
-    /// The steps stay in one place, or go round in a circle.
-    #[error("no progress")]
-    NoProgress,
-    /// There are more frames than the buffer, or the limit on frames, allows.
-    #[error("the frame buffer is full")]
-    BufferFull,
-    /// The step needs a register whose value is not known.
-    #[error("a needed register is unknown")]
-    UnknownRegister,
-    /// The step needs memory that is not part of the stack.
-    #[error("a read outside the stack")]
-    UnreadableMemory,
-    /// The step passed over a [`ResumePoint`](crate::ResumePoint) without meeting it.
-    #[error("a step jumped over a resume point")]
-    SkippedResumePoint,
-    /// The code allows more than one caller, and nothing decides between them.
-    #[error("the code allows more than one caller")]
-    Ambiguous,
-    /// The frame's module was loaded or unloaded while the sample was taken.
-    #[error("the module changed")]
-    ModuleChanged,
-}
+use crate::model::named_enum::named_enum;
 
-impl Cause {
-    /// In the order of their declaration. A frame keeps the cause of its gap as a place in this.
-    pub(crate) const ALL: [Self; 11] = [
-        Self::StackCopyEnded,
-        Self::NoUnwindInfo,
-        Self::BadTables,
-        Self::ImplausibleCaller,
-        Self::NoProgress,
-        Self::BufferFull,
-        Self::UnknownRegister,
-        Self::UnreadableMemory,
-        Self::SkippedResumePoint,
-        Self::Ambiguous,
-        Self::ModuleChanged,
-    ];
-
-    /// A stable name in snake case, such as `stack_copy_ended`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::StackCopyEnded => "stack_copy_ended",
-            Self::NoUnwindInfo => "no_unwind_info",
-            Self::BadTables => "bad_tables",
-            Self::ImplausibleCaller => "implausible_caller",
-            Self::NoProgress => "no_progress",
-            Self::BufferFull => "buffer_full",
-            Self::UnknownRegister => "unknown_register",
-            Self::UnreadableMemory => "unreadable_memory",
-            Self::SkippedResumePoint => "skipped_resume_point",
-            Self::Ambiguous => "ambiguous",
-            Self::ModuleChanged => "module_changed",
-        }
+named_enum! {
+    /// Why a step failed, a stack is short, or a gap is there.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+    #[non_exhaustive]
+    pub enum Cause {
+        /// The stack goes on, but the copy of it does not.
+        #[error("the copy of the stack ran out")]
+        StackCopyEnded => "stack_copy_ended",
+        /// No unwinder knows the frame's address.
+        #[error("no unwind information")]
+        NoUnwindInfo => "no_unwind_info",
+        /// The tables for the frame's address are corrupt, or past a limit.
+        #[error("bad unwind tables")]
+        BadTables => "bad_tables",
+        /// The caller that was found is not in code, follows no call, or lies outside the stack.
+        #[error("an implausible caller")]
+        ImplausibleCaller => "implausible_caller",
+        /// The steps stay in one place, or go round in a circle.
+        #[error("no progress")]
+        NoProgress => "no_progress",
+        /// There are more frames than the buffer, or the limit on frames, allows.
+        #[error("the frame buffer is full")]
+        BufferFull => "buffer_full",
+        /// The step needs a register whose value is not known.
+        #[error("a needed register is unknown")]
+        UnknownRegister => "unknown_register",
+        /// The step needs memory that is not part of the stack.
+        #[error("a read outside the stack")]
+        UnreadableMemory => "unreadable_memory",
+        /// The step passed over a [`ResumePoint`](crate::ResumePoint) without meeting it.
+        #[error("a step jumped over a resume point")]
+        SkippedResumePoint => "skipped_resume_point",
+        /// The code allows more than one caller, and nothing decides between them.
+        #[error("the code allows more than one caller")]
+        Ambiguous => "ambiguous",
+        /// The frame's module was loaded or unloaded while the sample was taken.
+        #[error("the module changed")]
+        ModuleChanged => "module_changed",
     }
 }
 

@@ -2,10 +2,7 @@
 
 use crate::cache::plan;
 use crate::unwinder::cursor::{UNKNOWN, stack_top};
-use crate::{
-    Answer, Arch, Architecture, Caller, Cause, FrameKind, Location, Register, ReturnSite, Rule,
-    Step,
-};
+use crate::{Answer, Arch, Caller, Cause, FrameKind, Location, Register, ReturnSite, Rule, Step};
 
 /// How many steps in a row may leave SP where it is, as a leaf's and vfork's do.
 const MAX_STALLS: u8 = 2;
@@ -28,9 +25,9 @@ impl<A: Arch> Step<'_, A> {
     /// points x29 at it, and its rule says where in the frame that is.
     #[cold]
     fn caller_sp_by_record(&self, rule: &Rule) -> Result<u64, Cause> {
-        match (A::ID, rule.frame_pointer(), rule.return_address()) {
-            (Architecture::Aarch64, Location::Saved(fp), Location::Saved(ra))
-                if ra.wrapping_sub(fp) == 8 =>
+        match (rule.frame_pointer(), rule.return_address()) {
+            (Location::Saved(fp), Location::Saved(ra))
+                if A::FRAME_POINTER_MARKS_RECORD && ra.wrapping_sub(fp) == A::WORD as i32 =>
             {
                 Ok(self.register(A::FP)?.wrapping_add_signed(-i64::from(fp)))
             }
@@ -96,7 +93,7 @@ impl<A: Arch> Step<'_, A> {
                 self.check_caller(&caller)
             }
             Answer::Caller(caller) => self.check_caller(caller),
-            Answer::Root if self.scene.next_resume_point::<A>(self.at).is_some() => {
+            Answer::Root if self.context.next_resume_point::<A>(self.at).is_some() => {
                 Err(Cause::SkippedResumePoint)
             }
             _ => Ok(()),
@@ -107,10 +104,8 @@ impl<A: Arch> Step<'_, A> {
     fn check_caller(&mut self, caller: &Caller) -> Result<(), Cause> {
         let next = &mut self.next;
         *next = *self.at;
-        next.return_to::<A>(self.scene.strip::<A>(caller.address));
-        if A::THUMB_FP.is_some()
-            && (caller.thumb.is_some() || caller.kind == FrameKind::Instruction)
-        {
+        next.return_to::<A>(self.context.strip::<A>(caller.address));
+        if A::HAS_THUMB && (caller.thumb.is_some() || caller.kind == FrameKind::Instruction) {
             next.thumb = caller.thumb;
         }
         next.kind = caller.kind;
@@ -144,7 +139,7 @@ impl<A: Arch> Step<'_, A> {
         }
         next.switches += 1;
         next.stalls = 0;
-        next.met = 0;
+        next.met_resume_point = 0;
         next.top = stack_top(self.memory, next.sp);
         Ok(())
     }
@@ -153,15 +148,16 @@ impl<A: Arch> Step<'_, A> {
     fn check_address(&mut self) -> Result<(), Cause> {
         let next = &mut self.next;
         let needs_call = next.method.needs_call() && next.kind == FrameKind::Return;
-        if let Some(entry) = self.scene.cache.get::<A>(next) {
+        if let Some(entry) = self.context.cache.get::<A>(next) {
             next.follows_call = entry.has(plan::FOLLOWS_CALL);
             if next.follows_call || !needs_call {
                 return Ok(());
             }
         }
-        let code = self.scene.code_of(next).ok_or(Cause::ImplausibleCaller)?;
+        let code = self.context.code_of(next).ok_or(Cause::ImplausibleCaller)?;
         next.follows_call = needs_call;
         if needs_call
+            && !self.context.options.trusts_addresses
             && code.return_site::<A>(next.pc, next.thumb == Some(true)) == ReturnSite::Implausible
         {
             return Err(Cause::ImplausibleCaller);
@@ -171,7 +167,7 @@ impl<A: Arch> Step<'_, A> {
 
     #[inline]
     fn check_resume_points(&mut self) -> Result<(), Cause> {
-        let Some(point) = self.scene.next_resume_point::<A>(self.at) else {
+        let Some(point) = self.context.next_resume_point::<A>(self.at) else {
             return Ok(());
         };
         let next = &mut self.next;
@@ -184,10 +180,10 @@ impl<A: Arch> Step<'_, A> {
         // record of its own has that frame pointer too, but lies in no module.
         if !next.is_sp_exact
             && (next.fp == point.fp || point.fp == UNKNOWN)
-            && (self.scene.strip::<A>(point.return_address) & !1 == next.pc
-                || (point.fp != UNKNOWN && self.scene.is_in_module(next)))
+            && (self.context.strip::<A>(point.return_address) & !1 == next.pc
+                || (point.fp != UNKNOWN && self.context.is_in_module(next)))
         {
-            next.met = point.sp;
+            next.met_resume_point = point.sp;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
-//! The trait that every way of unwinding implements.
+//! The trait that every way of unwinding implements, and chains of its implementations.
 
-use crate::unwinder::chain::Sharing;
-use crate::{Answer, Arch, Chain, Step};
+use core::marker::PhantomData;
+
+use crate::{Answer, Arch, CacheKey, Step};
 
 /// One way to find a frame's caller.
 ///
@@ -54,75 +55,62 @@ pub trait Unwinder<A: Arch>: Sync {
     }
 }
 
-/// The identity under which an unwinder's rules are cached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CacheKey(u64);
+/// Two unwinders, asked in turn about each address; made by [`Unwinder::or`].
+///
+/// The second is asked if the first does not know the address, fails, or gives a caller that the
+/// walk rejects, unless the copy of the stack ran out. If neither answers, the first failure stands.
+#[derive(Clone, Copy, Debug)]
+pub struct Chain<A, First, Next> {
+    first: First,
+    next: Next,
+    // Lets `a.or(b)` infer the architecture from the walk, when both serve several.
+    arch: PhantomData<A>,
+}
 
-impl CacheKey {
-    /// A key for the type `T`.
+impl<A, First, Next> Chain<A, First, Next> {
     #[inline]
-    pub fn of<T: ?Sized>() -> Self {
-        // Unlike `TypeId`, this works for types that borrow.
-        Self(0).with_slice(core::any::type_name::<T>().as_bytes())
-    }
-
-    /// This key, told apart further by a number.
-    #[inline]
-    #[must_use]
-    pub const fn with(self, value: u64) -> Self {
-        Self((self.0.rotate_left(29) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15))
-    }
-
-    /// This key, told apart further by where a table lies and how long it is.
-    #[inline]
-    #[must_use]
-    pub fn with_slice(self, bytes: &[u8]) -> Self {
-        self.with(bytes.as_ptr().addr() as u64).with(bytes.len() as u64)
-    }
-
-    /// This key, told apart further by that of an unwinder within.
-    #[inline]
-    #[must_use]
-    pub const fn with_key(self, inner: Self) -> Self {
-        self.with(inner.0)
+    fn new(first: First, next: Next) -> Self {
+        Self { first, next, arch: PhantomData }
     }
 }
 
-/// `None` knows no address.
-impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Option<U> {
-    type Scratch = U::Scratch;
+impl<A: Arch, First: Unwinder<A>, Next: Unwinder<A>> Unwinder<A> for Chain<A, First, Next> {
+    type Scratch = (First::Scratch, Next::Scratch);
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
-        self.as_ref().map_or(Answer::NotMine, |unwinder| unwinder.step(step, scratch))
+        step.ask_both(
+            scratch,
+            |step, both| self.first.step(step, &mut both.0),
+            |step, both| self.next.step(step, &mut both.1),
+        )
     }
 
     #[inline]
     fn cache_key(&self) -> CacheKey {
-        self.as_ref().map_or(CacheKey(0), U::cache_key)
+        self.first.cache_key().with(1).with_key(self.next.cache_key())
     }
 }
 
-macro_rules! forward_unwinder {
-    ($pointer:ty $(, $bound:ident)?) => {
-        impl<A: Arch, U: Unwinder<A> + ?Sized $(+ $bound)?> Unwinder<A> for $pointer {
-            type Scratch = U::Scratch;
+/// A chain whose two unwinders use one scratch.
+struct Sharing<A, First, Next>(Chain<A, First, Next>);
 
-            #[inline]
-            fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
-                U::step(self, step, scratch)
-            }
+impl<A: Arch, First: Unwinder<A>, Next: Unwinder<A, Scratch = First::Scratch>> Unwinder<A>
+    for Sharing<A, First, Next>
+{
+    type Scratch = First::Scratch;
 
-            #[inline]
-            fn cache_key(&self) -> CacheKey {
-                U::cache_key(self)
-            }
-        }
-    };
+    #[inline]
+    fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
+        step.ask_both(
+            scratch,
+            |step, one| self.0.first.step(step, one),
+            |step, one| self.0.next.step(step, one),
+        )
+    }
+
+    #[inline]
+    fn cache_key(&self) -> CacheKey {
+        self.0.cache_key()
+    }
 }
-
-forward_unwinder!(&U);
-#[cfg(feature = "alloc")]
-forward_unwinder!(alloc::boxed::Box<U>);
-#[cfg(feature = "alloc")]
-forward_unwinder!(alloc::sync::Arc<U>, Send);

@@ -1,8 +1,11 @@
 //! The little that a walk carries from one frame to the next.
 
-use crate::cache::frame_word::{Facts, Traits};
+use crate::cache::frame_word::FrameWord;
 use crate::model::memory::ASSUMED_STACK_BYTES;
 use crate::{Arch, Frame, FrameKind, Memory, Method, Registers};
+
+/// No walk yields more frames than this.
+pub(crate) const MAX_FRAMES: u32 = 1 << 20;
 
 /// Stands for a frame pointer that is not known. No frame can be found from it.
 pub(crate) const UNKNOWN: u64 = u64::MAX;
@@ -21,7 +24,7 @@ pub(crate) struct Cursor {
     /// The top of the stack that `sp` is in.
     pub(crate) top: u64,
     /// The SP of the last resume point that was met on this stack.
-    pub(crate) met: u64,
+    pub(crate) met_resume_point: u64,
     pub(crate) depth: u32,
     pub(crate) kind: FrameKind,
     pub(crate) method: Method,
@@ -31,6 +34,7 @@ pub(crate) struct Cursor {
     pub(crate) follows_call: bool,
     /// How many steps in a row have left SP where it was.
     pub(crate) stalls: u8,
+    /// How many signal frames and other changes of stack the walk has crossed.
     pub(crate) switches: u8,
 }
 
@@ -43,7 +47,7 @@ impl Cursor {
             fp: registers.get(A::FP).unwrap_or(UNKNOWN),
             thumb_fp: A::THUMB_FP.and_then(|r7| registers.get(r7)).unwrap_or(UNKNOWN),
             top: stack_top(memory, registers.sp()),
-            met: 0,
+            met_resume_point: 0,
             depth: 0,
             kind: registers.kind(),
             method: Method::Registers,
@@ -58,17 +62,17 @@ impl Cursor {
     /// Sets the address and Thumb state from a return address without its signature.
     #[inline]
     pub(crate) fn return_to<A: Arch>(&mut self, address: u64) {
-        self.thumb = A::THUMB_FP.map(|_| address & 1 == 1);
-        self.pc = address & !u64::from(A::THUMB_FP.is_some());
+        self.thumb = A::HAS_THUMB.then_some(address & 1 == 1);
+        self.pc = address & !u64::from(A::HAS_THUMB);
         self.kind = FrameKind::Return;
     }
 
     #[inline]
     pub(crate) fn frame(&self) -> Frame {
-        let traits = Traits::new(self.kind, self.method)
-            .with(Traits::SP_AT_LEAST, !self.is_sp_exact)
-            .with(Traits::THUMB, self.thumb == Some(true));
-        Frame { address: self.pc, sp: self.sp, facts: Facts::new(traits) }
+        let word = FrameWord::new(self.kind, self.method)
+            .with_exact_sp(self.is_sp_exact)
+            .with_thumb(self.thumb == Some(true));
+        Frame { address: self.pc, sp: self.sp, word }
     }
 
     /// Writes the registers that the cursor carries, and leaves the others as they are.

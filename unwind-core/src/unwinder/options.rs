@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use crate::unwinder::cursor::UNKNOWN;
+use crate::unwinder::cursor::{UNKNOWN, known};
+use crate::{Cause, Frame};
 
 /// A native frame that is known to be on the stack: one that has called into JIT code.
 ///
@@ -49,12 +50,12 @@ impl ResumePoint {
 
     /// The frame pointer, if it was given.
     pub const fn frame_pointer(&self) -> Option<u64> {
-        crate::unwinder::cursor::known(self.fp)
+        known(self.fp)
     }
 
     /// The Thumb frame pointer, if it was given.
     pub const fn thumb_frame_pointer(&self) -> Option<u64> {
-        crate::unwinder::cursor::known(self.thumb_fp)
+        known(self.thumb_fp)
     }
 }
 
@@ -68,6 +69,10 @@ pub enum Note<'a> {
     Instruction(u64),
     /// The Thumb instruction at this address was followed.
     ThumbInstruction(u64),
+    /// The walk has come to this frame. The notes that follow are about the step to its caller.
+    Frame(Frame),
+    /// The last answer failed the walk's checks. A line of text follows that says the same.
+    Rejected(Cause),
 }
 
 /// The options of a [`Walk`](crate::Walk).
@@ -75,6 +80,7 @@ pub enum Note<'a> {
 pub struct WalkOptions<'a> {
     pub(crate) address_mask: Option<u64>,
     pub(crate) skip: usize,
+    pub(crate) trusts_addresses: bool,
     pub(crate) resume_points: &'a [ResumePoint],
     pub(crate) observer: Option<&'a dyn Fn(Note<'_>)>,
 }
@@ -82,7 +88,13 @@ pub struct WalkOptions<'a> {
 impl<'a> WalkOptions<'a> {
     /// The defaults.
     pub const fn new() -> Self {
-        Self { address_mask: None, skip: 0, resume_points: &[], observer: None }
+        Self {
+            address_mask: None,
+            skip: 0,
+            trusts_addresses: false,
+            resume_points: &[],
+            observer: None,
+        }
     }
 
     /// Sets the bits of an AArch64 return address that hold a signature, and are cleared.
@@ -107,6 +119,19 @@ impl<'a> WalkOptions<'a> {
         self
     }
 
+    /// Accepts a caller at any address but 0, without checking that it is code or follows a call.
+    ///
+    /// This is for users who have no code map, and pass an empty
+    /// [`CodeSlices`](crate::CodeSlices). Any word on the stack can then pass for a caller. SP must
+    /// still rise and stay in the stack, so every walk ends.
+    ///
+    /// Such walks can share a workspace with others, but they do not share cached rules.
+    #[must_use]
+    pub const fn without_code_checks(mut self) -> Self {
+        self.trusts_addresses = true;
+        self
+    }
+
     /// Tells `observer` how each step is made. Such a walk does not use the cache.
     #[must_use]
     pub const fn with_observer(mut self, observer: &'a dyn Fn(Note<'_>)) -> Self {
@@ -120,6 +145,7 @@ impl fmt::Debug for WalkOptions<'_> {
         f.debug_struct("WalkOptions")
             .field("address_mask", &self.address_mask)
             .field("skip", &self.skip)
+            .field("trusts_addresses", &self.trusts_addresses)
             .field("resume_points", &self.resume_points)
             .finish_non_exhaustive()
     }

@@ -3,82 +3,19 @@
 use core::cell::Cell;
 use core::fmt;
 
-use crate::cache::records::Records;
-use crate::cache::table::Cache;
 use crate::model::memory::read_word;
+use crate::unwinder::context::Context;
 use crate::unwinder::cursor::Cursor;
 use crate::{
-    Answer, Arch, Cause, Code, CodeKind, CodeMap, FrameKind, Memory, Note, Register, Registers,
-    ResumePoint, Unwinder, WalkOptions,
+    Abi, Answer, Arch, Cause, Code, CodeMap, FrameKind, Memory, Note, Register, Registers,
 };
 
-/// What stays the same throughout a walk.
-pub(crate) struct Scene<'a> {
-    pub(crate) code: &'a dyn CodeMap,
-    pub(crate) cache: Cache<'a>,
-    pub(crate) records: Option<Records<'a>>,
-    pub(crate) options: WalkOptions<'a>,
-}
-
-impl<'a> Scene<'a> {
-    #[inline(always)]
-    pub(crate) fn strip<A: Arch>(&self, return_address: u64) -> u64 {
-        match A::ID {
-            crate::Architecture::Aarch64 => {
-                return_address & self.options.address_mask.unwrap_or(A::ADDRESS_MASK)
-            }
-            _ => return_address & A::ADDRESS_MASK,
-        }
-    }
-
-    /// An entry vouches that its address is code, which nobody has checked of the first frame.
-    #[inline]
-    pub(crate) fn is_code(&self, frame: &Cursor) -> bool {
-        frame.depth > 0 || self.code_of(frame).is_some()
-    }
-
-    /// The code that a frame's address lies in. A trampoline may be the first thing in its page.
-    #[inline]
-    pub(crate) fn code_of(&self, frame: &Cursor) -> Option<Code<'_>> {
-        if frame.pc == 0 {
-            return None;
-        }
-        self.code
-            .code_at(frame.kind.lookup_address(frame.pc))
-            .or_else(|| self.code.code_at(frame.pc))
-    }
-
-    #[inline]
-    pub(crate) fn is_in_module(&self, frame: &Cursor) -> bool {
-        self.code_of(frame).is_some_and(|code| code.kind() == CodeKind::Module)
-    }
-
-    /// The youngest resume point on this stack that is older than the frame.
-    #[inline]
-    pub(crate) fn next_resume_point<A: Arch>(&self, frame: &Cursor) -> Option<&'a ResumePoint> {
-        let points = self.options.resume_points.iter();
-        points
-            .filter(|point| frame.met < point.sp && (frame.sp..=frame.top).contains(&point.sp))
-            .filter(|point| frame.sp < point.sp || self.is_frameless_callee::<A>(frame, point))
-            .min_by_key(|point| point.sp)
-    }
-
-    /// Where a call pushes nothing, generated code has its caller's SP until it makes a frame.
-    /// Only its address then tells it from the point's own frame.
-    #[cold]
-    fn is_frameless_callee<A: Arch>(&self, frame: &Cursor, point: &ResumePoint) -> bool {
-        let mut caller = *frame;
-        caller.return_to::<A>(self.strip::<A>(point.return_address));
-        !self.is_in_module(frame) && self.is_in_module(&caller)
-    }
-}
-
-/// One frame, as an [`Unwinder`] sees it.
+/// One frame, as an [`Unwinder`](crate::Unwinder) sees it.
 ///
 /// The address, kind, Thumb state and code are the same in every sample that has this frame.
 /// Registers and memory are not: an answer given after reading them is not cached.
 pub struct Step<'a, A: Arch> {
-    pub(crate) scene: &'a Scene<'a>,
+    pub(crate) context: &'a Context<'a>,
     pub(crate) memory: &'a dyn Memory,
     pub(crate) at: &'a Cursor,
     pub(crate) registers: &'a Registers<A>,
@@ -88,11 +25,13 @@ pub struct Step<'a, A: Arch> {
     pub(crate) wants_registers: bool,
     /// The frame is one that an adapter supposes, so answers about it are not checked.
     pub(crate) is_supposed: bool,
-    /// A rule that can be cached is passed on unchecked, for the warm loop to check.
+    /// A rule that can be cached is passed on unchecked, for the fast walk to check.
     pub(crate) defers_rules: bool,
     /// Whether any answer was passed on like that.
     pub(crate) deferred: bool,
+    /// Whether anyone has read a register or the stack, so that the answer must not be cached.
     pub(crate) read_sample: Cell<bool>,
+    /// Whether anyone has asked for a register that the walk has not recovered.
     pub(crate) lacked_register: Cell<bool>,
     /// The last answer given, if it may be cached.
     pub(crate) cacheable: Option<Answer>,
@@ -104,14 +43,14 @@ pub struct Step<'a, A: Arch> {
 impl<'a, A: Arch> Step<'a, A> {
     #[inline]
     pub(crate) fn new(
-        scene: &'a Scene<'a>,
+        context: &'a Context<'a>,
         memory: &'a dyn Memory,
         at: &'a Cursor,
         registers: &'a Registers<A>,
         caller: &'a mut Registers<A>,
     ) -> Self {
         Self {
-            scene,
+            context,
             memory,
             at,
             registers,
@@ -156,7 +95,22 @@ impl<'a, A: Arch> Step<'a, A> {
     /// The code of the address space.
     #[inline]
     pub fn code(&self) -> &'a dyn CodeMap {
-        self.scene.code
+        self.context.code
+    }
+
+    /// The code at the [lookup address](Self::lookup_address), or `None` if that is not code.
+    ///
+    /// A walk [without code checks](crate::WalkOptions::without_code_checks) takes an address that
+    /// its code map lacks for anonymous code with no bytes.
+    #[inline]
+    pub fn frame_code(&self) -> Option<Code<'a>> {
+        self.context.code_at(self.lookup_address())
+    }
+
+    /// The calling convention that the frame's code keeps.
+    #[inline]
+    pub fn abi(&self) -> Abi {
+        self.frame_code().map_or(Abi::default(), |code| code.abi())
     }
 
     /// One of the frame's registers. SP is unknown where the walk has only a bound for it.
@@ -195,7 +149,7 @@ impl<'a, A: Arch> Step<'a, A> {
         let below = self.at.sp.saturating_sub(address);
         if below == 0 || self.at.kind != FrameKind::Instruction {
             self.read_word(address)
-        } else if below > A::RED_ZONE {
+        } else if below > self.abi().red_zone(A::ID) {
             self.register(register)
         } else {
             self.read_word(address).or_else(|_| self.register(register))
@@ -244,104 +198,23 @@ impl<'a, A: Arch> Step<'a, A> {
     /// Tells the walk's observer, if there is one, how the step is being made.
     #[inline]
     pub fn note(&self, text: fmt::Arguments<'_>) {
-        self.tell(Note::Text(text));
+        self.context.tell(Note::Text(text));
     }
 
     /// Tells the walk's observer, if there is one, of an instruction that was followed.
     #[inline]
     pub fn note_instruction(&self, address: u64, thumb: bool) {
-        self.tell(if thumb { Note::ThumbInstruction(address) } else { Note::Instruction(address) });
+        self.context.tell(if thumb {
+            Note::ThumbInstruction(address)
+        } else {
+            Note::Instruction(address)
+        });
     }
 
     /// Whether anyone reads the notes, for those that take work to write.
     #[inline]
     pub fn is_observed(&self) -> bool {
-        self.scene.options.observer.is_some()
-    }
-
-    #[inline]
-    fn tell(&self, note: Note<'_>) {
-        if let Some(observer) = self.scene.options.observer {
-            observer(note);
-        }
-    }
-
-    /// Asks another unwinder about the frame as it would be with other registers and memory.
-    ///
-    /// This is for adapters that run the code forward. The answer is not checked; what the
-    /// unwinder restores counts as restored by this step, and what it reads as read.
-    pub fn suppose<U: Unwinder<A> + ?Sized>(
-        &mut self,
-        registers: &Registers<A>,
-        memory: Option<&dyn Memory>,
-        unwinder: &U,
-        scratch: &mut U::Scratch,
-    ) -> Answer {
-        let memory = memory.unwrap_or(self.memory);
-        let at = Cursor { top: self.at.top, ..Cursor::start(registers, &memory) };
-        self.caller.forget_all();
-        let mut supposed = Step::new(self.scene, memory, &at, registers, self.caller);
-        supposed.has_all_registers = self.has_all_registers;
-        supposed.wants_registers = self.wants_registers;
-        supposed.is_supposed = true;
-        let answer = unwinder.step(&mut supposed, scratch);
-        self.read_sample.set(self.read_sample.get() | supposed.read_sample.get());
-        self.lacked_register.set(self.lacked_register.get() | supposed.lacked_register.get());
-        answer
-    }
-
-    /// Asks one unwinder, and turns an answer that fails the checks into a failure.
-    #[inline]
-    pub(crate) fn ask<U: Unwinder<A> + ?Sized>(
-        &mut self,
-        unwinder: &U,
-        scratch: &mut U::Scratch,
-    ) -> Answer {
-        self.caller.forget_all();
-        self.accepted = None;
-        match unwinder.step(self, scratch) {
-            Answer::NotMine => Answer::NotMine,
-            Answer::Rule(rule) if self.defers_rules && !self.read_sample.get() => {
-                self.deferred = true;
-                Answer::Rule(rule)
-            }
-            answer => self.judge(answer),
-        }
-    }
-
-    pub(crate) fn judge(&mut self, answer: Answer) -> Answer {
-        if let Answer::Failed(cause) = answer {
-            return self.fail(cause);
-        }
-        // A chain within has checked it already.
-        if self.is_supposed || self.accepted == Some(answer) {
-            return answer;
-        }
-        let depends_on_sample = self.read_sample.get() || matches!(answer, Answer::Caller(_));
-        self.cacheable = (!depends_on_sample).then_some(answer);
-        match self.check(&answer) {
-            Ok(()) => {
-                self.accepted = Some(answer);
-                answer
-            }
-            Err(cause) => {
-                if !self.lacked_register() {
-                    self.note(format_args!("rejected: {cause}"));
-                }
-                self.fail(cause)
-            }
-        }
-    }
-
-    /// After a failure, which unwinder answers depends on the sample. Only a rule that ran out of
-    /// stack stays cacheable, since nobody is asked after it.
-    #[inline]
-    pub(crate) fn fail(&mut self, cause: Cause) -> Answer {
-        self.read_sample.set(true);
-        if cause != Cause::StackCopyEnded {
-            self.cacheable = None;
-        }
-        Answer::Failed(cause)
+        self.context.options.observer.is_some()
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Where a walk keeps the registers that its cursor does not carry.
 
+use crate::unwinder::context::Context;
 use crate::unwinder::cursor::Cursor;
-use crate::unwinder::step::Scene;
 use crate::{Arch, Memory, Registers, Step};
 
 /// The last frame for which all registers were recovered.
@@ -36,7 +36,7 @@ pub(crate) struct RegisterFile<A: Arch> {
     /// All that can be known at the walk's checkpoint.
     pub(crate) full: Registers<A>,
     /// Only what a cursor carries.
-    pub(crate) lean: Registers<A>,
+    pub(crate) carried: Registers<A>,
     /// What an unwinder restores.
     pub(crate) caller: Registers<A>,
 }
@@ -46,7 +46,7 @@ impl<A: Arch> RegisterFile<A> {
     #[inline]
     pub(crate) fn step<'a>(
         &'a mut self,
-        scene: &'a Scene<'a>,
+        context: &'a Context<'a>,
         memory: &'a dyn Memory,
         at: &'a Cursor,
         checkpoint: &Checkpoint<'a, A>,
@@ -55,10 +55,10 @@ impl<A: Arch> RegisterFile<A> {
         let registers = if is_checkpoint {
             checkpoint.initial_registers().unwrap_or(&self.full)
         } else {
-            at.store(&mut self.lean);
-            &self.lean
+            at.store(&mut self.carried);
+            &self.carried
         };
-        let mut step = Step::new(scene, memory, at, registers, &mut self.caller);
+        let mut step = Step::new(context, memory, at, registers, &mut self.caller);
         step.has_all_registers = is_checkpoint;
         step
     }

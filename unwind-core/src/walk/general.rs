@@ -1,22 +1,14 @@
-//! The one walk.
-
-#[path = "fast/mod.rs"]
-mod fast;
+//! A walk's state, and the general step, which can take any answer of any unwinder.
 
 use core::fmt;
 
-use self::fast::Pause;
-use crate::cache::table::Slot;
-use crate::unwinder::cursor::Cursor;
-use crate::unwinder::step::Scene;
+use crate::unwinder::context::Context;
+use crate::unwinder::cursor::{Cursor, MAX_FRAMES};
 use crate::walk::checkpoint::{Checkpoint, RegisterFile};
 use crate::{
-    Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Registers, Step, Stop, Unwinder,
+    Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Note, Registers, Step, Stop, Unwinder,
     WalkOptions, Workspace,
 };
-
-/// No walk yields more frames than this.
-const MAX_FRAMES: u32 = 1 << 20;
 
 /// One walk up one stack: an iterator over its frames, youngest first.
 ///
@@ -28,19 +20,19 @@ const MAX_FRAMES: u32 = 1 << 20;
 pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
     unwinder: &'a U,
     scratch: &'a mut U::Scratch,
-    memory: &'a M,
-    scene: Scene<'a>,
+    pub(super) memory: &'a M,
+    pub(super) context: Context<'a>,
     registers: &'a mut RegisterFile<A>,
     checkpoint: Checkpoint<'a, A>,
     /// The last frame found.
-    at: Cursor,
-    has_started: bool,
+    pub(super) at: Cursor,
+    pub(super) has_started: bool,
     has_gap: bool,
-    stop: Option<Stop>,
+    pub(super) stop: Option<Stop>,
 }
 
 /// Why a frame has no caller to go on to.
-enum End {
+pub(super) enum End {
     Root,
     Lost(Cause),
     /// The step must be made again, with all registers.
@@ -54,9 +46,9 @@ impl<A: Arch> Step<'_, A> {
     #[inline]
     fn finish(&self, answer: Answer) -> Result<Cursor, End> {
         if let Some(answer) = &self.cacheable
-            && self.scene.is_code(self.at)
+            && self.context.is_code(self.at)
         {
-            self.scene.cache.insert::<A>(self.at, answer);
+            self.context.cache.insert::<A>(self.at, answer);
         }
         match answer {
             _ if self.lacked_register() => Err(End::LacksRegister),
@@ -86,7 +78,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             unwinder,
             scratch: &mut workspace.scratch,
             memory,
-            scene: Scene { code, cache, records, options: WalkOptions::new() },
+            context: Context { code, cache, records, options: WalkOptions::new() },
             registers: &mut workspace.registers,
             checkpoint: Checkpoint::First(registers),
             at,
@@ -100,37 +92,8 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     #[inline]
     #[must_use]
     pub fn with_options(mut self, options: WalkOptions<'a>) -> Self {
-        self.scene.options = options;
+        self.context.set_options(options);
         self
-    }
-
-    /// Puts the remaining frames in `buffer`, and returns them with the reason for the end.
-    ///
-    /// This is the fast way to walk. If there are more frames than fit, the youngest are kept and
-    /// the stop is [`Cause::BufferFull`].
-    #[inline]
-    pub fn fill<'b>(&mut self, buffer: &'b mut [Frame]) -> (&'b mut [Frame], Stop) {
-        let mut count = 0;
-        if !self.has_started {
-            match (self.scene.options.skip, buffer.first_mut()) {
-                (0, Some(first)) => (*first, count) = (self.at.frame(), 1),
-                (0, None) => self.stop = Some(Stop::Short(Cause::BufferFull)),
-                _ => self.scene.options.skip -= 1,
-            }
-            self.has_started = true;
-        }
-        while self.stop.is_none() {
-            let (followed, pause) =
-                self.follow_cached_rules(buffer.get_mut(count..).unwrap_or_default());
-            count += followed;
-            match pause {
-                Pause::Root => self.stop = Some(self.stop_at_root()),
-                Pause::Full => self.stop = Some(Stop::Short(Cause::BufferFull)),
-                _ => count += self.go_on(pause == Pause::NoRule, buffer.get_mut(count)),
-            }
-        }
-        let stop = self.stop.unwrap_or(Stop::Short(Cause::BufferFull));
-        (buffer.get_mut(..count).unwrap_or_default(), stop)
     }
 
     /// Why the walk ended, once it has.
@@ -147,15 +110,19 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         self.checkpoint.initial_registers().unwrap_or(&self.registers.full)
     }
 
-    /// Does what the warm loop could not. Says how many frames it put in `slot`: one or none.
+    /// Does what the fast walk could not. Says how many frames it put in `slot`: one or none.
     #[inline(never)]
-    fn go_on(&mut self, lacks_rule: bool, slot: Option<&mut Frame>) -> usize {
+    pub(super) fn take_general_step(
+        &mut self,
+        lacks_rule: bool,
+        slot: Option<&mut Frame>,
+    ) -> usize {
         let last = self.at;
-        let outcome = if lacks_rule { self.learn() } else { Some(self.step()) };
+        let outcome = if lacks_rule { self.cache_rule() } else { Some(self.step()) };
         match (outcome.map(|outcome| self.conclude(outcome)), slot) {
             (None, _) => {}
             (Some(Err(stop)), _) => self.stop = Some(stop),
-            (Some(Ok(_)), _) if self.scene.options.skip > 0 => self.scene.options.skip -= 1,
+            (Some(Ok(_)), _) if self.context.options.skip > 0 => self.context.options.skip -= 1,
             (Some(Ok(_)), None) => self.overflow(last),
             (Some(Ok(frame)), Some(slot)) => {
                 *slot = frame;
@@ -166,7 +133,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     }
 
     #[inline]
-    fn stop_at_root(&self) -> Stop {
+    pub(super) fn stop_at_root(&self) -> Stop {
         if self.has_gap { Stop::RootAfterGap } else { Stop::Complete }
     }
 
@@ -174,8 +141,10 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// the same, since that is how the next walk knows that it is code.
     #[cold]
     fn overflow(&mut self, last: Cursor) {
-        if self.scene.cache.get::<A>(&self.at).is_none() && self.scene.options.observer.is_none() {
-            self.learn();
+        if self.context.cache.get::<A>(&self.at).is_none()
+            && self.context.options.observer.is_none()
+        {
+            self.cache_rule();
         }
         self.at = last;
         if self.checkpoint.depth() > last.depth {
@@ -187,36 +156,41 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
 
     /// The frame that a step has led to, or the one that comes after its failure.
     #[inline]
-    fn conclude(&mut self, mut outcome: Result<(), End>) -> Result<Frame, Stop> {
+    pub(super) fn conclude(&mut self, mut outcome: Result<(), End>) -> Result<Frame, Stop> {
         if let Err(End::LacksRegister) = outcome {
             self.recover_registers();
             outcome = self.step();
         }
-        match outcome {
+        let frame = match outcome {
             Ok(()) => Ok(self.at.frame()),
             Err(End::Root) => Err(self.stop_at_root()),
             Err(End::Full) => Err(Stop::Short(Cause::BufferFull)),
             Err(End::Lost(cause)) => self.resume(cause),
             Err(End::LacksRegister) => self.resume(Cause::UnknownRegister),
-        }
+        }?;
+        self.context.tell(Note::Frame(frame));
+        Ok(frame)
     }
 
     /// Moves to the caller: by the cached rule if it holds in this sample, else as the chain says.
     #[inline(never)]
-    fn step(&mut self) -> Result<(), End> {
+    pub(super) fn step(&mut self) -> Result<(), End> {
         let at = &self.at;
-        let mut step = self.registers.step(&self.scene, self.memory, at, &self.checkpoint);
+        let mut step = self.registers.step(&self.context, self.memory, at, &self.checkpoint);
 
-        let entry = self.scene.cache.get::<A>(at).filter(|_| !step.is_observed());
+        let entry = self.context.cache.get::<A>(at).filter(|_| !step.is_observed());
         if let Some(entry) = entry.filter(|_| at.follows_call) {
             entry.note_follows_call();
         }
-        let answer = match entry.map(Slot::answer).map(|answer| (answer, step.check(&answer))) {
+        let answer = match entry
+            .map(|entry| entry.rule().answer())
+            .map(|answer| (answer, step.check(&answer)))
+        {
             Some((answer, Ok(()))) => answer,
             Some((_, Err(cause))) if cause == Cause::StackCopyEnded || step.lacked_register() => {
                 Answer::Failed(cause)
             }
-            _ => step.ask(self.unwinder, self.scratch),
+            _ => step.ask(|step| self.unwinder.step(step, self.scratch)),
         };
         let next = step.finish(answer)?;
         self.move_to(next);
@@ -224,13 +198,13 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     }
 
     /// Asks the chain about a frame that has no entry. A rule goes into the cache unchecked, for
-    /// the warm loop to check and follow, and `None` says so. Any other answer makes a whole step.
+    /// the fast walk to check and follow, and `None` says so. Any other answer makes a whole step.
     #[inline(never)]
-    fn learn(&mut self) -> Option<Result<(), End>> {
+    fn cache_rule(&mut self) -> Option<Result<(), End>> {
         let at = &self.at;
-        let mut step = self.registers.step(&self.scene, self.memory, at, &self.checkpoint);
-        step.defers_rules = self.scene.is_code(at);
-        let answer = step.ask(self.unwinder, self.scratch);
+        let mut step = self.registers.step(&self.context, self.memory, at, &self.checkpoint);
+        step.defers_rules = self.context.is_code(at);
+        let answer = step.ask(|step| self.unwinder.step(step, self.scratch));
         if !step.deferred {
             return Some(step.finish(answer).map(|next| self.move_to(next)));
         }
@@ -238,7 +212,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             // An adapter has built on a rule of a chain within, which it took for checked.
             return Some(self.step());
         }
-        self.scene.cache.insert::<A>(at, &answer);
+        self.context.cache.insert::<A>(at, &answer);
         None
     }
 
@@ -260,7 +234,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     /// Walks again from the checkpoint to the present frame, this time with every register.
     #[cold]
     fn recover_registers(&mut self) {
-        let observer = self.scene.options.observer.take();
+        let observer = self.context.options.observer.take();
         while self.checkpoint.depth() < self.at.depth {
             let from = match self.checkpoint {
                 Checkpoint::First(registers) => Cursor::start(registers, self.memory),
@@ -268,9 +242,10 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             };
             let file = &mut *self.registers;
             let registers = self.checkpoint.initial_registers().unwrap_or(&file.full);
-            let mut step = Step::new(&self.scene, self.memory, &from, registers, &mut file.caller);
+            let mut step =
+                Step::new(&self.context, self.memory, &from, registers, &mut file.caller);
             step.wants_registers = true;
-            let answer = step.ask(self.unwinder, self.scratch);
+            let answer = step.ask(|step| self.unwinder.step(step, self.scratch));
             let next = step.next;
             let has_strayed =
                 next.depth == self.at.depth && (next.pc, next.sp) != (self.at.pc, self.at.sp);
@@ -281,7 +256,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
                 self.set_checkpoint(self.at);
             }
         }
-        self.scene.options.observer = observer;
+        self.context.options.observer = observer;
     }
 
     /// Goes on from the next resume point that is in code, if there is one.
@@ -290,13 +265,13 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         let mut next = self.at;
         loop {
             let point = self
-                .scene
+                .context
                 .next_resume_point::<A>(&next)
                 .filter(|_| next.depth + 1 < MAX_FRAMES)
                 .ok_or(Stop::Short(cause))?;
-            next.return_to::<A>(self.scene.strip::<A>(point.return_address));
+            next.return_to::<A>(self.context.strip::<A>(point.return_address));
             (next.sp, next.fp, next.thumb_fp) = (point.sp, point.fp, point.thumb_fp);
-            if self.scene.code_of(&next).is_some() {
+            if self.context.code_of(&next).is_some() {
                 break;
             }
         }
@@ -312,25 +287,6 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         self.registers.caller.forget_all();
         self.set_checkpoint(self.at);
         Ok(self.at.frame().after_gap(cause))
-    }
-}
-
-impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Iterator for Walk<'_, A, U, M> {
-    type Item = Frame;
-
-    #[inline]
-    fn next(&mut self) -> Option<Frame> {
-        while self.stop.is_none() {
-            let outcome = if self.has_started { self.step() } else { Ok(()) };
-            let found = self.conclude(outcome);
-            self.has_started = true;
-            match found {
-                Ok(frame) if self.scene.options.skip == 0 => return Some(frame),
-                Ok(_) => self.scene.options.skip -= 1,
-                Err(stop) => self.stop = Some(stop),
-            }
-        }
-        None
     }
 }
 

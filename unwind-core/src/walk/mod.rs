@@ -1,5 +1,10 @@
 //! The one walk.
+//!
+//! [`general`] can make any step, and alone decides that a walk has failed. [`fast`] makes the
+//! common steps from cached rules. [`output`] uses the two in turn to hand out frames.
 
 mod checkpoint;
+mod fast;
 pub(crate) mod general;
+mod output;
 pub(crate) mod workspace;

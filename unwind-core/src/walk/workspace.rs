@@ -5,7 +5,18 @@ use core::fmt;
 use crate::cache::owners::Owners;
 use crate::cache::store::Store;
 use crate::walk::checkpoint::RegisterFile;
-use crate::{Arch, Registers};
+use crate::{Arch, Registers, Unwinder};
+
+/// The workspace for the unwinder or chain `U`, without spelling out its scratch.
+///
+/// ```
+/// use unwind_core::{Chain, Unwinder, WorkspaceFor, X86_64};
+///
+/// struct Profiler<Own: Unwinder<X86_64>, Tables: Unwinder<X86_64>> {
+///     workspace: WorkspaceFor<X86_64, Chain<X86_64, Own, Tables>>,
+/// }
+/// ```
+pub type WorkspaceFor<A, U> = Workspace<A, <U as Unwinder<A>>::Scratch>;
 
 /// The rule cache, and the [scratch](crate::Unwinder::Scratch) `S` of a chain of unwinders.
 ///
@@ -42,7 +53,7 @@ impl<A: Arch, S: Default> Workspace<A, S> {
         Self {
             store,
             owners: Owners::default(),
-            registers: RegisterFile { full: unknown, lean: unknown, caller: unknown },
+            registers: RegisterFile { full: unknown, carried: unknown, caller: unknown },
             scratch: S::default(),
         }
     }

@@ -1,11 +1,15 @@
 //! The walk, under scripted unwinders.
 
+mod abi;
 mod cache;
 mod checks;
 mod limits;
+mod output;
 mod registers;
 mod resume;
+mod unchecked;
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use unwind_core::*;
@@ -47,7 +51,7 @@ fn bytes(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
-/// Walks from 0x1000 with an empty cache and twice with a warm one, which must all agree.
+/// Walks from 0x1000 with an empty cache, and then in each way with a warm one, which must all agree.
 fn walk_in<U: Unwinder<X86_64>>(
     unwinder: &U,
     code: &dyn CodeMap,
@@ -68,6 +72,14 @@ fn walk_in<U: Unwinder<X86_64>>(
     let mut one_by_one =
         Walk::new(unwinder, code, &stack, &registers, &mut workspace).with_options(options);
     assert_eq!((one_by_one.by_ref().collect(), one_by_one.stop().unwrap()), cold);
+    let mut visited = Vec::new();
+    let stop = Walk::new(unwinder, code, &stack, &registers, &mut workspace)
+        .with_options(options)
+        .for_each_frame(|frame| {
+            visited.push(frame);
+            ControlFlow::Continue(())
+        });
+    assert_eq!((visited, stop), cold);
     cold
 }
 

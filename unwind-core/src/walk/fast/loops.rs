@@ -4,19 +4,20 @@
 //! depend on the rule alone were made when it got its [`plan`]. The loops call nothing and stop at
 //! anything unusual, so that all their state stays in the processor's registers.
 
-use crate::cache::frame_word::Facts;
+use crate::cache::frame_word::FrameWord;
+use crate::cache::packed_rule::PackedRule;
 use crate::cache::plan;
 use crate::cache::records::{Record, Records};
-use crate::cache::table::{Cache, Slot};
+use crate::cache::table::{Cache, EntryRef};
 use crate::model::memory::read_word;
 use crate::unwinder::cursor::known;
-use crate::{Arch, Architecture, Frame, Location, Memory, Rule};
+use crate::{Arch, Frame, Location, Memory};
 
 /// The registers that go from frame to frame, and what bounds them.
 #[derive(Clone, Copy)]
-pub(super) struct Carried {
+pub(super) struct CarriedRegisters {
     pub(super) sp: u64,
-    /// Only a step by a record keeps it up to date. The others leave its slot in the frame's facts.
+    /// Only a step by a record keeps it up to date. The others leave its slot in the frame's word.
     pub(super) fp: u64,
     pub(super) thumb_fp: u64,
     pub(super) highest_sp: u64,
@@ -24,10 +25,10 @@ pub(super) struct Carried {
 }
 
 /// A caller that has passed every check but that of its address.
-pub(super) struct Found {
+pub(super) struct FoundCaller {
     /// With the Thumb bit.
     pub(super) return_address: u64,
-    registers: Carried,
+    registers: CarriedRegisters,
 }
 
 /// Has `step` write one frame after another until it fails, and counts them. Going by pairs halves
@@ -47,7 +48,7 @@ fn fill(buffer: &mut [Frame], mut step: impl FnMut(&mut Frame) -> Option<()>) ->
     count + usize::from(rest.first_mut().and_then(step).is_some())
 }
 
-impl Carried {
+impl CarriedRegisters {
     /// Steps while each rule is plain and each caller has an entry.
     ///
     /// Gives the number of frames, and the last one's entry.
@@ -56,9 +57,9 @@ impl Carried {
         &mut self,
         memory: &impl Memory,
         cache: &Cache<'a>,
-        mut entry: Slot<'a>,
+        mut entry: EntryRef<'a>,
         buffer: &mut [Frame],
-    ) -> (usize, Slot<'a>) {
+    ) -> (usize, EntryRef<'a>) {
         let (mut now, memory, mut count) = (*self, &memory.quick_part(), 0);
         // The innermost loop goes only by the last caller, and so needs few registers.
         let same = |entry, address| cache.same_caller(entry, address);
@@ -82,14 +83,14 @@ impl Carried {
     fn step_plainly<'a, A: Arch>(
         &mut self,
         memory: &impl Memory,
-        entry: &mut Slot<'a>,
-        caller_of: impl Fn(Slot<'a>, u64) -> Option<Slot<'a>>,
+        entry: &mut EntryRef<'a>,
+        caller_of: impl Fn(EntryRef<'a>, u64) -> Option<EntryRef<'a>>,
         frame: &mut Frame,
     ) -> Option<()> {
         let rule = Some(entry.rule()).filter(|rule| rule.has(plan::PLAIN))?;
         let found = self.by_sp::<A>(memory, &rule)?;
         *entry = caller_of(*entry, found.return_address)?;
-        self.move_to::<A>(&found, rule.facts(), frame);
+        self.move_to::<A>(&found, rule.frame_word(), frame);
         Some(())
     }
 
@@ -104,14 +105,14 @@ impl Carried {
         mut record: Record,
         buffer: &mut [Frame],
     ) -> (usize, Record) {
-        let (mut now, memory, refusal) = (*self, &memory.quick_part(), record.refusal());
+        let (mut now, memory, stop_bits) = (*self, &memory.quick_part(), record.stop_bits());
         let count = fill(
             buffer,
             #[inline(always)]
             |frame| {
                 let found = now.by_record::<A>(memory)?;
-                let next = records.get(found.return_address, refusal)?;
-                now.move_to::<A>(&found, record.facts(), frame);
+                let next = records.get(found.return_address, stop_bits)?;
+                now.move_to::<A>(&found, record.frame_word(), frame);
                 record = next;
                 Some(())
             },
@@ -121,25 +122,29 @@ impl Carried {
     }
 
     #[inline(always)]
-    pub(super) fn by_sp<A: Arch>(&self, memory: &impl Memory, rule: &Rule) -> Option<Found> {
-        self.below::<A>(memory, rule, self.sp.wrapping_add_signed(rule.sp_offset.into()))
+    pub(super) fn by_sp<A: Arch>(
+        &self,
+        memory: &impl Memory,
+        rule: &PackedRule,
+    ) -> Option<FoundCaller> {
+        self.with_caller_sp::<A>(memory, rule, self.sp.wrapping_add_signed(rule.sp_offset().into()))
     }
 
     #[inline(always)]
     pub(super) fn by_frame_pointer<A: Arch>(
         &self,
         memory: &impl Memory,
-        rule: &Rule,
-    ) -> Option<Found> {
-        let is_thumb = A::THUMB_FP.is_some() && rule.has(plan::FROM_THUMB_FP);
+        rule: &PackedRule,
+    ) -> Option<FoundCaller> {
+        let is_thumb = A::HAS_THUMB && rule.has(plan::FROM_THUMB_FP);
         let sp = known(if is_thumb { self.thumb_fp } else { self.fp })?
-            .wrapping_add_signed(rule.sp_offset.into());
-        sp.checked_add_signed(plan::lowest_offset(rule).into()).filter(|&slot| slot >= self.sp)?;
-        self.below::<A>(memory, rule, sp)
+            .wrapping_add_signed(rule.sp_offset().into());
+        sp.checked_add_signed(rule.lowest_offset().into()).filter(|&slot| slot >= self.sp)?;
+        self.with_caller_sp::<A>(memory, rule, sp)
     }
 
     #[inline(always)]
-    pub(super) fn by_record<A: Arch>(&self, memory: &impl Memory) -> Option<Found> {
+    pub(super) fn by_record<A: Arch>(&self, memory: &impl Memory) -> Option<FoundCaller> {
         if self.fp < self.sp || self.fp > self.highest_sp.saturating_sub(2 * A::WORD) {
             return None;
         }
@@ -150,33 +155,43 @@ impl Carried {
 
     /// The caller with this SP. All the rule's slots lie between that and the present SP.
     #[inline(always)]
-    fn below<A: Arch>(&self, memory: &impl Memory, rule: &Rule, sp: u64) -> Option<Found> {
+    fn with_caller_sp<A: Arch>(
+        &self,
+        memory: &impl Memory,
+        rule: &PackedRule,
+        sp: u64,
+    ) -> Option<FoundCaller> {
         if sp > self.highest_sp {
             return None;
         }
         let slot = |offset: i32| sp.wrapping_add_signed(offset.into());
-        let return_address = read_word::<A>(memory, slot(plan::return_offset::<A>(rule)))?;
-        let thumb_fp = match (A::ID, rule.thumb_frame_pointer()) {
-            (Architecture::Arm, Location::Saved(offset)) => read_word::<A>(memory, slot(offset))?,
+        let return_address = read_word::<A>(memory, slot(rule.return_address_offset::<A>()))?;
+        let thumb_fp = match rule.thumb_frame_pointer() {
+            Location::Saved(offset) if A::HAS_THUMB => read_word::<A>(memory, slot(offset))?,
             _ => self.thumb_fp,
         };
         Some(Self { sp, thumb_fp, ..*self }.returning_to::<A>(return_address))
     }
 
     #[inline(always)]
-    fn returning_to<A: Arch>(self, word: u64) -> Found {
-        let mask = if A::ID == Architecture::Aarch64 { self.address_mask } else { u64::MAX };
-        Found { return_address: word & mask, registers: self }
+    fn returning_to<A: Arch>(self, word: u64) -> FoundCaller {
+        let mask = if A::SIGNS_RETURN_ADDRESSES { self.address_mask } else { u64::MAX };
+        FoundCaller { return_address: word & mask, registers: self }
     }
 
     /// Writes the caller's frame and takes on its registers.
     #[inline(always)]
-    pub(super) fn move_to<A: Arch>(&mut self, found: &Found, facts: Facts, frame: &mut Frame) {
-        let thumb_bit = found.return_address & u64::from(A::THUMB_FP.is_some());
+    pub(super) fn move_to<A: Arch>(
+        &mut self,
+        found: &FoundCaller,
+        word: FrameWord,
+        frame: &mut Frame,
+    ) {
+        let thumb_bit = found.return_address & u64::from(A::HAS_THUMB);
         *frame = Frame {
             address: found.return_address ^ thumb_bit,
             sp: found.registers.sp,
-            facts: facts.with_thumb(thumb_bit == 1),
+            word: word.with_thumb(thumb_bit == 1),
         };
         *self = found.registers;
     }

@@ -6,21 +6,21 @@ mod loops;
 
 use core::convert::Infallible;
 
-use self::loops::{Carried, Found};
-use super::{MAX_FRAMES, Walk};
-use crate::cache::frame_word::{Facts, Traits};
+use self::loops::{CarriedRegisters, FoundCaller};
+use crate::cache::frame_word::FrameWord;
+use crate::cache::packed_rule::frame_pointer_offset;
 use crate::cache::plan;
 use crate::cache::records::{Record, Records};
-use crate::cache::table::Slot;
+use crate::cache::table::EntryRef;
 use crate::model::memory::read_word;
-use crate::unwinder::cursor::UNKNOWN;
-use crate::unwinder::step::Scene;
-use crate::{Arch, CodeMap, Frame, Memory, ReturnSite, Unwinder};
+use crate::unwinder::context::Context;
+use crate::unwinder::cursor::{Cursor, MAX_FRAMES, UNKNOWN};
+use crate::{Arch, Frame, Memory, ReturnSite};
 
 /// From here down, adding a rule's offset to SP cannot wrap.
 const HIGHEST_SP: u64 = u64::MAX - (1 << 32);
 
-/// Why the warm loop ended.
+/// Why the fast walk has paused.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pause {
     /// The present frame has no cached rule.
@@ -32,117 +32,136 @@ pub(super) enum Pause {
     Full,
 }
 
-impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
-    /// Writes the frames that follow the present one to `buffer`, and returns their number.
-    #[inline(always)]
-    pub(super) fn follow_cached_rules(&mut self, buffer: &mut [Frame]) -> (usize, Pause) {
-        let (scene, memory, at) = (&self.scene, self.memory, &mut self.at);
-        let options = &scene.options;
-        if options.observer.is_some() || options.skip > 0 || at.sp > HIGHEST_SP {
-            return (0, Pause::NotSimple);
-        }
-        let Some(entry) = scene.cache.get::<A>(at) else { return (0, Pause::NoRule) };
-        let resume_point = scene.next_resume_point::<A>(at);
-        let room = buffer.len().min((MAX_FRAMES - 1).saturating_sub(at.depth) as usize);
-        let mut now = Carried {
-            sp: at.sp,
-            fp: at.fp,
-            thumb_fp: at.thumb_fp,
-            highest_sp: resume_point.map_or(at.top, |point| point.sp).min(HIGHEST_SP),
-            address_mask: scene.strip::<A>(u64::MAX),
-        };
-        let mut run = Run {
-            scene,
-            memory,
-            now: &mut now,
-            awaits_resume_point: resume_point.is_some(),
-            buffer: buffer.get_mut(..room).unwrap_or_default(),
-            count: 0,
-            count_at_fp: 0,
-        };
-        let Err(pause) = run.go::<A>(entry, at.is_sp_exact);
-        match pause {
-            Pause::Root | Pause::Full => run.now.fp = UNKNOWN,
-            Pause::NoRule | Pause::NotSimple => run.load_frame_pointer::<A>(),
-        }
-        if let Some(last) = run.buffer.get(run.count.wrapping_sub(1)) {
-            at.return_to::<A>(last.address | u64::from(last.is_thumb()));
-            (at.sp, at.fp, at.thumb_fp) = (run.now.sp, run.now.fp, run.now.thumb_fp);
-            at.is_sp_exact = !last.facts.traits().has(Traits::SP_AT_LEAST);
-            (at.method, at.follows_call, at.stalls) =
-                (last.method(), last.method().needs_call(), 0);
-            at.depth += run.count as u32;
-        }
-        (run.count, pause)
-    }
+/// What the walk will do if the buffer fills up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum WhenFull {
+    Stop,
+    ContinueLater,
 }
 
-/// The loop's state.
-struct Run<'a, 'b, M> {
-    scene: &'b Scene<'a>,
+/// Writes the frames that follow the one `at` to `buffer`, moves `at` to the last of them, and
+/// returns their number.
+#[inline(always)]
+pub(super) fn follow_cached_rules<A: Arch>(
+    context: &Context<'_>,
+    memory: &impl Memory,
+    at: &mut Cursor,
+    buffer: &mut [Frame],
+    when_full: WhenFull,
+) -> (usize, Pause) {
+    let options = &context.options;
+    if options.observer.is_some() || options.skip > 0 || at.sp > HIGHEST_SP {
+        return (0, Pause::NotSimple);
+    }
+    let Some(entry) = context.cache.get::<A>(at) else { return (0, Pause::NoRule) };
+    let resume_point = context.next_resume_point::<A>(at);
+    let room = buffer.len().min((MAX_FRAMES - 1).saturating_sub(at.depth) as usize);
+    let mut now = CarriedRegisters {
+        sp: at.sp,
+        fp: at.fp,
+        thumb_fp: at.thumb_fp,
+        highest_sp: resume_point.map_or(at.top, |point| point.sp).min(HIGHEST_SP),
+        address_mask: context.strip::<A>(u64::MAX),
+    };
+    let mut walk = FastWalk {
+        context,
+        memory,
+        now: &mut now,
+        awaits_resume_point: resume_point.is_some(),
+        buffer: buffer.get_mut(..room).unwrap_or_default(),
+        count: 0,
+        count_at_last_fp: 0,
+    };
+    let Err(pause) = walk.follow::<A>(entry, at.is_sp_exact);
+    if pause == Pause::Root || (pause, when_full) == (Pause::Full, WhenFull::Stop) {
+        // No step follows, so the frame pointer is not worth looking for.
+        walk.now.fp = UNKNOWN;
+    } else {
+        walk.load_frame_pointer::<A>();
+    }
+    if let Some(last) = walk.buffer.get(walk.count.wrapping_sub(1)) {
+        at.return_to::<A>(last.address | u64::from(last.is_thumb()));
+        (at.sp, at.fp, at.thumb_fp) = (walk.now.sp, walk.now.fp, walk.now.thumb_fp);
+        at.is_sp_exact = last.word.is_sp_exact();
+        (at.method, at.follows_call, at.stalls) = (last.method(), last.method().needs_call(), 0);
+        at.depth += walk.count as u32;
+    }
+    (walk.count, pause)
+}
+
+struct FastWalk<'a, 'b, M> {
+    context: &'b Context<'a>,
     memory: &'b M,
-    now: &'b mut Carried,
+    now: &'b mut CarriedRegisters,
     awaits_resume_point: bool,
     buffer: &'b mut [Frame],
     count: usize,
     /// What `count` was when the frame pointer was last up to date.
-    count_at_fp: usize,
+    count_at_last_fp: usize,
 }
 
 /// A step that is ready but for the check on its address.
-struct Next<'a> {
-    found: Found,
-    entry: Option<Slot<'a>>,
-    facts: Facts,
+struct PendingStep<'a> {
+    found: FoundCaller,
+    entry: Option<EntryRef<'a>>,
+    word: FrameWord,
     needs_call: bool,
 }
 
-impl<'a, M: Memory> Run<'a, '_, M> {
+impl<'a, M: Memory> FastWalk<'a, '_, M> {
     /// Lets a tight loop go as far as it can, takes the one step that it could not, and so on.
     #[inline(always)]
-    fn go<A: Arch>(
+    fn follow<A: Arch>(
         &mut self,
-        mut entry: Slot<'a>,
+        mut entry: EntryRef<'a>,
         mut is_sp_exact: bool,
     ) -> Result<Infallible, Pause> {
         loop {
             if entry.has(plan::PLAIN) && is_sp_exact {
                 let (free, passed);
                 free = self.buffer.get_mut(self.count..).unwrap_or_default();
-                (passed, entry) =
-                    self.now.through_plain_frames::<A>(self.memory, &self.scene.cache, entry, free);
+                (passed, entry) = self.now.through_plain_frames::<A>(
+                    self.memory,
+                    &self.context.cache,
+                    entry,
+                    free,
+                );
                 self.count += passed;
             }
-            let next = match self.scene.records {
+            let next = match self.context.records {
                 _ if self.awaits_resume_point => self.by_rule::<A>(entry, is_sp_exact),
                 _ if entry.has(plan::ROOT) => return Err(Pause::Root),
                 Some(records) if entry.has(plan::RECORD) => self.past_records::<A>(entry, records),
                 _ => self.by_rule::<A>(entry, is_sp_exact),
             };
-            let Next { found, entry: caller, facts, needs_call } = next?;
+            let PendingStep { found, entry: caller, word, needs_call } = next?;
 
             // An entry vouches that its address is code, and may know that a call precedes it.
             if caller.is_none_or(|caller| needs_call && !caller.has(plan::FOLLOWS_CALL))
-                && !is_return_site::<A>(self.scene.code, found.return_address, needs_call, caller)
+                && !is_return_site::<A>(self.context, found.return_address, needs_call, caller)
             {
                 return Err(Pause::NotSimple);
             }
             let no_room = if caller.is_some() { Pause::Full } else { Pause::NotSimple };
-            self.now.move_to::<A>(&found, facts, self.buffer.get_mut(self.count).ok_or(no_room)?);
+            self.now.move_to::<A>(&found, word, self.buffer.get_mut(self.count).ok_or(no_room)?);
             self.count += 1;
-            is_sp_exact = !facts.traits().has(Traits::SP_AT_LEAST);
+            is_sp_exact = word.is_sp_exact();
             entry = caller.ok_or(Pause::NoRule)?;
         }
     }
 
     #[inline(always)]
-    fn by_rule<A: Arch>(&mut self, callee: Slot<'a>, is_sp_exact: bool) -> Result<Next<'a>, Pause> {
-        let (rule, cache) = (callee.rule(), &self.scene.cache);
+    fn by_rule<A: Arch>(
+        &mut self,
+        callee: EntryRef<'a>,
+        is_sp_exact: bool,
+    ) -> Result<PendingStep<'a>, Pause> {
+        let (rule, cache) = (callee.rule(), &self.context.cache);
         let found = if rule.has(plan::FROM_SP) && is_sp_exact {
             self.now.by_sp::<A>(self.memory, &rule)
         } else if rule.has(plan::FROM_FP | plan::FROM_THUMB_FP)
             // A bound for SP cannot tell whether a resume point was met.
-            && (rule.is_sp_exact() || !self.awaits_resume_point)
+            && (rule.frame_word().is_sp_exact() || !self.awaits_resume_point)
         {
             self.load_frame_pointer::<A>();
             self.now.by_frame_pointer::<A>(self.memory, &rule)
@@ -152,45 +171,51 @@ impl<'a, M: Memory> Run<'a, '_, M> {
         let found = found.ok_or(Pause::NotSimple)?;
         let entry = (cache.same_caller(callee, found.return_address))
             .or_else(|| cache.other_caller::<A>(callee, found.return_address));
-        Ok(Next { found, entry, facts: rule.facts(), needs_call: rule.has(plan::NEEDS_CALL) })
+        Ok(PendingStep {
+            found,
+            entry,
+            word: rule.frame_word(),
+            needs_call: rule.has(plan::NEEDS_CALL),
+        })
     }
 
     /// Goes through the callers that are among the `records`, and adds the first that is not.
     #[inline(always)]
     fn past_records<A: Arch>(
         &mut self,
-        first: Slot<'a>,
+        first: EntryRef<'a>,
         records: Records<'_>,
-    ) -> Result<Next<'a>, Pause> {
+    ) -> Result<PendingStep<'a>, Pause> {
         self.load_frame_pointer::<A>();
         let free = self.buffer.get_mut(self.count..).unwrap_or_default();
         let (passed, last) =
             self.now.through_records::<A>(self.memory, records, Record::of(&first.rule()), free);
         self.count += passed;
-        self.count_at_fp = self.count;
+        self.count_at_last_fp = self.count;
 
         let found = self.now.by_record::<A>(self.memory).ok_or(Pause::NotSimple)?;
         if self.count == self.buffer.len()
-            && records.get(found.return_address, last.refusal()).is_some()
+            && records.get(found.return_address, last.stop_bits()).is_some()
         {
             return Err(Pause::Full);
         }
-        let entry = self.scene.cache.caller::<A>(found.return_address);
+        let entry = self.context.cache.caller::<A>(found.return_address);
         if let Some(entry) = entry.filter(|entry| entry.has(plan::RECORD)) {
             records.insert(found.return_address, Record::of(&entry.rule()));
         }
-        Ok(Next { found, entry, facts: last.facts(), needs_call: last.needs_call() })
+        Ok(PendingStep { found, entry, word: last.frame_word(), needs_call: last.needs_call() })
     }
 
-    /// Most frames never need it, so it is read only now, from where it was last saved.
+    /// Brings the frame pointer up to date. Most frames never need it, so a step only notes where it
+    /// was saved, and the youngest such slot is read here.
     #[inline(always)]
     fn load_frame_pointer<A: Arch>(&mut self) {
-        let frames = self.buffer.get(self.count_at_fp..self.count).unwrap_or_default();
-        if let Some(frame) = frames.iter().rfind(|frame| frame.facts.frame_pointer_offset() != 0) {
-            let slot = frame.sp.wrapping_add_signed(frame.facts.frame_pointer_offset().into());
+        let frames = self.buffer.get(self.count_at_last_fp..self.count).unwrap_or_default();
+        if let Some(frame) = frames.iter().rfind(|frame| frame_pointer_offset(frame.word) != 0) {
+            let slot = frame.sp.wrapping_add_signed(frame_pointer_offset(frame.word).into());
             self.now.fp = read_word::<A>(self.memory, slot).unwrap_or(UNKNOWN);
         }
-        self.count_at_fp = self.count;
+        self.count_at_last_fp = self.count;
     }
 }
 
@@ -198,16 +223,18 @@ impl<'a, M: Memory> Run<'a, '_, M> {
 #[cold]
 #[inline(never)]
 fn is_return_site<A: Arch>(
-    code: &dyn CodeMap,
+    context: &Context<'_>,
     return_address: u64,
     needs_call: bool,
-    entry: Option<Slot<'_>>,
+    entry: Option<EntryRef<'_>>,
 ) -> bool {
-    let thumb_bit = return_address & u64::from(A::THUMB_FP.is_some());
+    let thumb_bit = return_address & u64::from(A::HAS_THUMB);
     let address = return_address ^ thumb_bit;
     let is_plausible =
-        address.checked_sub(1).and_then(|call| code.code_at(call)).is_some_and(|code| {
-            !needs_call || code.return_site::<A>(address, thumb_bit == 1) != ReturnSite::Implausible
+        address.checked_sub(1).and_then(|call| context.code_at(call)).is_some_and(|code| {
+            !needs_call
+                || context.options.trusts_addresses
+                || code.return_site::<A>(address, thumb_bit == 1) != ReturnSite::Implausible
         });
     if let Some(entry) = entry.filter(|_| is_plausible && needs_call) {
         entry.note_follows_call();
