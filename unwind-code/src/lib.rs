@@ -46,26 +46,14 @@
 #[cfg(test)]
 extern crate std;
 
-mod analysis;
-mod calls;
-mod decode;
-mod explore;
-mod finding;
-mod forward;
-mod layout;
-mod look_back;
-mod overwritten;
-mod pending;
-mod replay;
-mod roots;
-mod signal;
-mod simulate;
-mod state;
-mod tables;
-mod thumb_state;
+mod heuristics;
+mod infer;
+mod isa;
+mod machine;
+mod os;
 mod unwinders;
 
-pub use signal::SignalFrames;
+pub use os::linux::signal_frame::SignalFrames;
 #[doc(no_inline)]
 pub use unwind_core;
 pub use unwinders::{CodeAnalysis, Corrected, Exact, Scratch};

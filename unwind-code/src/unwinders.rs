@@ -8,12 +8,13 @@ use unwind_core::{
     ReturnSite, Rule, Step, Unwinder,
 };
 
-use crate::analysis::{Analysis, Bench, Scope};
-use crate::decode::effect::ALWAYS;
-use crate::decode::{Isa, Reader};
-use crate::explore::Position;
-use crate::signal::{self, SignalFrames};
-use crate::{look_back, overwritten, roots, thumb_state};
+use crate::heuristics::{overwritten_return, run_up, thumb_state};
+use crate::infer::analysis::{Analysis, Bench, Scope};
+use crate::infer::roots;
+use crate::isa::effect::ALWAYS;
+use crate::isa::{Isa, Reader};
+use crate::machine::explorer::Position;
+use crate::os::linux::signal_frame::{self, SignalFrames};
 
 /// The working memory of code analysis, about 20 KiB, with that of the unwinder that it wraps.
 pub struct Scratch<A: Arch, Inner = ()> {
@@ -183,12 +184,12 @@ fn unwind<A: Arch, U: Unwinder<A>>(
     else {
         return ask_inner(step);
     };
-    match signal::answer(step, &code) {
+    match signal_frame::answer(step, &code) {
         Answer::NotMine => {}
         answer => return answer,
     }
     let reader = Reader::new(&code);
-    if overwritten::has_lost_its_caller(step, &reader) {
+    if overwritten_return::has_lost_its_caller(step, &reader) {
         step.note(format_args!(
             "the exception unwinder has overwritten this frame's return address"
         ));
@@ -248,7 +249,7 @@ fn readings<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> ArrayVec<Positi
     }
     let (isa, is_certain) =
         if thumb.is_some() { (isa, true) } else { thumb_state::guess(reader, address) };
-    let run_up = look_back::from(reader, isa, address);
+    let run_up = run_up::from(reader, isa, address);
     let start = Position { if_then: run_up.if_then, ..Position::new(address, isa) };
     match run_up.sp_condition {
         ALWAYS if is_certain => [start].into_iter().collect(),

@@ -1,7 +1,7 @@
 //! Whether ARM code is Thumb, when no register and no symbol says.
 
-use crate::decode::effect::{ALWAYS, Flow, Instruction};
-use crate::decode::{Isa, Reader};
+use crate::isa::effect::{ALWAYS, Flow, Instruction};
+use crate::isa::{Isa, Reader};
 
 /// How many words are weighed on each side of the address.
 const WORDS: u64 = 12;

@@ -2,12 +2,12 @@
 
 use unwind_core::{Arch, Architecture, CodeMap, Step};
 
-use crate::calls::{self, Arguments, Returns};
-use crate::decode::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
-use crate::decode::{Isa, Reader};
-use crate::pending::{Pending, Visited};
-use crate::state::{State, Value, number};
-use crate::{look_back, tables};
+use crate::heuristics::call_returns::{self, Arguments, Returns};
+use crate::heuristics::{jump_tables, run_up};
+use crate::isa::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
+use crate::isa::{Isa, Reader};
+use crate::machine::pending::{Pending, Visited};
+use crate::machine::state::{State, Value, number};
 
 /// For how many instructions an indexed load makes a jump look like a `switch`.
 const LOOKUP_REACH: u8 = 8;
@@ -163,7 +163,7 @@ impl Explorer {
     pub(crate) fn run_past_call<A: Arch>(&mut self, reader: &Reader<'_>) {
         self.is_running = false;
         let path = &mut self.path;
-        let returns = calls::returns(reader, path.last, path.at);
+        let returns = call_returns::returns(reader, path.last, path.at);
         if returns == Returns::Never {
             return;
         }
@@ -254,7 +254,7 @@ impl Explorer {
             Flow::Table(table) => return self.switch::<A>(reader, table),
             Flow::Stub | Flow::Indirect => {
                 let follows_lookup =
-                    follows_lookup || look_back::from(reader, isa, path.last).has_lookup;
+                    follows_lookup || run_up::from(reader, isa, path.last).has_lookup;
                 return match instruction.flow {
                     _ if follows_lookup && isa.is_arm() => {
                         self.switch::<A>(reader, InlineTable::Words)
@@ -311,7 +311,7 @@ impl Explorer {
     /// Queues the most useful cases of a jump table, and reports the jump in case none leads on.
     fn switch<A: Arch>(&mut self, reader: &Reader<'_>, table: InlineTable) -> Option<Event> {
         let at = self.path.at;
-        let mut targets = tables::targets(reader, at, table).peekable();
+        let mut targets = jump_tables::targets(reader, at, table).peekable();
         self.met_open_jump |= targets.peek().is_none();
         match self.aim {
             Aim::Return => {

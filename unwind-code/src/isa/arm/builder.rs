@@ -1,7 +1,7 @@
 //! What A32 and Thumb instructions have in common.
 
-use super::Reader;
-use super::effect::{Effect, Flow, Instruction, Reg, bit, bits};
+use crate::isa::Reader;
+use crate::isa::effect::{Effect, Flow, Instruction, Reg, bit, bits};
 
 pub(super) const IP: Reg = 12;
 pub(super) const SP: Reg = 13;

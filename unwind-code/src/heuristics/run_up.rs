@@ -1,8 +1,8 @@
 //! What the few instructions before an address say about it.
 
-use crate::decode::effect::{ALWAYS, Effect, Flow, Instruction, Reg};
-use crate::decode::{Isa, Reader};
-use crate::explore::Position;
+use crate::isa::effect::{ALWAYS, Effect, Flow, Instruction, Reg};
+use crate::isa::{Isa, Reader};
+use crate::machine::explorer::Position;
 
 /// What leads up to an address, since the last call or jump.
 #[derive(Clone, Copy, Debug)]

@@ -2,11 +2,11 @@
 
 use unwind_core::Arch;
 
-use crate::decode::effect::{Effect, Flow, Instruction};
-use crate::decode::{Isa, Pattern, Reader};
-use crate::explore::Position;
-use crate::look_back;
-use crate::state::{State, Value, is_callee_saved, number};
+use crate::heuristics::run_up;
+use crate::isa::effect::{Effect, Flow, Instruction};
+use crate::isa::{Isa, Pattern, Reader};
+use crate::machine::explorer::Position;
+use crate::machine::state::{State, Value, is_callee_saved, number};
 
 /// How far into a callee a return is looked for.
 const CALLEE_INSTRUCTIONS: usize = 48;
@@ -25,7 +25,7 @@ pub(crate) fn returns(reader: &Reader<'_>, call: u64, after: Position) -> Return
     let Some(next) = reader.decode(isa, address) else { return Returns::Never };
     // lld fills the gaps in ARM code with bytes that are a branch in Thumb and a load in A32.
     if isa.is_arm()
-        && (reader.halfword(address) == Some(0xd4d4) || look_back::is_literal(reader, isa, address))
+        && (reader.halfword(address) == Some(0xd4d4) || run_up::is_literal(reader, isa, address))
     {
         return Returns::Never;
     }

@@ -2,13 +2,13 @@
 
 use unwind_core::Arch;
 
-use crate::calls::Arguments;
-use crate::decode::Reader;
-use crate::explore::{Event, Path};
-use crate::finding::Finding;
-use crate::layout::Layout;
-use crate::look_back;
-use crate::state::{Slot, Value, number};
+use crate::heuristics::call_returns::Arguments;
+use crate::heuristics::run_up;
+use crate::infer::finding::Finding;
+use crate::infer::layout::Layout;
+use crate::isa::Reader;
+use crate::machine::explorer::{Event, Path};
+use crate::machine::state::{Slot, Value, number};
 
 /// The caller, if the path has left the function for it or by a tail call.
 pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> Option<Finding> {
@@ -32,7 +32,7 @@ pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> O
         Event::Indirect { .. } if was_popped_last::<A>(path, target) => {
             Finding::at_return::<A>(state, target)
         }
-        Event::Indirect { .. } if look_back::from(reader, path.at.isa, path.last).has_pop => {
+        Event::Indirect { .. } if run_up::from(reader, path.at.isa, path.last).has_pop => {
             tail_call()
         }
         _ => None,

@@ -4,12 +4,12 @@ use core::ops::Range;
 
 use unwind_core::{Arch, Architecture, Location, Step};
 
-use crate::calls::Arguments;
-use crate::decode::{Isa, Pattern, Reader};
-use crate::explore::{Aim, Event, Explorer, Position};
-use crate::layout::Layout;
-use crate::look_back;
-use crate::state::{State, Value, number};
+use crate::heuristics::call_returns::Arguments;
+use crate::heuristics::run_up;
+use crate::infer::layout::Layout;
+use crate::isa::{Isa, Pattern, Reader};
+use crate::machine::explorer::{Aim, Event, Explorer, Position};
+use crate::machine::state::{State, Value, number};
 
 const BUDGET: u32 = 8192;
 /// How far back a prologue is looked for.
@@ -117,8 +117,8 @@ impl<A: Arch> Replay<'_, '_, A> {
                     && reader.halfword(address.wrapping_sub(2)) == Some(0);
                 let is_boundary = alignment == 4
                     || follows_zeros
-                    || look_back::from(reader, isa, address).is_boundary;
-                if is_boundary && !look_back::is_literal(reader, isa, address & !3) {
+                    || run_up::from(reader, isa, address).is_boundary;
+                if is_boundary && !run_up::is_literal(reader, isa, address & !3) {
                     return Some(address);
                 }
             }

@@ -6,10 +6,10 @@ use unwind_core::{
     Answer, Arch, Caller, Cause, Memory, Method, Register, Registers, Step, Unwinder,
 };
 
-use crate::decode::Isa;
-use crate::explore::Path;
-use crate::finding::Finding;
-use crate::state::{INDIRECT, Root, State, Value, is_callee_saved, members, number};
+use crate::infer::finding::Finding;
+use crate::isa::Isa;
+use crate::machine::explorer::Path;
+use crate::machine::state::{INDIRECT, Root, State, Value, is_callee_saved, members, number};
 
 /// Evaluates values in the sample that a step is about.
 #[derive(Clone, Copy)]

@@ -4,14 +4,15 @@ use core::cell::OnceCell;
 
 use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
 
-use crate::calls::Arguments;
-use crate::decode::Reader;
-use crate::explore::{Aim, Event, Explorer, Path, Position};
-use crate::finding::Finding;
-use crate::layout::Layout;
-use crate::replay::{Landmark, Replay};
-use crate::simulate::{self, Simulation};
-use crate::{forward, look_back};
+use crate::heuristics::call_returns::Arguments;
+use crate::heuristics::run_up;
+use crate::infer::finding::Finding;
+use crate::infer::forward;
+use crate::infer::layout::Layout;
+use crate::infer::replay::{Landmark, Replay};
+use crate::infer::simulate::{self, Simulation};
+use crate::isa::Reader;
+use crate::machine::explorer::{Aim, Event, Explorer, Path, Position};
 
 const FORWARD_BUDGET: u32 = 2048;
 const NEARBY_BUDGET: u32 = 256;
@@ -168,7 +169,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         let function_end = OnceCell::new();
         if self.step.kind() == FrameKind::Return {
             self.bench.at_call = self.bench.explorer.path;
-            self.bench.explorer.path.last = look_back::direct_call(&self.reader, start);
+            self.bench.explorer.path.last = run_up::direct_call(&self.reader, start);
             leads.call = Some(Landmark::Call(start.address));
             self.run_past_call(&function_end);
         }

@@ -2,7 +2,7 @@
 
 use unwind_core::{Arch, Register};
 
-use crate::decode::effect::{Effect, Reg};
+use crate::isa::effect::{Effect, Reg};
 
 /// What a value is relative to: a register's number for its value at the start, or one of these.
 pub(crate) type Root = u8;

@@ -1,10 +1,10 @@
 //! A32 instructions as effects.
 
-use super::Reader;
-use super::arm::{Addressing, Builder, IP, LR, PC, SP, reg};
-use super::effect::{Effect, Flow, InlineTable, Instruction, bit, bits, signed};
+use super::builder::{Addressing, Builder, IP, LR, PC, SP, reg};
+use crate::isa::Reader;
+use crate::isa::effect::{Effect, Flow, InlineTable, Instruction, bit, bits, signed};
 
-pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
+pub(crate) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
     let word = reader.word(address).filter(|_| address.is_multiple_of(4))?;
     let mut b = Builder {
         reader,
@@ -50,7 +50,7 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
 }
 
 /// Whether the instruction could be a prologue's first to move SP.
-pub(super) fn may_open_frame(word: u32) -> bool {
+pub(crate) fn may_open_frame(word: u32) -> bool {
     // push, str to [sp, #-n]!, strd, vpush, sub sp
     word >> 16 == 0xe92d
         || word >> 16 == 0xe52d
@@ -61,7 +61,7 @@ pub(super) fn may_open_frame(word: u32) -> bool {
 }
 
 /// Whether the instruction puts the number of `clone` or `clone3` in r7.
-pub(super) fn names_clone(word: u32) -> bool {
+pub(crate) fn names_clone(word: u32) -> bool {
     matches!(word, 0xe3a0_7078 | 0xe300_71b3)
 }
 

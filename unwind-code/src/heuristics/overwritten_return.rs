@@ -2,7 +2,7 @@
 
 use unwind_core::{Arch, Architecture, FrameKind, Step};
 
-use crate::decode::Reader;
+use crate::isa::Reader;
 
 /// `ldr lr, [sp, #64]; add sp, #72; bx lr`, in Thumb and in A32.
 const THUMB_EPILOGUE: [u8; 8] = [0xdd, 0xf8, 0x40, 0xe0, 0x12, 0xb0, 0x70, 0x47];

@@ -6,8 +6,8 @@
 use yaxpeax_x86::long_mode::Opcode;
 
 use super::{Operation, Place, RAX, from_encoding};
-use crate::decode::Reader;
-use crate::decode::effect::Instruction;
+use crate::isa::Reader;
+use crate::isa::effect::Instruction;
 
 /// A ModRM byte, with the SIB byte and displacement that belong to it.
 pub(super) struct ModRm {

@@ -5,8 +5,8 @@ use yaxpeax_x86::long_mode::{self as x86, InstDecoder, Opcode, Operand, RegSpec,
 
 use super::common::ModRm;
 use super::{Operation, Place, RAX, RBX, RCX, RDI, RDX, RSI, from_encoding};
-use crate::decode::Reader;
-use crate::decode::effect::{Instruction, NOWHERE, Reg};
+use crate::isa::Reader;
+use crate::isa::effect::{Instruction, NOWHERE, Reg};
 
 #[inline(never)]
 pub(super) fn decode(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {

@@ -2,8 +2,8 @@
 
 use unwind_core::{Arch, Location, Method, Register, Rule};
 
-use crate::layout::{Layout, SAVED};
-use crate::state::{INDIRECT, Root, State, Value, is_frame_pointer, number};
+use crate::infer::layout::{Layout, SAVED};
+use crate::machine::state::{INDIRECT, Root, State, Value, is_frame_pointer, number};
 
 /// The caller's values, in terms of the registers and memory of the frame that was asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

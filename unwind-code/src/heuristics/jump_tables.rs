@@ -1,8 +1,8 @@
 //! Jump tables that lie in ARM code, just after their jump.
 
-use crate::decode::effect::{Flow, InlineTable};
-use crate::decode::{Isa, Reader};
-use crate::explore::Position;
+use crate::isa::effect::{Flow, InlineTable};
+use crate::isa::{Isa, Reader};
+use crate::machine::explorer::Position;
 
 const MAX_CASES: u64 = 256;
 /// A word that leads further than this is not a case, so there is no table.

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 use unwind_core::Arch;
 
-use crate::explore::{Path, Position};
+use crate::machine::explorer::{Path, Position};
 
 const WHOLE_PATHS: usize = 16;
 const SPARE_POSITIONS: usize = 256;

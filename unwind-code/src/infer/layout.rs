@@ -2,7 +2,7 @@
 
 use unwind_core::{Arch, Architecture, Location, Register, Rule};
 
-use crate::state::{State, Value, number};
+use crate::machine::state::{State, Value, number};
 
 /// No architecture has more callee-saved registers.
 pub(crate) const SAVED: usize = 11;

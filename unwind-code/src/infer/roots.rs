@@ -2,10 +2,10 @@
 
 use unwind_core::{Arch, FrameKind, Step};
 
-use crate::decode::effect::Flow;
-use crate::decode::{Isa, Pattern, Reader};
-use crate::explore::{Aim, Event, Explorer, Position};
-use crate::state::{Value, is_callee_saved, number};
+use crate::isa::effect::Flow;
+use crate::isa::{Isa, Pattern, Reader};
+use crate::machine::explorer::{Aim, Event, Explorer, Position};
+use crate::machine::state::{Value, is_callee_saved, number};
 
 /// How far from an entry point, or from the `clone` system call, a root is looked for.
 const ENTRY_BYTES: u64 = 256;

@@ -6,8 +6,6 @@
 // Each instruction set uses only some of the effects.
 #![cfg_attr(not(all(feature = "arm", feature = "aarch64")), allow(dead_code, unused_variables))]
 
-#[cfg(feature = "arm")]
-mod a32;
 #[cfg(feature = "aarch64")]
 mod aarch64;
 #[cfg(feature = "arm")]
@@ -15,8 +13,6 @@ mod arm;
 pub(crate) mod effect;
 #[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
 mod oracle;
-#[cfg(feature = "arm")]
-mod thumb;
 #[cfg(feature = "x86-64")]
 mod x86_64;
 
@@ -111,9 +107,9 @@ impl<'a> Reader<'a> {
             #[cfg(feature = "aarch64")]
             Isa::Aarch64 => aarch64::decode(self, address),
             #[cfg(feature = "arm")]
-            Isa::A32 => a32::decode(self, address),
+            Isa::A32 => arm::a32::decode(self, address),
             #[cfg(feature = "arm")]
-            Isa::Thumb => thumb::decode(self, address),
+            Isa::Thumb => arm::thumb::decode(self, address),
             #[allow(unreachable_patterns)]
             _ => None,
         };
@@ -135,16 +131,16 @@ impl<'a> Reader<'a> {
             #[cfg(feature = "aarch64")]
             (Isa::Aarch64, Pattern::NamesClone) => aarch64::names_clone(word()),
             #[cfg(feature = "arm")]
-            (Isa::A32, Pattern::OpensFrame) => a32::may_open_frame(word()),
+            (Isa::A32, Pattern::OpensFrame) => arm::a32::may_open_frame(word()),
             #[cfg(feature = "arm")]
-            (Isa::A32, Pattern::NamesClone) => a32::names_clone(word()),
+            (Isa::A32, Pattern::NamesClone) => arm::a32::names_clone(word()),
             #[cfg(feature = "arm")]
             (Isa::Thumb, Pattern::OpensFrame) => {
-                thumb::may_open_frame(word() as u16, (word() >> 16) as u16)
+                arm::thumb::may_open_frame(word() as u16, (word() >> 16) as u16)
             }
             #[cfg(feature = "arm")]
             (Isa::Thumb, Pattern::NamesClone) => {
-                thumb::names_clone(word() as u16, (word() >> 16) as u16)
+                arm::thumb::names_clone(word() as u16, (word() >> 16) as u16)
             }
             #[allow(unreachable_patterns)]
             _ => false,

@@ -1,14 +1,14 @@
 //! Thumb and Thumb-2 instructions as effects. A wide one is held with its first halfword on top.
 
-use super::Reader;
-use super::arm::{Addressing, Builder, IP, LR, PC, SP, reg};
-use super::effect::{Effect, Flow, InlineTable, Instruction, Reg, bit, bits, signed};
+use super::builder::{Addressing, Builder, IP, LR, PC, SP, reg};
+use crate::isa::Reader;
+use crate::isa::effect::{Effect, Flow, InlineTable, Instruction, Reg, bit, bits, signed};
 
-pub(super) fn is_wide(first_halfword: u16) -> bool {
+pub(crate) fn is_wide(first_halfword: u16) -> bool {
     first_halfword >= 0xe800
 }
 
-pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
+pub(crate) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
     let first = reader.halfword(address).filter(|_| address.is_multiple_of(2))?;
     let pc = address.wrapping_add(4);
     let mut b = Builder { reader, literal_base: pc & !3, is_a32: false, out: Instruction::new(2) };
@@ -26,7 +26,7 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
 }
 
 /// Whether the instruction could be a prologue's first to move SP.
-pub(super) fn may_open_frame(first: u16, second: u16) -> bool {
+pub(crate) fn may_open_frame(first: u16, second: u16) -> bool {
     match first {
         0xb400..=0xb5ff | 0xb080..=0xb0ff | 0xe92d | 0xe96d | 0xed2d | 0xed6d => true,
         0xf84d => second & 0x0f00 == 0x0d00,
@@ -36,7 +36,7 @@ pub(super) fn may_open_frame(first: u16, second: u16) -> bool {
 }
 
 /// Whether the instruction puts the number of `clone` or `clone3` in r7.
-pub(super) fn names_clone(first: u16, second: u16) -> bool {
+pub(crate) fn names_clone(first: u16, second: u16) -> bool {
     matches!((first, second), (0x2778, _) | (0xf04f, 0x0778) | (0xf240, 0x17b3))
 }
 

@@ -1,0 +1,5 @@
+//! A machine that runs code symbolically, along many paths.
+
+pub(crate) mod explorer;
+pub(crate) mod pending;
+pub(crate) mod state;

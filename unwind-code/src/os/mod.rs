@@ -1,0 +1,3 @@
+//! What code analysis knows about operating systems.
+
+pub(crate) mod linux;
