@@ -9,6 +9,7 @@
 //! - [`Exact`] makes an unwinder that is exact at call sites exact at every instruction.
 //! - [`Corrected`] does the same, more cheaply, for tables that lag only in prologues and epilogues.
 //! - [`SignalFrames`] steps through Linux's signal trampolines. The first two include it.
+//! - [`Stages`] offers the parts of all these one by one, for a chain with several kinds of table.
 //!
 //! ```
 //! use unwind_code::CodeAnalysis;
@@ -51,9 +52,12 @@ mod infer;
 mod isa;
 mod machine;
 mod os;
+mod scratch;
+mod stages;
 mod unwinders;
 
-pub use os::linux::signal_frame::SignalFrames;
+pub use scratch::Scratch;
+pub use stages::Stages;
 #[doc(no_inline)]
 pub use unwind_core;
-pub use unwinders::{CodeAnalysis, Corrected, Exact, Scratch};
+pub use unwinders::{CodeAnalysis, Corrected, Exact, SignalFrames};

@@ -1,38 +1,8 @@
-//! The public unwinders, and the choice among readings of one address.
+//! The ready-made unwinders. Each is some of the [`Stages`], in order.
 
-use core::fmt;
+use unwind_core::{Answer, Arch, CacheKey, Step, Unwinder};
 
-use arrayvec::ArrayVec;
-use unwind_core::{
-    Answer, Arch, CacheKey, Caller, Cause, CodeKind, FrameKind, Location, Method, Register,
-    ReturnSite, Rule, Step, Unwinder,
-};
-
-use crate::heuristics::{overwritten_return, run_up, thumb_state};
-use crate::infer::analysis::{Analysis, Bench, Scope};
-use crate::infer::roots;
-use crate::isa::effect::ALWAYS;
-use crate::isa::{Isa, Reader};
-use crate::machine::explorer::Position;
-use crate::os::linux::signal_frame::{self, SignalFrames};
-
-/// The working memory of code analysis, about 20 KiB, with that of the unwinder that it wraps.
-pub struct Scratch<A: Arch, Inner = ()> {
-    bench: Bench<A>,
-    inner: Inner,
-}
-
-impl<A: Arch, Inner: Default> Default for Scratch<A, Inner> {
-    fn default() -> Self {
-        Self { bench: Bench::new(), inner: Inner::default() }
-    }
-}
-
-impl<A: Arch, Inner> fmt::Debug for Scratch<A, Inner> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scratch").finish_non_exhaustive()
-    }
-}
+use crate::{Scratch, Stages, os};
 
 /// Unwinds by the machine code alone, wherever the code map has its bytes.
 ///
@@ -53,7 +23,7 @@ impl<A: Arch> Unwinder<A> for CodeAnalysis {
     type Scratch = Scratch<A>;
 
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        unwind(step, None::<&SignalFrames>, scratch)
+        Exact(None::<SignalFrames>).step(step, scratch)
     }
 }
 
@@ -77,7 +47,18 @@ impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Exact<U> {
     type Scratch = Scratch<A, U::Scratch>;
 
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
-        unwind(step, Some(&self.0), scratch)
+        let mut stages = Stages::new(scratch);
+        let mut answer = stages.signal_frame(step);
+        if answer == Answer::NotMine {
+            answer = stages.root(step);
+        }
+        if answer == Answer::NotMine {
+            answer = stages.call_site_tables(step, &self.0);
+        }
+        if answer == Answer::NotMine {
+            answer = stages.analysis(step, &self.0);
+        }
+        answer
     }
 
     fn cache_key(&self) -> CacheKey {
@@ -106,14 +87,7 @@ impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Corrected<U> {
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {
-        match self.0.step(step, &mut scratch.inner) {
-            stated @ (Answer::Rule(_) | Answer::Root)
-                if A::LR.is_some() && step.kind() == FrameKind::Instruction =>
-            {
-                correct(step, stated, &self.0, scratch)
-            }
-            answer => answer,
-        }
+        Stages::new(scratch).exact_tables(step, &self.0)
     }
 
     fn cache_key(&self) -> CacheKey {
@@ -121,185 +95,27 @@ impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Corrected<U> {
     }
 }
 
-fn correct<A: Arch, U: Unwinder<A>>(
-    step: &mut Step<'_, A>,
-    stated: Answer,
-    inner: &U,
-    scratch: &mut Scratch<A, U::Scratch>,
-) -> Answer {
-    let Some(code) = step.code().code_at(step.address()) else { return stated };
-    let (reader, bench) = (Reader::new(&code), &mut scratch.bench);
-    let starts = readings(step, &reader);
-    let mut is_root =
-        |start: &Position| roots::is_root(&mut bench.explorer, &reader, step, start.isa);
-    if stated == Answer::Root && starts.first().is_some_and(&mut is_root) {
-        return stated;
-    }
-    let wrapped = Some((inner, &mut scratch.inner));
-    match (
-        stated,
-        choose(
-            &mut Analysis {
-                step,
-                reader,
-                bench,
-                inner: wrapped,
-                scope: Scope::Nearby,
-                is_proven: false,
-            },
-            &starts,
-        ),
-    ) {
-        (Answer::Rule(stated), Answer::Rule(found)) if says_the_same(&stated, &found) => {
-            inner.step(step, &mut scratch.inner)
-        }
-        (_, Answer::NotMine | Answer::Failed(_)) => inner.step(step, &mut scratch.inner),
-        (_, found) => found,
+/// Steps from a Linux signal trampoline to the frame that the signal interrupted.
+///
+/// A trampoline is known by its instructions. In a small mapping whose bytes are not known (ARM's
+/// `[sigpage]`, or qemu's), it is known by the signal frame that lies on the stack.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct SignalFrames;
+
+impl SignalFrames {
+    /// The unwinder.
+    pub const fn new() -> Self {
+        Self
     }
 }
 
-/// Whether the rules agree.
-fn says_the_same(stated: &Rule, found: &Rule) -> bool {
-    let places =
-        |rule: &Rule| [rule.return_address(), rule.frame_pointer(), rule.thumb_frame_pointer()];
-    stated.caller_sp() == found.caller_sp() && places(stated) == places(found)
-}
+impl<A: Arch> Unwinder<A> for SignalFrames {
+    type Scratch = ();
 
-/// What decides the caller's address and SP.
-fn shape(rule: &Rule) -> ((Register, i32), Location) {
-    (rule.caller_sp(), rule.return_address())
-}
-
-fn unwind<A: Arch, U: Unwinder<A>>(
-    step: &mut Step<'_, A>,
-    inner: Option<&U>,
-    scratch: &mut Scratch<A, U::Scratch>,
-) -> Answer {
-    let Scratch { bench, inner: inner_scratch } = scratch;
-    let mut ask_inner = |step: &mut Step<'_, A>| {
-        inner.map_or(Answer::NotMine, |inner| inner.step(step, inner_scratch))
-    };
-    let map = step.code();
-    let Some(code) = map.code_at(step.lookup_address()).or_else(|| map.code_at(step.address()))
-    else {
-        return ask_inner(step);
-    };
-    match signal_frame::answer(step, &code) {
-        Answer::NotMine => {}
-        answer => return answer,
-    }
-    let reader = Reader::new(&code);
-    if overwritten_return::has_lost_its_caller(step, &reader) {
-        step.note(format_args!(
-            "the exception unwinder has overwritten this frame's return address"
-        ));
-        return Answer::Failed(Cause::ImplausibleCaller);
-    }
-    let starts = readings(step, &reader);
-    let Some(&likeliest) = starts.first() else { return ask_inner(step) };
-
-    let is_return = step.kind() == FrameKind::Return;
-    let site = code.return_site::<A>(step.address(), likeliest.isa == Isa::Thumb);
-    if (is_return && site == ReturnSite::ContextStart)
-        || roots::is_root(&mut bench.explorer, &reader, step, likeliest.isa)
-    {
-        return Answer::Root;
-    }
-    let at_call = if is_return { ask_inner(step) } else { Answer::NotMine };
-    match at_call {
-        Answer::NotMine
-        | Answer::Failed(
-            Cause::UnknownRegister | Cause::UnreadableMemory | Cause::ImplausibleCaller,
-        ) => {}
-        Answer::Rule(rule) if !rule.is_sp_exact() => {}
-        Answer::Caller(caller) if caller.sp().exact().is_none() => {}
-        answer => return answer,
-    }
-
-    let scope = if code.kind() == CodeKind::Anonymous { Scope::Generated } else { Scope::Compiled };
-    let wrapped = inner.map(|inner| (inner, &mut *inner_scratch));
-    match (
-        choose(
-            &mut Analysis { step, reader, bench, inner: wrapped, scope, is_proven: false },
-            &starts,
-        ),
-        inner,
-    ) {
-        // A JIT's frames are whole nearly everywhere, though its code may not show it.
-        (Answer::NotMine, Some(inner)) if scope == Scope::Generated => {
-            inner.step(step, inner_scratch)
-        }
-        (Answer::NotMine, _) => at_call,
-        (answer, _) => answer,
-    }
-}
-
-/// The ways to read the code at the frame's address, the likeliest first. On ARM there are two if
-/// the Thumb state is in doubt, or if the frame's shape depends on flags that were not sampled.
-fn readings<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> ArrayVec<Position, 2> {
-    let address = step.address();
-    let thumb = step.thumb().or_else(|| A::THUMB_FP.and_then(|_| step.code().is_thumb(address)));
-    let Some(isa) =
-        Isa::of::<A>(thumb == Some(true)).filter(|_| reader.holds(step.lookup_address()))
-    else {
-        return ArrayVec::new();
-    };
-    if !isa.is_arm() || step.kind() != FrameKind::Instruction {
-        return [Position::new(address, isa)].into_iter().collect();
-    }
-    let (isa, is_certain) =
-        if thumb.is_some() { (isa, true) } else { thumb_state::guess(reader, address) };
-    let run_up = run_up::from(reader, isa, address);
-    let start = Position { if_then: run_up.if_then, ..Position::new(address, isa) };
-    match run_up.sp_condition {
-        ALWAYS if is_certain => [start].into_iter().collect(),
-        ALWAYS => {
-            [start, Position::new(address, if isa == Isa::Thumb { Isa::A32 } else { Isa::Thumb })]
-                .into()
-        }
-        condition => [condition, condition ^ 1].map(|assumed| Position { assumed, ..start }).into(),
-    }
-}
-
-/// Lets the sample decide between two readings, if they differ.
-fn choose<A: Arch, U: Unwinder<A>>(
-    analysis: &mut Analysis<'_, '_, A, U>,
-    starts: &[Position],
-) -> Answer {
-    let (first, second) = match *starts {
-        [first, second] => (first, second),
-        [only] => return analysis.answer(only),
-        _ => return Answer::NotMine,
-    };
-    let attempts = [first, second].map(|start| (analysis.answer(start), analysis.is_proven));
-    let (answers, is_proven) =
-        (attempts.map(|(answer, _)| answer), attempts.map(|(_, is_proven)| is_proven));
-    let agree =
-        matches!(&answers, [Answer::Rule(one), Answer::Rule(other)] if shape(one) == shape(other));
-    let is_of_two_sets = first.isa != second.isa;
-    if agree || answers[1] == Answer::NotMine || (is_of_two_sets && is_proven == [true, false]) {
-        // The second reading has overwritten the registers that the first restored.
-        let has_restored =
-            analysis.step.wants_registers() || !matches!(answers[0], Answer::Rule(_));
-        return if has_restored { analysis.answer(first) } else { answers[0] };
-    }
-    let step = &mut *analysis.step;
-    let callers = answers.map(|answer| {
-        let caller = match answer {
-            Answer::Rule(rule) => step.apply(&rule).ok()?,
-            Answer::Caller(caller) => caller,
-            _ => return None,
-        };
-        // Whichever way it was found, it must follow a call to count here.
-        Some(Caller::new(Method::CodeAnalysis, caller.address(), caller.sp().lower_bound()?))
-            .filter(|caller| step.is_plausible(caller))
-    });
-    match callers {
-        [None, Some(_)] => analysis.answer(second),
-        [_, Some(_)] if is_of_two_sets && is_proven == [false, true] => analysis.answer(second),
-        [Some(one), Some(other)] if one != other && !is_of_two_sets => {
-            Answer::Failed(Cause::Ambiguous)
-        }
-        _ => analysis.answer(first),
+    fn step(&self, step: &mut Step<'_, A>, _: &mut ()) -> Answer {
+        step.code()
+            .code_at(step.address())
+            .map_or(Answer::NotMine, |code| os::signal_frame(step, &code))
     }
 }

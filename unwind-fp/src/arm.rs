@@ -1,8 +1,6 @@
 //! The frame records of 32-bit ARM, on which compilers never agreed.
 
-use unwind_core::{Answer, Arch, Caller, Cause, Method, Register, Step};
-
-use crate::record;
+use unwind_core::{Answer, Arch, Caller, Cause, Location, Method, Register, Rule, Step};
 
 const R7: Register = Register::new(7);
 
@@ -75,4 +73,14 @@ fn apcs<A: Arch>(step: &mut Step<'_, A>) -> Result<Answer, Cause> {
     step.restore(A::FP, callers_fp);
     step.keep(R7);
     Ok(Answer::Caller(Caller::new(Method::FramePointer, return_address, sp)))
+}
+
+/// `caller's frame pointer = [register + offset]`, and the return address is the next word.
+fn record<A: Arch>(register: Register, offset: i32) -> Rule {
+    let word = A::WORD as i32;
+    let rule = Rule::new(Method::FramePointer, register, offset + 2 * word, Location::Saved(-word));
+    match register == A::FP {
+        true => rule.with_frame_pointer(Location::Saved(-2 * word)),
+        false => rule.with_thumb_frame_pointer(Location::Saved(-2 * word)),
+    }
 }

@@ -31,9 +31,7 @@
 mod arm;
 
 use unwind_code::Exact;
-use unwind_core::{
-    Answer, Arch, Architecture, CacheKey, Location, Method, Register, Rule, Step, Unwinder,
-};
+use unwind_core::{Answer, Arch, Architecture, CacheKey, Step, Unwinder};
 
 pub use arm::ArmLayout;
 pub use unwind_code::Scratch;
@@ -95,29 +93,15 @@ impl<A: Arch> Unwinder<A> for BareFramePointers {
 
     fn step(&self, step: &mut Step<'_, A>, _: &mut ()) -> Answer {
         // After a jump to nowhere, the record would skip the function that jumped.
-        if step.code().code_at(step.lookup_address()).is_none() {
-            return Answer::NotMine;
-        }
-        match A::ID {
-            Architecture::X86_64 => Answer::Rule(record::<A>(A::FP, 0)),
-            // The ABI lets a function put its record anywhere in its frame.
-            Architecture::Aarch64 => Answer::Rule(record::<A>(A::FP, 0).with_inexact_sp()),
-            Architecture::Arm => arm::answer(step, self.arm_layout),
-            _ => Answer::NotMine,
+        let Some(code) = step.frame_code() else { return Answer::NotMine };
+        match code.abi().frame_record(A::ID) {
+            Some(rule) => Answer::Rule(rule),
+            None if A::ID == Architecture::Arm => arm::answer(step, self.arm_layout),
+            None => Answer::NotMine,
         }
     }
 
     fn cache_key(&self) -> CacheKey {
         self.add_to(CacheKey::of::<Self>())
-    }
-}
-
-/// `caller's frame pointer = [register + offset]`, and the return address is the next word.
-fn record<A: Arch>(register: Register, offset: i32) -> Rule {
-    let word = A::WORD as i32;
-    let rule = Rule::new(Method::FramePointer, register, offset + 2 * word, Location::Saved(-word));
-    match register == A::FP {
-        true => rule.with_frame_pointer(Location::Saved(-2 * word)),
-        false => rule.with_thumb_frame_pointer(Location::Saved(-2 * word)),
     }
 }

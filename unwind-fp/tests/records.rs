@@ -142,3 +142,14 @@ fn a_recognised_layout_is_applied_to_the_frame_that_the_prologue_builds() {
     let (frames, _) = walk(&FramePointers::new(), &text, registers.with_thumb(false), &[0, 0x1010]);
     assert_eq!(frames[0].0, 0x100c);
 }
+
+#[test]
+fn a_walk_without_code_checks_needs_no_code_map() {
+    let words = [0x7010, 0x1234, 0, 0x1567_u64].map(u64::to_le_bytes).concat();
+    let (stack, no_code) = (StackSlice::new(0x7000, &words), CodeSlices::new(&[]));
+    let registers = Registers::<X86_64>::new(0x1100, 0x7000).with(X86_64::FP, 0x7000);
+    let (unwinder, mut workspace) = (FramePointers::new(), Workspace::inline());
+    let walk = Walk::new(&unwinder, &no_code, &stack, &registers, &mut workspace)
+        .with_options(WalkOptions::new().without_code_checks());
+    assert!(walk.map(|frame| frame.address()).eq([0x1100, 0x1234, 0x1567]));
+}

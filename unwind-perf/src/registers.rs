@@ -1,6 +1,7 @@
-//! perf's numbering of registers, which is the kernel's and not DWARF's.
+//! The architecture of a recording, and the registers in its samples.
 
-use unwind_core::{Arch, Architecture, Register, Registers};
+use unwind_core::os::linux::RegisterLayout;
+use unwind_core::{Arch, Architecture, Registers};
 
 use crate::Error;
 use crate::cursor::words;
@@ -26,19 +27,6 @@ pub(crate) fn kernel_architecture(header: &Header) -> Result<Architecture, Error
     }
 }
 
-fn dwarf_number(process: Architecture, kernel: Architecture, bit: u16) -> Option<u16> {
-    use Architecture::{Aarch64, Arm, X86_64};
-    match (process, kernel, bit) {
-        (X86_64, _, 0..=8) => Some([0, 3, 2, 1, 4, 5, 6, 7, 16][usize::from(bit)]),
-        (X86_64, _, 16..=23) => Some(bit - 8),
-        (Aarch64, _, 0..=32 | 46) | (Arm, Arm, 0..=15) | (Arm, Aarch64, 0..=12) => Some(bit),
-        (Arm, Aarch64, 30) => Some(14),
-        (Arm, Aarch64, 31) => Some(13),
-        (Arm, Aarch64, 32) => Some(15),
-        _ => None,
-    }
-}
-
 /// `values` holds a word for each bit of `mask`. Without a PC and an SP there is nothing to walk.
 pub(crate) fn decode<A: Arch>(
     kernel: Architecture,
@@ -46,11 +34,12 @@ pub(crate) fn decode<A: Arch>(
     values: &[u8],
 ) -> Option<Registers<A>> {
     let bits = (0..64).filter(|bit| mask >> bit & 1 != 0);
-    let mut registers = Registers::new(0, 0);
+    let (layout, mut registers) =
+        (RegisterLayout::perf_sample(A::ID, kernel), Registers::new(0, 0));
     for (bit, value) in bits.zip(words(values)) {
         // In an NMI, x86-64 kernels write all ones for the registers that they did not save.
-        if let Some(number) = dwarf_number(A::ID, kernel, bit).filter(|_| value != u64::MAX) {
-            registers.set(Register::new(number), value);
+        if let Some(register) = layout.register_at(bit).filter(|_| value != u64::MAX) {
+            registers.set(register, value);
         }
     }
     (registers.sp() != 0).then_some(registers)
@@ -58,7 +47,7 @@ pub(crate) fn decode<A: Arch>(
 
 #[cfg(test)]
 mod tests {
-    use unwind_core::{Arm, X86_64};
+    use unwind_core::{Arm, Register, X86_64};
 
     use super::*;
 

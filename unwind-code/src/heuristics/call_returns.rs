@@ -1,12 +1,8 @@
 //! Whether a call returns. Nothing in the code says so, but much hints at it.
 
-use unwind_core::Arch;
-
-use crate::heuristics::run_up;
-use crate::isa::effect::{Effect, Flow, Instruction};
-use crate::isa::{Isa, Pattern, Reader};
-use crate::machine::explorer::Position;
-use crate::machine::state::{State, Value, is_callee_saved, number};
+use crate::heuristics::literal_pools::is_literal;
+use crate::isa::effect::Flow;
+use crate::isa::{Isa, Position, Reader};
 
 /// How far into a callee a return is looked for.
 const CALLEE_INSTRUCTIONS: usize = 48;
@@ -21,32 +17,38 @@ pub(crate) enum Returns {
 
 /// Judges the call at `call`, whose return address is `after`.
 pub(crate) fn returns(reader: &Reader<'_>, call: u64, after: Position) -> Returns {
-    let (isa, address) = (after.isa, after.address);
-    let Some(next) = reader.decode(isa, address) else { return Returns::Never };
+    let Some(next) = reader.decode(after.isa, after.address) else { return Returns::Never };
+    // With a link register, a path that runs into the next function loses its return address and
+    // ends by itself. So only x86-64 needs a close look at the callee.
+    match after.isa {
+        Isa::X86_64 => on_x86_64(reader, call, after.address, next.flow),
+        Isa::A32 | Isa::Thumb => on_arm(reader, after, next.is_padding),
+        Isa::Aarch64 if next.is_padding => Returns::Doubtfully,
+        Isa::Aarch64 => Returns::Probably,
+    }
+}
+
+/// Data often follows an ARM call that never returns.
+fn on_arm(reader: &Reader<'_>, after: Position, is_padding: bool) -> Returns {
+    let address = after.address;
     // lld fills the gaps in ARM code with bytes that are a branch in Thumb and a load in A32.
-    if isa.is_arm()
-        && (reader.halfword(address) == Some(0xd4d4) || run_up::is_literal(reader, isa, address))
-    {
+    if reader.halfword(address) == Some(0xd4d4) || is_literal(reader, after.isa, address) {
         return Returns::Never;
     }
-    // With a link register, a path that runs into the next function ends by itself.
-    if isa != Isa::X86_64 {
-        // Most literals are small offsets, and few instructions look like one.
-        let is_small_number = |word: u32| (word as i32).unsigned_abs() < 1 << 21;
-        let may_be_data = isa.is_arm()
-            && address.is_multiple_of(4)
-            && reader.word(address).is_some_and(is_small_number);
-        return if next.is_padding || may_be_data {
-            Returns::Doubtfully
-        } else {
-            Returns::Probably
-        };
-    }
-    let flow = reader.decode(isa, call).filter(|_| call != address).map(|call| call.flow);
+    // Most literals are small offsets, and few instructions look like one.
+    let is_small_number = |word: u32| (word as i32).unsigned_abs() < 1 << 21;
+    let may_be_data =
+        address.is_multiple_of(4) && reader.word(address).is_some_and(is_small_number);
+    if is_padding || may_be_data { Returns::Doubtfully } else { Returns::Probably }
+}
+
+/// `next` is the flow of the instruction at the return `address`.
+fn on_x86_64(reader: &Reader<'_>, call: u64, address: u64, next: Flow) -> Returns {
+    let flow = reader.decode(Isa::X86_64, call).filter(|_| call != address).map(|call| call.flow);
     let callee = match flow {
         // Cold code is full of calls to `abort`, one after another, each for a different frame.
-        Some(Flow::Call(Some(_))) if flow == Some(next.flow) => return Returns::Never,
-        Some(Flow::Call(Some(callee))) => skim(reader, callee),
+        Some(Flow::Call(Some(_))) if flow == Some(next) => return Returns::Never,
+        Some(Flow::Call(Some(callee))) => judge_callee(reader, callee),
         _ => Returns::Probably,
     };
     if callee == Returns::Probably && looks_like_an_end(reader, address) {
@@ -61,13 +63,12 @@ fn looks_like_an_end(reader: &Reader<'_>, address: u64) -> bool {
     reader
         .decode(Isa::X86_64, address)
         .is_none_or(|next| next.is_padding || next.flow == Flow::Stop)
-        || (address.is_multiple_of(16)
-            && reader.looks_like(Pattern::OpensFrame, Isa::X86_64, address))
+        || (address.is_multiple_of(16) && reader.may_open_frame(Isa::X86_64, address))
 }
 
 /// Judges an x86-64 callee by its first instructions. It matters there, because GCC neither aligns
 /// the stack for a call to a leaf nor drops the arguments of a call that never returns.
-fn skim(reader: &Reader<'_>, mut address: u64) -> Returns {
+fn judge_callee(reader: &Reader<'_>, mut address: u64) -> Returns {
     let (mut has_called, mut furthest_target) = (false, 0);
     for _ in 0..CALLEE_INSTRUCTIONS {
         let Some(instruction) = reader.decode(Isa::X86_64, address) else { break };
@@ -88,43 +89,30 @@ fn skim(reader: &Reader<'_>, mut address: u64) -> Returns {
     Returns::Probably
 }
 
-/// What has become of arguments that a path has pushed on x86-64. A call that returns is followed
-/// by code that drops them before it branches; otherwise SP is off in whatever comes next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Arguments {
-    None,
-    Pushed,
-    Passed,
-    Abandoned,
-}
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod tests {
+    use super::*;
+    use crate::heuristics::listing::Listing;
 
-impl Arguments {
-    /// `state` is the one before the instruction.
-    pub(crate) fn after<A: Arch>(self, instruction: &Instruction, state: &State) -> Self {
-        let sp = number(A::SP);
-        let is_prologue_push =
-            |from| is_callee_saved::<A>(from) && state.get(from) == Value::Sum(from, 0);
-        match (self, instruction.flow, instruction.effects.as_slice()) {
-            (Self::Abandoned, ..) => self,
-            (Self::Pushed, Flow::Call(_), _) => Self::Passed,
-            (Self::Passed, Flow::Branch(_) | Flow::Jump(_), _) => Self::Abandoned,
-            (_, _, [.., Effect::Store { from, base, .. }, Effect::Add { to, .. }])
-                if (*base, *to) == (sp, sp) =>
-            {
-                if is_prologue_push(*from) {
-                    self
-                } else {
-                    Self::Pushed
-                }
-            }
-            (_, _, effects)
-                if effects.iter().any(
-                    |effect| matches!(*effect, Effect::Add { to, amount: 0.., .. } if to == sp),
-                ) =>
-            {
-                Self::None
-            }
-            _ => self,
-        }
+    /// The call is the first instruction, and its return address is marked.
+    fn judge(isa: Isa, listing: &str) -> Returns {
+        let listing = Listing::new(isa, listing);
+        returns(&listing.reader(), Listing::START, listing.mark())
+    }
+
+    #[test]
+    fn x86_64_is_judged_by_the_callee_and_by_what_follows() {
+        assert_eq!(judge(Isa::X86_64, "e802000000 | ffc0 c3"), Returns::Surely);
+        assert_eq!(judge(Isa::X86_64, "ffd0 | ffc0"), Returns::Probably);
+        assert_eq!(judge(Isa::X86_64, "ffd0 | 0f0b"), Returns::Doubtfully);
+        // Two calls to one function
+        assert_eq!(judge(Isa::X86_64, "e805000000 | e800000000 c3"), Returns::Never);
+    }
+
+    #[test]
+    fn arm_is_judged_by_whether_data_follows() {
+        assert_eq!(judge(Isa::A32, "eb000000 | e2800001"), Returns::Probably);
+        assert_eq!(judge(Isa::A32, "eb000000 | 00000124"), Returns::Doubtfully);
+        assert_eq!(judge(Isa::A32, "eb000000 | d4d4d4d4"), Returns::Never);
     }
 }

@@ -1,8 +1,7 @@
 //! Jump tables that lie in ARM code, just after their jump.
 
 use crate::isa::effect::{Flow, InlineTable};
-use crate::isa::{Isa, Reader};
-use crate::machine::explorer::Position;
+use crate::isa::{Isa, Position, Reader};
 
 const MAX_CASES: u64 = 256;
 /// A word that leads further than this is not a case, so there is no table.
@@ -55,4 +54,20 @@ pub(crate) fn targets(
 fn leaves_room(reader: &Reader<'_>, after_jump: u64, table: InlineTable) -> bool {
     table == InlineTable::Branches
         || reader.word(after_jump.wrapping_sub(4)).is_some_and(|jump| jump >> 16 & 0xf == 15)
+}
+
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod tests {
+    use super::*;
+    use crate::heuristics::listing::Listing;
+
+    #[test]
+    fn a_table_ends_at_its_first_case() {
+        // tbb [pc, r0]; four distances; three cases
+        let listing = Listing::new(Isa::Thumb, "e8df f000 | 0302 0204 4770 4770 4770");
+        let (reader, table) = (listing.reader(), listing.mark());
+        let distances =
+            targets(&reader, table, InlineTable::Bytes).map(|case| case - table.address);
+        assert!(distances.eq([4, 6, 8, 4]));
+    }
 }

@@ -2,6 +2,13 @@
 
 pub(crate) mod call_returns;
 pub(crate) mod jump_tables;
+pub(crate) mod literal_pools;
 pub(crate) mod overwritten_return;
+pub(crate) mod program_start;
+pub(crate) mod prologue_search;
+pub(crate) mod pushed_arguments;
 pub(crate) mod run_up;
 pub(crate) mod thumb_state;
+
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod listing;

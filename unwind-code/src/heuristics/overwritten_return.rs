@@ -21,3 +21,24 @@ pub(crate) fn has_lost_its_caller<A: Arch>(step: &Step<'_, A>, reader: &Reader<'
             step.read_word(sp.wrapping_add(60)).is_ok_and(|saved| saved != sp.wrapping_add(72))
         })
 }
+
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod tests {
+    use unwind_core::{Arm, Registers};
+
+    use super::*;
+    use crate::heuristics::listing::Listing;
+    use crate::isa::Isa;
+
+    #[test]
+    fn the_caller_is_lost_once_the_saved_sp_has_moved() {
+        let listing = Listing::new(Isa::A32, "eb000000 | e59de040 e28dd048 e12fff1e");
+        let registers = Registers::<Arm>::at_return(listing.mark().address, 0x7000);
+        for (saved_sp, is_lost) in [(0x7048_u32, false), (0x7100, true)] {
+            let stack = [saved_sp.to_le_bytes(); 18].concat();
+            listing.at_frame(&registers, &stack, |step| {
+                assert_eq!(has_lost_its_caller(step, &listing.reader()), is_lost);
+            });
+        }
+    }
+}

@@ -1,14 +1,15 @@
 //! What the few instructions before an address say about it.
 
-use crate::isa::effect::{ALWAYS, Effect, Flow, Instruction, Reg};
-use crate::isa::{Isa, Reader};
-use crate::machine::explorer::Position;
+use crate::heuristics::literal_pools::is_literal;
+use crate::isa::effect::{ALWAYS, Effect, Flow, Instruction};
+use crate::isa::{Isa, Position, Reader};
 
 /// What leads up to an address, since the last call or jump.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RunUp {
     /// Decoding from further back arrives here, so an instruction probably starts here.
     pub(crate) is_boundary: bool,
+    /// It loads through an index register, as a `switch` does.
     pub(crate) has_lookup: bool,
     /// It pops registers, as an epilogue does.
     pub(crate) has_pop: bool,
@@ -29,12 +30,12 @@ impl RunUp {
 }
 
 /// Decodes up to `address` from a little before it, which is far enough to fall into step.
-pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
-    let (distance, sp): (u64, Reg) = match isa {
-        Isa::X86_64 => (32, 7),
-        Isa::Aarch64 => (20, 31),
-        Isa::A32 | Isa::Thumb => (20, 13),
+pub(crate) fn before(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
+    let distance = match isa {
+        Isa::X86_64 => 32,
+        Isa::Aarch64 | Isa::A32 | Isa::Thumb => 20,
     };
+    let sp = isa.stack_pointer();
     let mut at = Position::new(address.saturating_sub(distance).max(reader.start()), isa);
     let (mut run, mut instruction) = (RunUp::NONE, Instruction::new(0));
     while at.address < address {
@@ -49,10 +50,10 @@ pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
             at.if_then = 0;
         }
         let moves_sp = instruction.written() >> sp & 1 == 1;
-        // Only x86-64 code also raises SP in mid-function, to drop a call's arguments.
+        // Where arguments are pushed, to raise SP may only be to drop those of a call.
         let pops = |effect: &Effect| match *effect {
             Effect::Load { base, .. } | Effect::LoadMany { base, .. } => base == sp,
-            Effect::Add { from, amount: 1.., .. } => from == sp && isa != Isa::X86_64,
+            Effect::Add { from, amount: 1.., .. } => from == sp && !isa.pushes_arguments(),
             _ => false,
         };
         let pushes =
@@ -76,43 +77,6 @@ pub(crate) fn from(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
     }
 }
 
-/// Whether earlier ARM code loads the word at `address`, or the one after padding, as a literal.
-/// Pools of them lie between functions and after calls that never return, and pass for instructions.
-pub(crate) fn is_literal(reader: &Reader<'_>, isa: Isa, address: u64) -> bool {
-    let is_padded = || reader.decode(isa, address).is_some_and(|first| first.is_padding);
-    let word = match isa {
-        Isa::A32 | Isa::Thumb if address.is_multiple_of(4) => address,
-        Isa::Thumb if is_padded() => address.wrapping_add(2),
-        _ => return false,
-    };
-    let first = word.saturating_sub(1024).max(reader.start());
-    let before = reader.bytes_from(first).get(..word.saturating_sub(first) as usize).unwrap_or(&[]);
-    let mut following = 0;
-    before.rchunks_exact(4).zip(0_u32..).any(|(bytes, words_between)| {
-        let here = bytes.first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
-        let straddling = here >> 16 | following << 16;
-        following = here;
-        match isa {
-            Isa::Thumb => {
-                thumb_loads(here, words_between) || thumb_loads(straddling, words_between)
-            }
-            // A32 reads the PC as two words on: `ldr` and `vldr`.
-            _ => {
-                let words = words_between.wrapping_sub(1);
-                here & 0x0fff_0fff == 0x059f_0000 | words << 2
-                    || here & 0x0fbf_0eff == 0x0d9f_0a00 | words
-            }
-        }
-    })
-}
-
-/// Whether the halfwords are an `ldr`, `ldr.w` or `vldr` of the literal so many words on.
-fn thumb_loads(halfwords: u32, words: u32) -> bool {
-    halfwords & 0xf8ff == 0x4800 | words
-        || halfwords & 0x0fff_ffff == 0xf8df | words << 18
-        || halfwords & 0x0eff_ffbf == 0x0a00_ed9f | words << 16
-}
-
 /// The address of the direct x86-64 call that returns to `at`, or else of `at` itself.
 pub(crate) fn direct_call(reader: &Reader<'_>, at: Position) -> u64 {
     let start = at.address.wrapping_sub(5);
@@ -120,5 +84,36 @@ pub(crate) fn direct_call(reader: &Reader<'_>, at: Position) -> u64 {
         start
     } else {
         at.address
+    }
+}
+
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod tests {
+    use super::*;
+    use crate::heuristics::listing::Listing;
+
+    fn run_up(isa: Isa, listing: &str) -> RunUp {
+        let listing = Listing::new(isa, listing);
+        before(&listing.reader(), isa, listing.mark().address)
+    }
+
+    #[test]
+    fn an_operand_is_no_instruction_boundary() {
+        assert!(run_up(Isa::X86_64, "b855555555 | 55").is_boundary);
+        assert!(!run_up(Isa::X86_64, "b85555 | 555555").is_boundary);
+    }
+
+    #[test]
+    fn pops_count_until_a_push_or_a_call() {
+        assert!(run_up(Isa::X86_64, "5b | ffe0").has_pop);
+        assert!(!run_up(Isa::X86_64, "5b 53 | ffe0").has_pop);
+        assert!(!run_up(Isa::X86_64, "5b ffd0 | ffe0").has_pop);
+    }
+
+    #[test]
+    fn a_conditional_change_of_sp_is_noticed() {
+        // addeq sp, #8; bxeq lr
+        assert_eq!(run_up(Isa::A32, "028dd008 | 012fff1e").sp_condition, 0);
+        assert_eq!(run_up(Isa::A32, "e28dd008 | e12fff1e").sp_condition, ALWAYS);
     }
 }

@@ -119,3 +119,21 @@ fn evidence_of_a32(word: u32) -> i32 {
         _ => -3,
     }
 }
+
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod tests {
+    use super::*;
+    use crate::heuristics::listing::Listing;
+
+    #[test]
+    fn a_short_function_is_told_in_either_set() {
+        // push {r4, lr}; mov r4, r0; mov r0, #0; add r0, r4; pop {r4, pc}
+        for (isa, listing) in [
+            (Isa::A32, "e92d4010 | e1a04000 e3a00000 e0800004 e8bd8010"),
+            (Isa::Thumb, "b510 4604 | 2000 4420 bd10 4770"),
+        ] {
+            let listing = Listing::new(isa, listing);
+            assert_eq!(guess(&listing.reader(), listing.mark().address).0, isa);
+        }
+    }
+}

@@ -4,46 +4,28 @@ use core::cell::OnceCell;
 
 use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
 
-use crate::heuristics::call_returns::Arguments;
+use crate::heuristics::pushed_arguments::Arguments;
 use crate::heuristics::run_up;
 use crate::infer::finding::Finding;
 use crate::infer::forward;
 use crate::infer::layout::Layout;
 use crate::infer::replay::{Landmark, Replay};
-use crate::infer::simulate::{self, Simulation};
-use crate::isa::Reader;
-use crate::machine::explorer::{Aim, Event, Explorer, Path, Position};
+use crate::infer::simulate::{self};
+use crate::infer::working_memory::WorkingMemory;
+use crate::isa::{Position, Reader};
+use crate::machine::explorer::{Aim, Event};
 
 const FORWARD_BUDGET: u32 = 2048;
 const NEARBY_BUDGET: u32 = 256;
 
-/// What the analysis of one frame works in.
-pub(crate) struct Bench<A: Arch> {
-    pub(crate) explorer: Explorer,
-    /// The first paths to come to a call and to a computed jump, in case none comes to a return.
-    at_call: Path,
-    at_jump: Path,
-    simulation: Simulation<A>,
-}
-
-impl<A: Arch> Bench<A> {
-    pub(crate) fn new() -> Self {
-        Self {
-            explorer: Explorer::new(),
-            at_call: Path::BLANK,
-            at_jump: Path::BLANK,
-            simulation: Simulation::new(),
-        }
-    }
-}
-
+/// The analysis of one frame.
 pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
     pub(crate) step: &'a mut Step<'b, A>,
-    pub(crate) reader: Reader<'b>,
-    pub(crate) bench: &'a mut Bench<A>,
+    reader: Reader<'b>,
+    memory: &'a mut WorkingMemory<A>,
     /// An unwinder that is exact at call sites.
-    pub(crate) inner: Option<(&'a U, &'a mut U::Scratch)>,
-    pub(crate) scope: Scope,
+    inner: (&'a U, &'a mut U::Scratch),
+    scope: Scope,
     /// Whether the last answer came from a path that leaves the function for certain, or that ends
     /// at a call that the inner unwinder knows.
     pub(crate) is_proven: bool,
@@ -71,19 +53,33 @@ enum Outcome {
 struct Leads {
     call: Option<Landmark>,
     jump: Option<Landmark>,
+    /// The first return that may belong to another function.
     doubtful: Option<Finding>,
-    /// It is in doubt only for breaking the calling convention, as a small function may.
+    /// That return is in doubt only for breaking the calling convention, as a small function may.
     is_unconventional: bool,
     /// SP moved by an amount that only the sample knows.
     needs_amount: bool,
     /// Every path was followed to its end, and none left the function or made a call.
     is_dead_end: bool,
-    /// One of them met no instruction, so the code is probably being read in the wrong set.
+    /// One of those paths met no instruction, so the code is probably being read in the wrong set.
     is_junk: bool,
 }
 
-impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
+impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
+    pub(crate) fn new(
+        step: &'a mut Step<'b, A>,
+        reader: Reader<'b>,
+        memory: &'a mut WorkingMemory<A>,
+        inner: (&'a U, &'a mut U::Scratch),
+        scope: Scope,
+    ) -> Self {
+        Self { step, reader, memory, inner, scope, is_proven: false }
+    }
+
     /// The answer for a frame that is at `start`.
+    ///
+    /// The first attempt knows nothing of the sample, so that its answer can be cached. If that is
+    /// not enough for an interrupted frame, a second is seeded with values from its registers.
     pub(crate) fn answer(&mut self, start: Position) -> Answer {
         let is_interrupted = self.step.kind() == FrameKind::Instruction;
         for is_seeded in [false, true] {
@@ -92,7 +88,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             self.is_proven = false;
             // The first path usually settles it, and is cheap to follow when no other is kept.
             let mut outcome = Outcome::Nothing;
-            if may_try_again && !self.step.is_observed() {
+            if may_try_again {
                 outcome = self.run_forward(start, Aim::FirstEnd, false, &mut leads);
             }
             if let Outcome::Nothing = outcome {
@@ -121,13 +117,8 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 Outcome::Nothing => break,
                 Outcome::Answered(answer) => return answer,
                 Outcome::Found(finding, method) => {
-                    match finding.to_rule::<A>(method).filter(|_| !is_seeded) {
-                        Some(rule) => {
-                            if self.step.wants_registers() {
-                                simulate::restore(self.step, &finding);
-                            }
-                            return Answer::Rule(rule);
-                        }
+                    match self.as_rule(&finding, method, is_seeded) {
+                        Some(answer) => return answer,
                         None if may_try_again => {}
                         None => return simulate::caller(self.step, &finding).into(),
                     }
@@ -136,6 +127,31 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         }
         self.step.note(format_args!("the code does not show where the caller is"));
         Answer::NotMine
+    }
+
+    /// The inner unwinder's answer about the first call that an earlier analysis came to from `start`.
+    pub(crate) fn answer_at_first_call(&mut self, start: Position) -> Answer {
+        let Some(call) = self.memory.first_calls.get(start) else { return Answer::NotMine };
+        let is_seeded = call.is_seeded;
+        self.memory.explorer.path = call.path;
+        let outcome = self.ask_inner();
+        self.is_proven = outcome.is_some();
+        match outcome {
+            Some(Outcome::Found(finding, method)) => self
+                .as_rule(&finding, method, is_seeded)
+                .unwrap_or_else(|| simulate::caller(self.step, &finding).into()),
+            Some(Outcome::Answered(answer)) => answer,
+            Some(Outcome::Nothing) | None => Answer::NotMine,
+        }
+    }
+
+    /// A finding as a rule, if it holds for every sample and a rule can say it.
+    fn as_rule(&mut self, finding: &Finding, method: Method, is_seeded: bool) -> Option<Answer> {
+        let rule = finding.to_rule::<A>(method).filter(|_| !is_seeded)?;
+        if self.step.wants_registers() {
+            simulate::restore(self.step, finding);
+        }
+        Some(Answer::Rule(rule))
     }
 
     /// In a JIT's code, a frame pointer or a return is proof. Anything else is a guess, which is made
@@ -149,9 +165,9 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
 
     /// Puts the explorer at the frame's address, with the state that is known there.
     fn begin(&mut self, start: Position, aim: Aim, is_seeded: bool) {
-        let explorer = &mut self.bench.explorer;
+        let explorer = &mut self.memory.explorer;
         explorer.budget = if self.scope == Scope::Nearby { NEARBY_BUDGET } else { FORWARD_BUDGET };
-        explorer.start::<A>(start, aim);
+        explorer.start::<A>(self.reader.abi(), start, aim);
         if is_seeded {
             simulate::seed(self.step, &mut explorer.path.state);
         }
@@ -164,33 +180,35 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         is_seeded: bool,
         leads: &mut Leads,
     ) -> Outcome {
-        self.step.note(format_args!("running the code forward"));
+        let ways = if matches!(aim, Aim::FirstEnd) { "its likeliest path" } else { "all paths" };
+        self.step.note(format_args!("running the code forward, along {ways}"));
         self.begin(start, aim, is_seeded);
         let function_end = OnceCell::new();
         if self.step.kind() == FrameKind::Return {
-            self.bench.at_call = self.bench.explorer.path;
-            self.bench.explorer.path.last = run_up::direct_call(&self.reader, start);
+            self.memory.at_call = self.memory.explorer.path;
+            self.memory.explorer.path.last = run_up::direct_call(&self.reader, start);
             leads.call = Some(Landmark::Call(start.address));
             self.run_past_call(&function_end);
         }
         let mut has_event = false;
-        while let Some(event) = self.bench.explorer.next(&self.reader, self.step) {
+        while let Some(event) = self.memory.explorer.next(&self.reader, self.step) {
             has_event = true;
-            if event == Event::Call && self.bench.explorer.path.calls == 0 {
+            if event == Event::Call && self.memory.explorer.path.calls == 0 {
                 if let Some(outcome) = self.ask_inner() {
                     self.is_proven = true;
                     return outcome;
                 }
+                self.memory.first_calls.offer(start, &self.memory.explorer.path, is_seeded);
                 // Pushed arguments make a call's frame unlike that of the body, which may stand in for it.
-                let is_plain = self.bench.explorer.path.arguments == Arguments::None;
+                let is_plain = self.memory.explorer.path.arguments == Arguments::None;
                 if leads.call.is_none()
-                    || (is_plain && self.bench.at_call.arguments != Arguments::None)
+                    || (is_plain && self.memory.at_call.arguments != Arguments::None)
                 {
-                    self.bench.at_call = self.bench.explorer.path;
-                    leads.call = Some(Landmark::Call(self.bench.at_call.at.address));
+                    self.memory.at_call = self.memory.explorer.path;
+                    leads.call = Some(Landmark::Call(self.memory.at_call.at.address));
                 }
             }
-            let path = &self.bench.explorer.path;
+            let path = &self.memory.explorer.path;
             leads.needs_amount |= path.state.needs_amount;
             match (forward::exit::<A>(&self.reader, path, event), event) {
                 (Some(finding), _) if !forward::is_doubtful::<A>(path, &finding) => {
@@ -212,13 +230,13 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
                 (None, Event::Indirect { follows_lookup })
                     if leads.jump.is_none() && !path.is_doubtful =>
                 {
-                    self.bench.at_jump = *path;
+                    self.memory.at_jump = *path;
                     leads.jump = Some(Landmark::Other { address: path.last, follows_lookup });
                 }
                 _ => {}
             }
         }
-        let explorer = &self.bench.explorer;
+        let explorer = &self.memory.explorer;
         leads.is_junk = !has_event && explorer.met_junk;
         leads.is_dead_end = !has_event && explorer.budget > 0;
         Outcome::Nothing
@@ -229,7 +247,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
         let step = &*self.step;
         let end =
             function_end.get_or_init(|| Some(step.code().function_at(step.lookup_address())?.end));
-        match &mut self.bench.explorer {
+        match &mut self.memory.explorer {
             explorer if *end == Some(explorer.path.at.address) => explorer.abandon_path(),
             explorer => explorer.run_past_call::<A>(&self.reader),
         }
@@ -237,8 +255,8 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
 
     /// Applies the inner unwinder to the state in which the path has come to a call.
     fn ask_inner(&mut self) -> Option<Outcome> {
-        let (inner, scratch) = self.inner.as_mut()?;
-        let Bench { explorer, simulation, .. } = &mut *self.bench;
+        let (inner, scratch) = &mut self.inner;
+        let WorkingMemory { explorer, simulation, .. } = &mut *self.memory;
         let (step, path) = (&mut *self.step, &explorer.path);
         step.note(format_args!("the path comes to a call or a jump at {:#x}", path.last));
         let mut answer = simulation.ask_about_address(step, path, *inner, scratch);
@@ -251,7 +269,8 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             Answer::Rule(rule) => rule,
             answer => return Some(Outcome::Answered(answer)),
         };
-        let finding = Finding::through::<A>(&path.state, &Layout::of_rule::<A>(&rule))?;
+        let finding =
+            Finding::through::<A>(&path.state, &Layout::of_rule::<A>(&rule, path.state.abi()))?;
         let is_as_at_call = finding.to_rule::<A>(rule.method()) == Some(rule);
         let method = if is_as_at_call { rule.method() } else { Method::CodeAnalysis };
         if step.wants_registers() {
@@ -262,7 +281,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
     }
 
     fn replay(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
-        let Bench { explorer, at_call, at_jump, .. } = &mut *self.bench;
+        let WorkingMemory { explorer, at_call, at_jump, .. } = &mut *self.memory;
         let (reader, step) = (&self.reader, &*self.step);
         // An unconventional return is better evidence than a prologue from which no path leads here.
         let may_guess = !leads.is_unconventional;
@@ -289,7 +308,7 @@ impl<A: Arch, U: Unwinder<A>> Analysis<'_, '_, A, U> {
             let here = Landmark::Other { address: start.address, follows_lookup: false };
             let layout =
                 layout_at(here, start.isa).or(leads.is_dead_end.then(Layout::at_entry::<A>))?;
-            at_jump.state.reset::<A>();
+            at_jump.state.reset::<A>(reader.abi());
             return Finding::through::<A>(&at_jump.state, &layout);
         }
         leads

@@ -1,9 +1,10 @@
 //! What analysis has found out about a caller, and the rule that says the same.
 
-use unwind_core::{Arch, Location, Method, Register, Rule};
+use unwind_core::{Abi, Arch, Architecture, Location, Method, Register, Rule};
 
-use crate::infer::layout::{Layout, SAVED};
-use crate::machine::state::{INDIRECT, Root, State, Value, is_frame_pointer, number};
+use crate::infer::layout::{Layout, MOST_SAVED};
+use crate::machine::state::State;
+use crate::machine::value::{INDIRECT, Root, Value, is_frame_pointer, number};
 
 /// The caller's values, in terms of the registers and memory of the frame that was asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,8 +12,9 @@ pub(crate) struct Finding {
     pub(crate) sp: (Root, i32),
     pub(crate) is_sp_exact: bool,
     pub(crate) return_address: Value,
-    /// In the order of [`Arch::CALLEE_SAVED`].
-    pub(crate) saved: [Value; SAVED],
+    pub(crate) abi: Abi,
+    /// In the order of [`Abi::callee_saved`].
+    pub(crate) saved: [Value; MOST_SAVED],
     /// As [`State::untouched`]. Hand-written callers keep values in these across a call.
     pub(crate) untouched: u32,
     /// As [`State::indirect`].
@@ -23,14 +25,15 @@ impl Finding {
     /// For a path that has just returned to `return_address`.
     pub(crate) fn at_return<A: Arch>(state: &State, return_address: Value) -> Option<Self> {
         let Value::Sum(root, offset) = state.sp::<A>() else { return None };
-        let mut saved = [Value::Unknown; SAVED];
-        for (value, &register) in saved.iter_mut().zip(A::CALLEE_SAVED) {
+        let mut saved = [Value::Unknown; MOST_SAVED];
+        for (value, &register) in saved.iter_mut().zip(state.callee_saved::<A>()) {
             *value = state.get(number(register));
         }
         let mut finding = Self {
             sp: (root, offset),
             is_sp_exact: true,
             return_address,
+            abi: state.abi(),
             saved,
             untouched: state.untouched::<A>(),
             indirect: state.indirect,
@@ -61,9 +64,9 @@ impl Finding {
             }
             _ => Value::Unknown,
         };
-        let mut saved = [Value::Unknown; SAVED];
+        let mut saved = [Value::Unknown; MOST_SAVED];
         for ((value, location), &register) in
-            saved.iter_mut().zip(layout.saved).zip(A::CALLEE_SAVED)
+            saved.iter_mut().zip(layout.saved).zip(state.callee_saved::<A>())
         {
             *value = value_at(location, Some(register));
         }
@@ -72,6 +75,7 @@ impl Finding {
             sp: (root, offset),
             is_sp_exact: layout.is_sp_exact,
             return_address,
+            abi: state.abi(),
             saved,
             untouched: state.untouched::<A>(),
             indirect: state.indirect,
@@ -98,10 +102,18 @@ impl Finding {
             }
     }
 
+    /// The caller's value of each callee-saved register.
+    pub(crate) fn saved_registers<A: Arch>(&self) -> impl Iterator<Item = (Value, Register)> {
+        self.saved.iter().copied().zip(self.abi.callee_saved(A::ID).iter().copied())
+    }
+
     /// Whether every callee-saved register is as it was, or has come back from the stack.
     pub(crate) fn keeps_the_abi<A: Arch>(&self) -> bool {
-        self.saved.iter().zip(A::CALLEE_SAVED).all(|(&value, &register)| match value {
-            Value::Sum(from, 0) => from == number(register) || (A::LR.is_none() && from < INDIRECT),
+        self.saved_registers::<A>().all(|(value, register)| match value {
+            // On x86-64, one that comes back from another register counts too.
+            Value::Sum(from, 0) => {
+                from == number(register) || (A::ID == Architecture::X86_64 && from < INDIRECT)
+            }
             Value::Loaded(from, _) => {
                 from == self.sp.0 || from == number(A::SP) || is_frame_pointer::<A>(from)
             }
@@ -132,7 +144,7 @@ impl Finding {
         };
         let base = (root < INDIRECT).then_some(Register::new(root.into()))?;
         let mut rule = Rule::new(method, base, offset, locate(self.return_address, None)?);
-        for (&value, &register) in self.saved.iter().zip(A::CALLEE_SAVED) {
+        for (value, register) in self.saved_registers::<A>() {
             if register == A::FP {
                 rule = rule.with_frame_pointer(locate(value, Some(register))?);
             } else if Some(register) == A::THUMB_FP {

@@ -2,13 +2,15 @@
 
 use unwind_core::Arch;
 
-use crate::heuristics::call_returns::Arguments;
+use crate::heuristics::pushed_arguments::Arguments;
 use crate::heuristics::run_up;
 use crate::infer::finding::Finding;
 use crate::infer::layout::Layout;
 use crate::isa::Reader;
-use crate::machine::explorer::{Event, Path};
-use crate::machine::state::{Slot, Value, number};
+use crate::machine::explorer::Event;
+use crate::machine::path::Path;
+use crate::machine::state::Slot;
+use crate::machine::value::{Value, number};
 
 /// The caller, if the path has left the function for it or by a tail call.
 pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> Option<Finding> {
@@ -32,7 +34,7 @@ pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> O
         Event::Indirect { .. } if was_popped_last::<A>(path, target) => {
             Finding::at_return::<A>(state, target)
         }
-        Event::Indirect { .. } if run_up::from(reader, path.at.isa, path.last).has_pop => {
+        Event::Indirect { .. } if run_up::before(reader, path.at.isa, path.last).has_pop => {
             tail_call()
         }
         _ => None,
@@ -68,6 +70,6 @@ pub(crate) fn ran_through_a_function<A: Arch>(path: &Path, finding: &Finding) ->
 /// With a link register such a path shows at once, since its return address is lost. On x86-64 it
 /// returns with SP where it was at the call, which a function that aligns its stack never does.
 fn has_no_frame_at_call<A: Arch>(path: &Path, finding: &Finding) -> bool {
-    A::LR.is_none()
+    A::CALL_PUSHES_RETURN_ADDRESS
         && path.sp_at_call.plus(A::WORD as i32) == Value::Sum(finding.sp.0, finding.sp.1)
 }

@@ -1,11 +1,21 @@
 //! Where a function keeps its caller's values at one instruction.
 
-use unwind_core::{Arch, Architecture, Location, Register, Rule};
+use unwind_core::{Abi, Arch, Architecture, Location, Register, Rule};
 
-use crate::machine::state::{State, Value, number};
+use crate::machine::state::State;
+use crate::machine::value::{Value, number};
 
-/// No architecture has more callee-saved registers.
-pub(crate) const SAVED: usize = 11;
+/// The most callee-saved registers that any ABI has on any architecture.
+pub(crate) const MOST_SAVED: usize = {
+    let (mut most, mut pair) = (0, 0);
+    while pair < Abi::ALL.len() * Architecture::ALL.len() {
+        let abi = Abi::ALL[pair % Abi::ALL.len()];
+        let count = abi.callee_saved(Architecture::ALL[pair / Abi::ALL.len()]).len();
+        most = if count > most { count } else { most };
+        pair += 1;
+    }
+    most
+};
 
 /// A rule, for all registers.
 #[derive(Clone, Copy, Debug)]
@@ -14,28 +24,31 @@ pub(crate) struct Layout {
     pub(crate) offset: i32,
     pub(crate) is_sp_exact: bool,
     pub(crate) return_address: Location,
-    /// In the order of [`Arch::CALLEE_SAVED`].
-    pub(crate) saved: [Location; SAVED],
+    /// In the order of [`Abi::callee_saved`].
+    pub(crate) saved: [Location; MOST_SAVED],
 }
 
 impl Layout {
     /// That of a function's first instruction.
     pub(crate) fn at_entry<A: Arch>() -> Self {
         let word = A::WORD as i32;
-        let (offset, return_address) =
-            A::LR.map_or((word, Location::Saved(-word)), |lr| (0, Location::Register(lr)));
+        let (offset, return_address) = if A::CALL_PUSHES_RETURN_ADDRESS {
+            (word, Location::Saved(-word))
+        } else {
+            (0, A::LR.map_or(Location::Unknown, Location::Register))
+        };
         Self {
             base: A::SP,
             offset,
             is_sp_exact: true,
             return_address,
-            saved: [Location::Unchanged; SAVED],
+            saved: [Location::Unchanged; MOST_SAVED],
         }
     }
 
-    pub(crate) fn of_rule<A: Arch>(rule: &Rule) -> Self {
-        let mut saved = [Location::Unknown; SAVED];
-        for (location, &register) in saved.iter_mut().zip(A::CALLEE_SAVED) {
+    pub(crate) fn of_rule<A: Arch>(rule: &Rule, abi: Abi) -> Self {
+        let mut saved = [Location::Unknown; MOST_SAVED];
+        for (location, &register) in saved.iter_mut().zip(abi.callee_saved(A::ID)) {
             if register == A::FP {
                 *location = rule.frame_pointer();
             } else if Some(register) == A::THUMB_FP {
@@ -73,7 +86,7 @@ impl Layout {
                 None => Location::Unknown,
             }
         };
-        for (location, &register) in layout.saved.iter_mut().zip(A::CALLEE_SAVED) {
+        for (location, &register) in layout.saved.iter_mut().zip(state.callee_saved::<A>()) {
             *location = locate(register);
         }
         if let Some(lr) = A::LR {
@@ -85,6 +98,7 @@ impl Layout {
         let is_at_record = |&fp: &Register| match (depth_of(fp), locate(fp)) {
             (Some(depth), Location::Saved(slot)) => {
                 let above = i64::from(depth) - i64::from(caller_sp) - i64::from(slot);
+                // GCC's A32 code points it one word into the record, and the old APCS three.
                 above == 0 || (A::ID == Architecture::Arm && fp == A::FP && matches!(above, 4 | 12))
             }
             _ => false,

@@ -1,9 +1,13 @@
 //! From where paths end to where the caller is.
 
 pub(crate) mod analysis;
-pub(crate) mod finding;
-pub(crate) mod forward;
-pub(crate) mod layout;
-pub(crate) mod replay;
+pub(crate) mod correct;
+pub(crate) mod readings;
 pub(crate) mod roots;
-pub(crate) mod simulate;
+pub(crate) mod working_memory;
+
+mod finding;
+mod forward;
+mod layout;
+mod replay;
+mod simulate;

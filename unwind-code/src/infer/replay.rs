@@ -2,14 +2,15 @@
 
 use core::ops::Range;
 
-use unwind_core::{Arch, Architecture, Location, Step};
+use unwind_core::{Arch, Location, Step};
 
-use crate::heuristics::call_returns::Arguments;
-use crate::heuristics::run_up;
+use crate::heuristics::prologue_search;
+use crate::heuristics::pushed_arguments::Arguments;
 use crate::infer::layout::Layout;
-use crate::isa::{Isa, Pattern, Reader};
-use crate::machine::explorer::{Aim, Event, Explorer, Position};
-use crate::machine::state::{State, Value, number};
+use crate::isa::{Isa, Position, Reader};
+use crate::machine::explorer::{Aim, Event, Explorer};
+use crate::machine::state::State;
+use crate::machine::value::{Value, number};
 
 const BUDGET: u32 = 8192;
 /// How far back a prologue is looked for.
@@ -64,7 +65,7 @@ impl<A: Arch> Replay<'_, '_, A> {
         self.explorer.budget = BUDGET;
         let address = self.landmark.address();
         if let Some(function) = self.step.code().function_at(address) {
-            return match self.from(function.start, Some(&function)) {
+            return match self.replay_from(function.start, Some(&function)) {
                 Outcome::Reached(layout) | Outcome::Dispatches(layout) => Some(layout),
                 Outcome::NoPrologue | Outcome::Unrelated => None,
             };
@@ -74,7 +75,7 @@ impl<A: Arch> Replay<'_, '_, A> {
         while unrelated < MAX_UNRELATED {
             let candidate = self.previous_opening(lowest..below)?;
             below = self.first_of_prologue(candidate);
-            match self.from(below, None) {
+            match self.replay_from(below, None) {
                 Outcome::Reached(layout) => return Some(layout),
                 Outcome::Dispatches(layout)
                     if unrelated == 0 && self.may_guess && self.may_be_a_case() =>
@@ -102,27 +103,8 @@ impl<A: Arch> Replay<'_, '_, A> {
         }
     }
 
-    /// The last instruction in the range that could be the first to move SP.
     fn previous_opening(&mut self, range: Range<u64>) -> Option<u64> {
-        let (reader, isa, alignment) = (self.reader, self.isa, self.isa.alignment());
-        let mut address = range.end.checked_next_multiple_of(alignment)?;
-        loop {
-            address = address
-                .checked_sub(alignment)
-                .filter(|&address| address >= range.start.max(reader.start()))?;
-            if reader.looks_like(Pattern::OpensFrame, isa, address) {
-                self.explorer.budget = self.explorer.budget.checked_sub(4)?;
-                // Zeros between sections put a decoder out of step.
-                let follows_zeros = address.is_multiple_of(16)
-                    && reader.halfword(address.wrapping_sub(2)) == Some(0);
-                let is_boundary = alignment == 4
-                    || follows_zeros
-                    || run_up::from(reader, isa, address).is_boundary;
-                if is_boundary && !run_up::is_literal(reader, isa, address & !3) {
-                    return Some(address);
-                }
-            }
-        }
+        prologue_search::last_opening(self.reader, self.isa, range, &mut self.explorer.budget)
     }
 
     /// The earliest instruction that moves SP and leads to `start` without a call.
@@ -134,7 +116,11 @@ impl<A: Arch> Replay<'_, '_, A> {
             let explorer = &mut *self.explorer;
             let rest = explorer.budget.saturating_sub(64);
             explorer.budget -= rest;
-            explorer.start::<A>(Position::new(earlier, self.isa), Aim::Instruction(start));
+            explorer.start::<A>(
+                self.reader.abi(),
+                Position::new(earlier, self.isa),
+                Aim::Instruction(start),
+            );
             let is_reached = core::iter::from_fn(|| explorer.next(self.reader, self.step))
                 .any(|event| event == Event::Goal);
             explorer.budget += rest;
@@ -146,17 +132,18 @@ impl<A: Arch> Replay<'_, '_, A> {
         start
     }
 
-    fn from(&mut self, start: u64, function: Option<&Range<u64>>) -> Outcome {
+    fn replay_from(&mut self, start: u64, function: Option<&Range<u64>>) -> Outcome {
         self.step.note(format_args!("replaying the prologue at {start:#x}"));
         let (explorer, entry_sp) = (&mut *self.explorer, Value::Sum(number(A::SP), 0));
         let aim = match self.landmark {
             Landmark::Call(return_address) => Aim::Call(return_address),
             Landmark::Other { address, .. } => Aim::Instruction(address),
         };
-        explorer.start::<A>(Position::new(start, self.isa), aim);
+        explorer.start::<A>(self.reader.abi(), Position::new(start, self.isa), aim);
         // A small function that never returns need not save the registers that it uses.
-        let is_far_guess =
-            A::LR.is_none() && function.is_none() && self.landmark.address().abs_diff(start) > 1024;
+        let is_far_guess = A::CALL_PUSHES_RETURN_ADDRESS
+            && function.is_none()
+            && self.landmark.address().abs_diff(start) > 1024;
         let (mut dispatch, mut at_call, mut in_doubt) = (None, None, None);
         while let Some(event) = explorer.next(self.reader, self.step) {
             let path = &explorer.path;
@@ -164,7 +151,7 @@ impl<A: Arch> Replay<'_, '_, A> {
             match (event, self.landmark) {
                 // Arguments are being pushed: a prologue that saves one register saves all that it uses.
                 (Event::Call, _)
-                    if A::LR.is_none()
+                    if A::CALL_PUSHES_RETURN_ADDRESS
                         && function.is_none()
                         && path.calls == 0
                         && state.slots().len() > 1
@@ -245,22 +232,23 @@ impl<A: Arch> Replay<'_, '_, A> {
     }
 }
 
-/// On x86-64, where the call saves it, whether the function has a frame at all.
+/// Where the call itself saves the return address, this asks whether there is a frame at all.
 fn has_saved_return_address<A: Arch>(state: &State) -> bool {
-    match A::LR {
-        Some(lr) => state.slots().iter().any(|slot| slot.value == Value::Sum(number(lr), 0)),
-        None => state.sp::<A>() != Value::Sum(number(A::SP), 0),
+    if A::CALL_PUSHES_RETURN_ADDRESS {
+        return state.sp::<A>() != Value::Sum(number(A::SP), 0);
     }
+    A::LR.is_some_and(|lr| state.slots().iter().any(|slot| slot.value == Value::Sum(number(lr), 0)))
 }
 
 fn has_restored_all<A: Arch>(state: &State) -> bool {
-    A::CALLEE_SAVED
+    state
+        .callee_saved::<A>()
         .iter()
         .all(|&register| state.get(number(register)) == Value::Sum(number(register), 0))
 }
 
 fn loses_a_register<A: Arch>(state: &State) -> bool {
-    A::CALLEE_SAVED.iter().map(|&register| number(register)).any(|register| {
+    state.callee_saved::<A>().iter().map(|&register| number(register)).any(|register| {
         let original = Value::Sum(register, 0);
         state.get(register) != original && !state.slots().iter().any(|slot| slot.value == original)
     })
@@ -270,9 +258,12 @@ fn pops_too_much<A: Arch>(sp_after_return: Value) -> bool {
     !matches!(sp_after_return, Value::Sum(root, offset) if root == number(A::SP) && offset <= Layout::at_entry::<A>().offset)
 }
 
+/// Whether a function could make a call with this frame. It must have aligned the stack, which a
+/// pushed return address leaves out of line, or else have saved the link register.
 fn fits_a_call<A: Arch>(layout: &Layout) -> bool {
-    match A::ID {
-        Architecture::X86_64 => layout.base != A::SP || layout.offset % 16 == 0,
-        _ => matches!(layout.return_address, Location::Saved(_)),
+    if A::CALL_PUSHES_RETURN_ADDRESS {
+        layout.base != A::SP || layout.offset % 16 == 0
+    } else {
+        matches!(layout.return_address, Location::Saved(_))
     }
 }

@@ -2,10 +2,11 @@
 
 use unwind_core::{Arch, FrameKind, Step};
 
+use crate::heuristics::program_start::starts_a_program;
 use crate::isa::effect::Flow;
-use crate::isa::{Isa, Pattern, Reader};
-use crate::machine::explorer::{Aim, Event, Explorer, Position};
-use crate::machine::state::{Value, is_callee_saved, number};
+use crate::isa::{Isa, Position, Reader};
+use crate::machine::explorer::{Aim, Event, Explorer};
+use crate::os;
 
 /// How far from an entry point, or from the `clone` system call, a root is looked for.
 const ENTRY_BYTES: u64 = 256;
@@ -26,7 +27,7 @@ pub(crate) fn is_root<A: Arch>(
         Some(Position::new(entry - u64::from(is_thumb), Isa::of::<A>(is_thumb)?))
     });
     if let Some(entry) = entry.filter(|entry| address.wrapping_sub(entry.address) < ENTRY_BYTES)
-        && starts_a_program(explorer, reader, step, entry)
+        && is_program_entry(explorer, reader, step, entry)
         && reaches_frame(explorer, reader, step, entry)
     {
         step.note(format_args!("a root: reached from the entry point"));
@@ -36,7 +37,7 @@ pub(crate) fn is_root<A: Arch>(
         .map(|count| address.wrapping_sub(count * isa.alignment()));
     let is_child = starts
         .into_iter()
-        .find(|&start| reader.looks_like(Pattern::NamesClone, isa, start))
+        .find(|&start| os::prepares_thread_start(reader, isa, start))
         .is_some_and(|start| {
             leads_to_a_system_call(reader, isa, start)
                 && reaches_frame(explorer, reader, step, Position::new(start, isa))
@@ -48,29 +49,15 @@ pub(crate) fn is_root<A: Arch>(
     is_child
 }
 
-/// A library's entry point may be any function. By its first call, a program's has saved no return
-/// address, and it has either passed on SP, where its arguments are, or thrown its frame pointer away.
-fn starts_a_program<A: Arch>(
+fn is_program_entry<A: Arch>(
     explorer: &mut Explorer,
     reader: &Reader<'_>,
     step: &Step<'_, A>,
     entry: Position,
 ) -> bool {
     explorer.budget = BUDGET;
-    explorer.start::<A>(entry, Aim::Return);
-    if explorer.next(reader, step) != Some(Event::Call) {
-        return false;
-    }
-    let state = &explorer.path.state;
-    let is_argument = |register| register != number(A::SP) && !is_callee_saved::<A>(register);
-    let passes_sp = (0..number(A::PC)).any(|register| {
-        is_argument(register)
-            && matches!(state.get(register), Value::Sum(root, 0..) if root == number(A::SP))
-    });
-    let is_saved =
-        |register| state.slots().iter().any(|slot| slot.value == Value::Sum(number(register), 0));
-    let drops_fp = state.get(number(A::FP)) != Value::Sum(number(A::FP), 0) && !is_saved(A::FP);
-    (passes_sp || drops_fp) && !A::LR.is_some_and(is_saved)
+    explorer.start::<A>(reader.abi(), entry, Aim::Return);
+    explorer.next(reader, step) == Some(Event::Call) && starts_a_program::<A>(&explorer.path.state)
 }
 
 fn leads_to_a_system_call(reader: &Reader<'_>, isa: Isa, start: u64) -> bool {
@@ -92,8 +79,11 @@ fn reaches_frame<A: Arch>(
 ) -> bool {
     let (address, is_return) = (step.address(), step.kind() == FrameKind::Return);
     explorer.budget = BUDGET;
-    explorer
-        .start::<A>(start, if is_return { Aim::Call(address) } else { Aim::Instruction(address) });
+    explorer.start::<A>(
+        reader.abi(),
+        start,
+        if is_return { Aim::Call(address) } else { Aim::Instruction(address) },
+    );
     let mut last_return_address = 0;
     while let Some(event) = explorer.next(reader, step) {
         let path = &explorer.path;
@@ -109,9 +99,7 @@ fn reaches_frame<A: Arch>(
                     step.code().function_at(last_return_address).is_some_and(|function| {
                         function.start == last_return_address && function.end > function.start
                     });
-                if !is_function_start
-                    && !reader.looks_like(Pattern::OpensFrame, path.at.isa, last_return_address)
-                {
+                if !is_function_start && !reader.may_open_frame(path.at.isa, last_return_address) {
                     explorer.run_past_call::<A>(reader);
                 }
             }

@@ -8,8 +8,9 @@ use unwind_core::{
 
 use crate::infer::finding::Finding;
 use crate::isa::Isa;
-use crate::machine::explorer::Path;
-use crate::machine::state::{INDIRECT, Root, State, Value, is_callee_saved, members, number};
+use crate::machine::path::Path;
+use crate::machine::state::{State, members};
+use crate::machine::value::{INDIRECT, Root, Value, general_registers, number};
 
 /// Evaluates values in the sample that a step is about.
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ impl<A: Arch> Sample<'_, '_, A> {
 /// Gives the caller's callee-saved registers to the walk.
 pub(crate) fn restore<A: Arch>(step: &mut Step<'_, A>, finding: &Finding) {
     members(finding.untouched).for_each(|register| step.keep(Register::new(register.into())));
-    for (&value, &register) in finding.saved.iter().zip(A::CALLEE_SAVED) {
+    for (value, register) in finding.saved_registers::<A>() {
         let sample = Sample { step, indirect: finding.indirect };
         let is_carried = register == A::FP || Some(register) == A::THUMB_FP;
         let restored = match value {
@@ -78,7 +79,7 @@ pub(crate) fn caller<A: Arch>(step: &mut Step<'_, A>, finding: &Finding) -> Resu
 /// Tells a state at the start of a path what only the sample knows: how far the frame pointer is
 /// from SP, and the small numbers in scratch registers, such as the size of a large frame.
 pub(crate) fn seed<A: Arch>(step: &Step<'_, A>, state: &mut State) {
-    for register in (0..number(A::PC)).map(|number| Register::new(number.into())) {
+    for register in general_registers::<A>().map(|number| Register::new(number.into())) {
         let (index, Ok(value)) = (number(register), step.register(register)) else { continue };
         let to_signed = |value: u64| {
             if A::WORD == 4 { Some(value as i32) } else { i32::try_from(value as i64).ok() }
@@ -93,7 +94,7 @@ pub(crate) fn seed<A: Arch>(step: &Step<'_, A>, state: &mut State) {
             (Some(distance), _) if register == A::FP => {
                 state.set::<A>(index, Value::Sum(number(A::SP), distance))
             }
-            _ if register == A::SP || Some(register) == A::LR || is_callee_saved::<A>(index) => {}
+            _ if register == A::SP || Some(register) == A::LR || state.is_callee_saved(index) => {}
             (_, Some(constant)) => state.set::<A>(index, Value::Constant(constant)),
             _ => {}
         }
@@ -164,7 +165,7 @@ impl<A: Arch> Simulation<A> {
         let sp = sample.value(state.sp::<A>()).or_else(|_| step.register(A::SP))?;
         self.registers =
             Registers::at_return(path.at.address | u64::from(path.at.isa == Isa::Thumb), sp);
-        for &register in A::CALLEE_SAVED {
+        for &register in state.callee_saved::<A>() {
             if let Ok(value) = sample.value(state.get(number(register))) {
                 self.registers.set(register, value);
             }

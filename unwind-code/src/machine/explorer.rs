@@ -1,81 +1,23 @@
 //! The one evaluator: runs paths through the code, and reports where each one ends.
 
-use unwind_core::{Arch, Architecture, CodeMap, Step};
+use unwind_core::{Abi, Arch, CodeMap, Step};
 
-use crate::heuristics::call_returns::{self, Arguments, Returns};
+use crate::heuristics::call_returns::{self, Returns};
+use crate::heuristics::pushed_arguments::Arguments;
 use crate::heuristics::{jump_tables, run_up};
 use crate::isa::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
-use crate::isa::{Isa, Reader};
-use crate::machine::pending::{Pending, Visited};
-use crate::machine::state::{State, Value, number};
+use crate::isa::{Isa, Position, Reader};
+use crate::machine::path::Path;
+use crate::machine::pending::Pending;
+use crate::machine::value::{Value, number};
+use crate::machine::visited::Visited;
+use crate::os;
 
 /// For how many instructions an indexed load makes a jump look like a `switch`.
 const LOOKUP_REACH: u8 = 8;
 /// Every call may be one that never returns, so paths with fewer go first. Beyond this many the
 /// search goes depth first, or it would not get through a large function.
 const CALLS_THAT_COUNT: u32 = 3;
-
-/// A place in the code, with what is known of ARM's flags there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
-    pub(crate) address: u64,
-    pub(crate) isa: Isa,
-    /// Thumb's IT state.
-    pub(crate) if_then: u8,
-    /// A condition that is taken to hold, within one run of conditional instructions.
-    pub(crate) assumed: u8,
-}
-
-impl Position {
-    pub(crate) const fn new(address: u64, isa: Isa) -> Self {
-        Self { address, isa, if_then: 0, assumed: ALWAYS }
-    }
-
-    /// Moves past an instruction, and returns the condition under which it runs.
-    pub(crate) fn advance(&mut self, instruction: &Instruction) -> u8 {
-        self.address = self.address.wrapping_add(instruction.length.into());
-        let state = self.if_then;
-        self.if_then = match state & 0xf {
-            0 => instruction.if_then,
-            8 => 0,
-            _ => state & 0xe0 | state << 1 & 0x1f,
-        };
-        if state == 0 { instruction.condition } else { (state >> 4).min(ALWAYS) }
-    }
-}
-
-/// One way through the code, as far as it has been followed.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Path {
-    pub(crate) at: Position,
-    /// The address of the last instruction that was run.
-    pub(crate) last: u64,
-    pub(crate) state: State,
-    /// How many calls it has run past.
-    pub(crate) calls: u8,
-    /// The highest SP at any of them that might not return.
-    pub(crate) sp_at_call: Value,
-    /// SP has been below that since.
-    pub(crate) has_pushed: bool,
-    /// One of them looks as if it never returns.
-    pub(crate) is_doubtful: bool,
-    pub(crate) arguments: Arguments,
-    lookup_reach: u8,
-}
-
-impl Path {
-    pub(crate) const BLANK: Self = Self {
-        at: Position::new(0, Isa::A32),
-        last: 0,
-        state: State::BLANK,
-        calls: 0,
-        sp_at_call: Value::Unknown,
-        has_pushed: false,
-        is_doubtful: false,
-        arguments: Arguments::None,
-        lookup_reach: 0,
-    };
-}
 
 /// Where a path has ended. [`Explorer::path`] holds its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,9 +80,9 @@ impl Explorer {
     }
 
     /// Starts anew, with every register at its initial value.
-    pub(crate) fn start<A: Arch>(&mut self, at: Position, aim: Aim) {
+    pub(crate) fn start<A: Arch>(&mut self, abi: Abi, at: Position, aim: Aim) {
         let path = &mut self.path;
-        path.state.reset::<A>();
+        path.state.reset::<A>(abi);
         (path.at, path.last, path.calls, path.sp_at_call) = (at, at.address, 0, Value::Unknown);
         (path.has_pushed, path.is_doubtful, path.lookup_reach) = (false, false, 0);
         path.arguments = Arguments::None;
@@ -185,7 +127,7 @@ impl Explorer {
     ) -> Option<Event> {
         let mut instruction = Instruction::new(0);
         loop {
-            if !self.is_running && !self.resume::<A>() {
+            if !self.is_running && !self.take_pending_path::<A>() {
                 return None;
             }
             if matches!(self.aim, Aim::Instruction(goal) if goal == self.path.at.address) {
@@ -220,17 +162,18 @@ impl Explorer {
         let condition = path.at.advance(instruction);
         path.lookup_reach =
             if instruction.is_lookup { LOOKUP_REACH } else { path.lookup_reach.saturating_sub(1) };
-        if A::ID == Architecture::Arm && !self.passes::<A>(instruction, condition) {
+        if path.at.isa.is_arm() && !self.runs_on_this_path::<A>(instruction, condition) {
             return None;
         }
         let path = &mut self.path;
-        if A::LR.is_none() {
+        if A::CALL_PUSHES_RETURN_ADDRESS {
             path.arguments = path.arguments.after::<A>(instruction, &path.state);
             path.is_doubtful |= path.arguments == Arguments::Abandoned;
         }
         instruction.effects.iter().for_each(|&effect| path.state.apply::<A>(effect));
         self.is_running = !path.state.has_strayed;
-        path.has_pushed |= A::LR.is_none() && path.sp_at_call.is_above(path.state.sp::<A>());
+        path.has_pushed |=
+            A::CALL_PUSHES_RETURN_ADDRESS && path.sp_at_call.is_above(path.state.sp::<A>());
         let (next, isa, follows_lookup) = (path.at, path.at.isa, path.lookup_reach > 0);
         match instruction.flow {
             Flow::Next => {}
@@ -254,7 +197,7 @@ impl Explorer {
             Flow::Table(table) => return self.switch::<A>(reader, table),
             Flow::Stub | Flow::Indirect => {
                 let follows_lookup =
-                    follows_lookup || run_up::from(reader, isa, path.last).has_lookup;
+                    follows_lookup || run_up::before(reader, isa, path.last).has_lookup;
                 return match instruction.flow {
                     _ if follows_lookup && isa.is_arm() => {
                         self.switch::<A>(reader, InlineTable::Words)
@@ -267,7 +210,7 @@ impl Explorer {
                 };
             }
             Flow::Syscall => {
-                self.is_running &= !never_returns::<A>(path.state.get(number(A::PC)));
+                self.is_running &= !matches!(path.state.get(number(A::PC)), Value::Constant(call) if os::system_call_never_returns::<A>(reader.abi(), call));
                 path.state.set::<A>(number(A::PC), Value::Unknown);
             }
             Flow::Stop => self.is_running = false,
@@ -277,7 +220,7 @@ impl Explorer {
 
     /// Decides whether a conditional ARM instruction runs on this path. If it matters and the
     /// flags are not known, another path is queued on which it does not.
-    fn passes<A: Arch>(&mut self, instruction: &Instruction, condition: u8) -> bool {
+    fn runs_on_this_path<A: Arch>(&mut self, instruction: &Instruction, condition: u8) -> bool {
         let next = self.path.at;
         if condition == ALWAYS {
             if instruction.if_then == 0 {
@@ -364,20 +307,10 @@ impl Explorer {
         }
     }
 
-    fn resume<A: Arch>(&mut self) -> bool {
+    fn take_pending_path<A: Arch>(&mut self) -> bool {
         while !self.is_running && self.pending.take::<A>(&mut self.path) {
             self.is_running = self.visited.is_new(self.path.at, self.path.is_doubtful, true);
         }
         self.is_running
     }
-}
-
-/// Whether a system call is `exit`, `exit_group` or a return from a signal handler.
-fn never_returns<A: Arch>(number: Value) -> bool {
-    matches!(
-        (A::ID, number),
-        (Architecture::X86_64, Value::Constant(15 | 60 | 231))
-            | (Architecture::Aarch64, Value::Constant(93 | 94 | 139))
-            | (Architecture::Arm, Value::Constant(1 | 119 | 173 | 248))
-    )
 }

@@ -1,71 +1,15 @@
-//! Registers and stack slots as expressions over their values at the start of a path.
+//! The registers and stack slots at one point of a path.
 
-use unwind_core::{Arch, Register};
+use unwind_core::{Abi, Arch, Register};
 
 use crate::isa::effect::{Effect, Reg};
+use crate::machine::value::{
+    FIRST_OPAQUE, INDIRECT, Root, Value, general_registers, is_frame_pointer, number,
+};
 
-/// What a value is relative to: a register's number for its value at the start, or one of these.
-pub(crate) type Root = u8;
-/// The word that [`State::indirect`] points at, once SP has been loaded from it.
-pub(crate) const INDIRECT: Root = 64;
-/// From here up: SP after an `alloca` or a realignment, which bears no known relation to the rest.
-const FIRST_OPAQUE: Root = 128;
-
+/// Room for the general registers and the program counter, by their numbers.
 const REGISTERS: usize = 33;
 const SLOTS: usize = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Value {
-    Unknown,
-    /// The link register after a call. No function reads it before writing it.
-    Dead,
-    Constant(i32),
-    /// `root + offset`
-    Sum(Root, i32),
-    /// `*(root + offset)`, as memory was at the start
-    Loaded(Root, i32),
-}
-
-impl Value {
-    pub(crate) fn is_above(self, other: Self) -> bool {
-        matches!((self, other), (Self::Sum(root, offset), Self::Sum(other_root, lower)) if root == other_root && offset > lower)
-    }
-
-    pub(crate) fn plus(self, amount: i32) -> Self {
-        match self {
-            _ if amount == 0 => self,
-            Self::Constant(value) => {
-                value.checked_add(amount).map_or(Self::Unknown, Self::Constant)
-            }
-            Self::Sum(root, offset) => {
-                offset.checked_add(amount).map_or(Self::Unknown, |sum| Self::Sum(root, sum))
-            }
-            _ => Self::Unknown,
-        }
-    }
-}
-
-pub(crate) const fn number(register: Register) -> Reg {
-    register.number() as Reg
-}
-
-pub(crate) fn is_frame_pointer<A: Arch>(root: Root) -> bool {
-    root == number(A::FP) || A::THUMB_FP.is_some_and(|r7| root == number(r7))
-}
-
-/// The callee-saved registers, as a bit for each.
-const fn callee_saved<A: Arch>() -> u64 {
-    let (mut set, mut index) = (0, 0);
-    while index < A::CALLEE_SAVED.len() {
-        set |= 1 << A::CALLEE_SAVED[index].number();
-        index += 1;
-    }
-    set
-}
-
-pub(crate) fn is_callee_saved<A: Arch>(register: Reg) -> bool {
-    register < 64 && const { callee_saved::<A>() } >> register & 1 == 1
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot {
@@ -79,6 +23,9 @@ pub(crate) struct State {
     registers: [Value; REGISTERS],
     slots: [Slot; SLOTS],
     slot_count: u8,
+    abi: Abi,
+    /// The ABI's callee-saved registers, as a bit for each.
+    callee_saved: u32,
     last_opaque: Root,
     /// The address, as root and offset, that [`INDIRECT`] was loaded from.
     pub(crate) indirect: Option<(Root, i32)>,
@@ -93,6 +40,8 @@ impl State {
         registers: [Value::Unknown; REGISTERS],
         slots: [Slot { root: 0, offset: 0, value: Value::Unknown }; SLOTS],
         slot_count: 0,
+        abi: Abi::SystemV,
+        callee_saved: 0,
         last_opaque: FIRST_OPAQUE,
         indirect: None,
         has_strayed: false,
@@ -100,14 +49,39 @@ impl State {
     };
 
     /// Gives every register its own initial value.
-    pub(crate) fn reset<A: Arch>(&mut self) {
-        for (register, value) in (0..number(A::PC)).zip(&mut self.registers) {
+    pub(crate) fn reset<A: Arch>(&mut self, abi: Abi) {
+        const { assert!((A::PC.number() as usize) < REGISTERS && A::GENERAL_REGISTERS <= 32) };
+        self.abi = abi;
+        self.callee_saved =
+            abi.callee_saved(A::ID).iter().fold(0, |set, register| set | 1 << register.number());
+        for (register, value) in general_registers::<A>().zip(&mut self.registers) {
             *value = Value::Sum(register, 0);
         }
         self.set::<A>(number(A::PC), Value::Unknown);
         (self.slot_count, self.last_opaque, self.indirect, self.has_strayed) =
             (0, FIRST_OPAQUE, None, false);
         self.needs_amount = false;
+    }
+
+    pub(crate) fn abi(&self) -> Abi {
+        self.abi
+    }
+
+    pub(crate) fn callee_saved<A: Arch>(&self) -> &'static [Register] {
+        self.abi.callee_saved(A::ID)
+    }
+
+    #[inline]
+    pub(crate) fn is_callee_saved(&self, register: Reg) -> bool {
+        register < 32 && self.callee_saved >> register & 1 == 1
+    }
+
+    /// Whether a call may overwrite the register, and it is not the link register.
+    #[inline]
+    pub(crate) fn is_scratch<A: Arch>(&self, register: Reg) -> bool {
+        !self.is_callee_saved(register)
+            && register != number(A::SP)
+            && A::LR.is_none_or(|lr| register != number(lr))
     }
 
     #[inline]
@@ -157,8 +131,8 @@ impl State {
 
     /// The scratch registers that still have their initial values, as a bit for each.
     pub(crate) fn untouched<A: Arch>(&self) -> u32 {
-        let untouched = (0..number(A::PC))
-            .filter(|&r| is_scratch::<A>(r))
+        let untouched = general_registers::<A>()
+            .filter(|&r| self.is_scratch::<A>(r))
             .filter(|&r| self.get(r) == Value::Sum(r, 0));
         untouched.fold(0, |set, register| set | 1 << register)
     }
@@ -186,7 +160,7 @@ impl State {
         // Spills can outnumber the slots, so the registers that a caller needs come first.
         let is_vital = |value| match value {
             Value::Sum(from, 0) => {
-                is_callee_saved::<A>(from) || A::LR.is_some_and(|lr| from == number(lr))
+                self.is_callee_saved(from) || A::LR.is_some_and(|lr| from == number(lr))
             }
             _ => false,
         };
@@ -260,9 +234,10 @@ impl State {
 
     /// Makes the registers unknown that a call need not preserve, the link register aside.
     pub(crate) fn forget_scratch<A: Arch>(&mut self) {
-        for (register, value) in (0..=number(A::PC)).zip(&mut self.registers) {
-            if is_scratch::<A>(register) {
-                *value = Value::Unknown;
+        let pc = number(A::PC);
+        for register in general_registers::<A>().chain([pc]) {
+            if self.is_scratch::<A>(register) {
+                self.set::<A>(register, Value::Unknown);
             }
         }
     }
@@ -274,12 +249,6 @@ impl State {
             self.set::<A>(number(lr), Value::Dead);
         }
     }
-}
-
-pub(crate) fn is_scratch<A: Arch>(register: Reg) -> bool {
-    !is_callee_saved::<A>(register)
-        && register != number(A::SP)
-        && A::LR.is_none_or(|lr| register != number(lr))
 }
 
 pub(crate) fn members(mut set: u32) -> impl Iterator<Item = Reg> {

@@ -1,3 +1,27 @@
-//! What code analysis knows about operating systems.
+//! What code analysis knows about operating systems. The code's ABI says which one applies.
 
 pub(crate) mod linux;
+
+use unwind_core::{Abi, Answer, Arch, Code, Step};
+
+use crate::isa::{Isa, Reader};
+
+/// Whether the system call with this number never comes back to the code that makes it.
+pub(crate) fn system_call_never_returns<A: Arch>(abi: Abi, number: i32) -> bool {
+    abi == Abi::SystemV && linux::system_calls::never_returns(A::ID, number)
+}
+
+/// Whether the bytes at `address` load the number of a system call that returns twice: in the
+/// thread that makes it, and in a new one.
+#[inline(always)]
+pub(crate) fn prepares_thread_start(reader: &Reader<'_>, isa: Isa, address: u64) -> bool {
+    reader.abi() == Abi::SystemV && linux::system_calls::loads_clone_number(reader, isa, address)
+}
+
+/// The frame that was interrupted, if the step is about the system's return from a handler.
+pub(crate) fn signal_frame<A: Arch>(step: &mut Step<'_, A>, code: &Code<'_>) -> Answer {
+    match code.abi() {
+        Abi::SystemV => linux::signal_frame::answer(step, code),
+        _ => Answer::NotMine,
+    }
+}

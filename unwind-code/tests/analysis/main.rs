@@ -2,9 +2,11 @@
 
 #![cfg(all(feature = "aarch64", feature = "arm", feature = "x86-64"))]
 
+mod abi;
 mod against_cfi;
 mod shapes;
 mod signals;
+mod stages;
 
 use std::sync::Mutex;
 

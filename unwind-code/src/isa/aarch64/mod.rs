@@ -41,11 +41,6 @@ pub(super) fn may_open_frame(word: u32) -> bool {
         || word & 0xffe0_001f == 0xd280_000c // mov x12, #n, for a large frame
 }
 
-/// Whether the instruction puts the number of `clone` or `clone3` in x8.
-pub(super) fn names_clone(word: u32) -> bool {
-    matches!(word & 0x7fff_ffff, 0x5280_1b88 | 0x5280_3668)
-}
-
 fn immediate(word: u32, out: &mut Instruction) {
     let is_wide = bit(word, 31);
     let to = or_zero(word, 0);

@@ -60,11 +60,6 @@ pub(crate) fn may_open_frame(word: u32) -> bool {
         || word == 0xe1a0_c00d // mov ip, sp, under APCS
 }
 
-/// Whether the instruction puts the number of `clone` or `clone3` in r7.
-pub(crate) fn names_clone(word: u32) -> bool {
-    matches!(word, 0xe3a0_7078 | 0xe300_71b3)
-}
-
 fn data_processing(b: &mut Builder<'_>, word: u32) {
     const SUB: u32 = 2;
     const ADD: u32 = 4;

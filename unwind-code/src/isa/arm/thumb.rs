@@ -35,11 +35,6 @@ pub(crate) fn may_open_frame(first: u16, second: u16) -> bool {
     }
 }
 
-/// Whether the instruction puts the number of `clone` or `clone3` in r7.
-pub(crate) fn names_clone(first: u16, second: u16) -> bool {
-    matches!((first, second), (0x2778, _) | (0xf04f, 0x0778) | (0xf240, 0x17b3))
-}
-
 fn low(word: u32, at: u32) -> Reg {
     bits(word, at + 2, at) as Reg
 }

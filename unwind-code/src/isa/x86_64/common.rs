@@ -5,7 +5,7 @@
 
 use yaxpeax_x86::long_mode::Opcode;
 
-use super::{Operation, Place, RAX, from_encoding};
+use super::operation::{Operation, Place, RAX, from_encoding};
 use crate::isa::Reader;
 use crate::isa::effect::Instruction;
 

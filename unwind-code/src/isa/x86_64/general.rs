@@ -4,7 +4,7 @@ use yaxpeax_arch::LengthedInstruction;
 use yaxpeax_x86::long_mode::{self as x86, InstDecoder, Opcode, Operand, RegSpec, register_class};
 
 use super::common::ModRm;
-use super::{Operation, Place, RAX, RBX, RCX, RDI, RDX, RSI, from_encoding};
+use super::operation::{Operation, Place, RAX, RBX, RCX, RDI, RDX, RSI, from_encoding};
 use crate::isa::Reader;
 use crate::isa::effect::{Instruction, NOWHERE, Reg};
 

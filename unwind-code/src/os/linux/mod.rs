@@ -1,3 +1,4 @@
 //! Linux.
 
 pub(crate) mod signal_frame;
+pub(crate) mod system_calls;

@@ -1,0 +1,47 @@
+//! Checking a table's answer about an interrupted frame against the code nearby.
+
+use unwind_core::{Answer, Arch, Architecture, Rule, Step, Unwinder};
+
+use crate::Scratch;
+use crate::infer::analysis::{Analysis, Scope};
+use crate::infer::{readings, roots};
+use crate::isa::Reader;
+
+/// Whether compilers are known to write tables that lag in prologues and epilogues.
+pub(crate) fn tables_may_lag<A: Arch>() -> bool {
+    matches!(A::ID, Architecture::Aarch64 | Architecture::Arm)
+}
+
+/// What the code says, if that differs from what the `tables` have `stated`.
+pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
+    step: &mut Step<'_, A>,
+    stated: Answer,
+    tables: &U,
+    scratch: &mut Scratch<A, U::Scratch>,
+) -> Answer {
+    let Some(code) = step.code().code_at(step.address()) else { return stated };
+    let (reader, Scratch { memory, inner }) = (Reader::new(&code), scratch);
+    let starts = readings::of(step, &reader);
+    if stated == Answer::Root
+        && starts
+            .first()
+            .is_some_and(|start| roots::is_root(&mut memory.explorer, &reader, step, start.isa))
+    {
+        return stated;
+    }
+    let mut analysis = Analysis::new(step, reader, memory, (tables, inner), Scope::Nearby);
+    // Where the tables stand they are asked again, as the analysis has undone what they restored.
+    match (stated, readings::choose(&mut analysis, &starts, Analysis::answer)) {
+        (Answer::Rule(stated), Answer::Rule(found)) if agree(&stated, &found) => {
+            tables.step(step, inner)
+        }
+        (_, Answer::NotMine | Answer::Failed(_)) => tables.step(step, inner),
+        (_, found) => found,
+    }
+}
+
+fn agree(stated: &Rule, found: &Rule) -> bool {
+    let places =
+        |rule: &Rule| [rule.return_address(), rule.frame_pointer(), rule.thumb_frame_pointer()];
+    stated.caller_sp() == found.caller_sp() && places(stated) == places(found)
+}

@@ -1,0 +1,46 @@
+//! Bounded reads of code.
+
+use unwind_core::{Abi, Code};
+
+/// The bytes of one stretch of code.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    start: u64,
+    bytes: &'a [u8],
+    abi: Abi,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(code: &Code<'a>) -> Self {
+        let start = code.range().start;
+        Self { start, bytes: code.bytes_from(start), abi: code.abi() }
+    }
+
+    pub(crate) fn abi(&self) -> Abi {
+        self.abi
+    }
+
+    pub(crate) fn start(&self) -> u64 {
+        self.start
+    }
+
+    #[inline]
+    pub(crate) fn bytes_from(&self, address: u64) -> &'a [u8] {
+        let offset = usize::try_from(address.wrapping_sub(self.start));
+        offset.ok().and_then(|offset| self.bytes.get(offset..)).unwrap_or(&[])
+    }
+
+    pub(crate) fn holds(&self, address: u64) -> bool {
+        !self.bytes_from(address).is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn halfword(&self, address: u64) -> Option<u16> {
+        self.bytes_from(address).first_chunk().copied().map(u16::from_le_bytes)
+    }
+
+    #[inline]
+    pub(crate) fn word(&self, address: u64) -> Option<u32> {
+        self.bytes_from(address).first_chunk().copied().map(u32::from_le_bytes)
+    }
+}

@@ -1,0 +1,229 @@
+//! The separate questions that this crate can answer about one frame.
+
+use core::fmt;
+
+use unwind_core::{Answer, Arch, Cause, Code, CodeKind, FrameKind, ReturnSite, Step, Unwinder};
+
+use crate::heuristics::overwritten_return;
+use crate::infer::analysis::{Analysis, Scope};
+use crate::infer::readings::{self, Readings};
+use crate::infer::{correct, roots};
+use crate::isa::{Isa, Reader};
+use crate::{Scratch, os};
+
+/// The stages of a chain, for one frame. They share their work, so the code is analysed only once.
+///
+/// Make one for each step, and ask it in the order of its methods, with [`Step::ask_in_turn`]. Any
+/// stage may be left out. `S` is the scratch of the unwinders that the stages are given.
+///
+/// ```
+/// use unwind_code::{Scratch, Stages};
+/// use unwind_core::{Answer, Step, Unwinder, X86_64};
+///
+/// fn step<U: Unwinder<X86_64, Scratch = ()>>(
+///     tables: &U,
+///     step: &mut Step<'_, X86_64>,
+///     scratch: &mut Scratch<X86_64>,
+/// ) -> Answer {
+///     step.ask_in_turn(&mut (Stages::new(scratch), tables), &[
+///         |(stages, _), step| stages.root(step),
+///         |(stages, tables), step| stages.call_site_tables(step, tables),
+///         |(stages, tables), step| stages.analysis(step, tables),
+///     ])
+/// }
+/// ```
+pub struct Stages<'a, A: Arch, S = ()> {
+    scratch: &'a mut Scratch<A, S>,
+    readings: Option<Readings>,
+    /// A stage has recognised the frame. If the walk rejects that answer, any other would be false.
+    is_recognised: bool,
+    /// The tables for call sites have said all that they can.
+    are_tables_done: bool,
+    /// Whether the analysis had an answer, once it has run.
+    analysis_answered: Option<bool>,
+}
+
+impl<'a, A: Arch, S> Stages<'a, A, S> {
+    /// The stages for a new frame. Nothing is worked out until a stage needs it.
+    #[inline]
+    pub fn new(scratch: &'a mut Scratch<A, S>) -> Self {
+        Self {
+            scratch,
+            readings: None,
+            is_recognised: false,
+            are_tables_done: false,
+            analysis_answered: None,
+        }
+    }
+
+    /// Asks tables that are meant to hold at every instruction, and corrects them as
+    /// [`Corrected`](crate::Corrected) describes.
+    #[inline]
+    pub fn exact_tables(
+        &mut self,
+        step: &mut Step<'_, A>,
+        tables: &impl Unwinder<A, Scratch = S>,
+    ) -> Answer {
+        match tables.step(step, &mut self.scratch.inner) {
+            stated @ (Answer::Rule(_) | Answer::Root)
+                if correct::tables_may_lag::<A>() && step.kind() == FrameKind::Instruction =>
+            {
+                correct::answer(step, stated, tables, self.scratch)
+            }
+            answer => answer,
+        }
+    }
+
+    /// Steps through a signal trampoline, as [`SignalFrames`](crate::SignalFrames) does.
+    pub fn signal_frame(&mut self, step: &mut Step<'_, A>) -> Answer {
+        let answer = code_of(step).map_or(Answer::NotMine, |code| os::signal_frame(step, &code));
+        self.is_recognised |= answer != Answer::NotMine;
+        answer
+    }
+
+    /// Recognises the roots that [`CodeAnalysis`](crate::CodeAnalysis) lists. It fails for a frame
+    /// whose way to its caller is known to be destroyed.
+    pub fn root(&mut self, step: &mut Step<'_, A>) -> Answer {
+        let Some(code) = code_of(step).filter(|_| !self.is_recognised) else {
+            return Answer::NotMine;
+        };
+        let answer = if overwritten_return::has_lost_its_caller(step, &Reader::new(&code)) {
+            step.note(format_args!(
+                "the exception unwinder has overwritten this frame's return address"
+            ));
+            Answer::Failed(Cause::ImplausibleCaller)
+        } else if self.is_root(step, &code) {
+            Answer::Root
+        } else {
+            return Answer::NotMine;
+        };
+        self.is_recognised = true;
+        answer
+    }
+
+    fn is_root(&mut self, step: &Step<'_, A>, code: &Code<'_>) -> bool {
+        let Some(isa) = self.readings(step, code).first().map(|start| start.isa) else {
+            return false;
+        };
+        let starts_fiber = step.kind() == FrameKind::Return
+            && code.return_site::<A>(step.address(), isa == Isa::Thumb) == ReturnSite::ContextStart;
+        starts_fiber
+            || roots::is_root(&mut self.scratch.memory.explorer, &Reader::new(code), step, isa)
+    }
+
+    /// Asks tables that hold only at call sites, if the frame is at one or its code is not known.
+    ///
+    /// An answer that analysis may improve on, such as a mere bound for SP, is left to that stage.
+    pub fn call_site_tables(
+        &mut self,
+        step: &mut Step<'_, A>,
+        tables: &impl Unwinder<A, Scratch = S>,
+    ) -> Answer {
+        let has_bytes = self.readable_code(step).is_some();
+        if self.is_recognised || (has_bytes && step.kind() != FrameKind::Return) {
+            return Answer::NotMine;
+        }
+        let answer = tables.step(step, &mut self.scratch.inner);
+        self.are_tables_done = !(has_bytes && is_weak(answer));
+        if self.are_tables_done { answer } else { Answer::NotMine }
+    }
+
+    /// Runs the code forward until it returns or comes to a call that `tables` know, and else
+    /// replays its prologue.
+    pub fn analysis(
+        &mut self,
+        step: &mut Step<'_, A>,
+        tables: &impl Unwinder<A, Scratch = S>,
+    ) -> Answer {
+        let Some((code, starts)) = self.readable_code(step) else { return Answer::NotMine };
+        let Scratch { memory, inner } = &mut *self.scratch;
+        memory.first_calls.clear();
+        let mut analysis =
+            Analysis::new(step, Reader::new(&code), memory, (tables, inner), scope_of(&code));
+        let answer = readings::choose(&mut analysis, &starts, Analysis::answer);
+        self.analysis_answered = Some(answer != Answer::NotMine);
+        match answer {
+            Answer::NotMine if !self.are_tables_done && is_frame_whole(step, &code) => {
+                tables.step(step, inner)
+            }
+            _ => answer,
+        }
+    }
+
+    /// Asks an unwinder of last resort that holds only at call sites, such as frame pointers.
+    ///
+    /// For an interrupted frame, it is asked about the first call that the analysis came to.
+    pub fn last_resort(
+        &mut self,
+        step: &mut Step<'_, A>,
+        unwinder: &impl Unwinder<A, Scratch = S>,
+    ) -> Answer {
+        let (Some((code, starts)), Some(analysis_answered)) =
+            (self.readable_code(step), self.analysis_answered)
+        else {
+            return match self.call_site_tables(step, unwinder) {
+                Answer::NotMine => self.analysis(step, unwinder),
+                answer => answer,
+            };
+        };
+        let Scratch { memory, inner } = &mut *self.scratch;
+        if step.kind() == FrameKind::Return {
+            // The analysis outranks a weak answer, even if the walk has rejected what it found.
+            let answer = unwinder.step(step, inner);
+            return if analysis_answered && is_weak(answer) { Answer::NotMine } else { answer };
+        }
+        let mut analysis =
+            Analysis::new(step, Reader::new(&code), memory, (unwinder, inner), scope_of(&code));
+        match readings::choose(&mut analysis, &starts, Analysis::answer_at_first_call) {
+            Answer::NotMine if !analysis_answered && is_frame_whole(step, &code) => {
+                unwinder.step(step, inner)
+            }
+            answer => answer,
+        }
+    }
+
+    /// The frame's code and the ways to read it, if there is any to analyse.
+    fn readable_code<'b>(&mut self, step: &Step<'b, A>) -> Option<(Code<'b>, Readings)> {
+        let code = code_of(step).filter(|_| !self.is_recognised)?;
+        Some((code, self.readings(step, &code).clone())).filter(|(_, starts)| !starts.is_empty())
+    }
+
+    fn readings(&mut self, step: &Step<'_, A>, code: &Code<'_>) -> &Readings {
+        self.readings.get_or_insert_with(|| readings::of(step, &Reader::new(code)))
+    }
+}
+
+/// A trampoline may be the first thing in its page, so the address itself is tried too.
+fn code_of<'a, A: Arch>(step: &Step<'a, A>) -> Option<Code<'a>> {
+    let map = step.code();
+    map.code_at(step.lookup_address()).or_else(|| map.code_at(step.address()))
+}
+
+fn scope_of(code: &Code<'_>) -> Scope {
+    if code.kind() == CodeKind::Anonymous { Scope::Generated } else { Scope::Compiled }
+}
+
+/// Whether what holds at call sites can be taken to hold here. A JIT's frames are whole nearly
+/// everywhere, though its code may not show it.
+fn is_frame_whole<A: Arch>(step: &Step<'_, A>, code: &Code<'_>) -> bool {
+    step.kind() == FrameKind::Return || scope_of(code) == Scope::Generated
+}
+
+/// Whether analysis may do better than this answer from tables.
+fn is_weak(answer: Answer) -> bool {
+    match answer {
+        Answer::Failed(cause) => matches!(
+            cause,
+            Cause::UnknownRegister | Cause::UnreadableMemory | Cause::ImplausibleCaller
+        ),
+        Answer::Rule(rule) => !rule.is_sp_exact(),
+        Answer::Caller(caller) => caller.sp().exact().is_none(),
+        _ => false,
+    }
+}
+
+impl<A: Arch, S> fmt::Debug for Stages<'_, A, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stages").finish_non_exhaustive()
+    }
+}
