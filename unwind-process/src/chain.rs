@@ -8,7 +8,7 @@ use unwind_dwarf::DwarfScratch;
 use unwind_fp::FramePointers;
 
 use crate::AddressSpace;
-use crate::links::{DwarfLink, EhabiLink, WithoutScratch};
+use crate::space::module_tables::{DwarfLink, EhabiLink, WithoutScratch};
 
 /// The rule cache and working memory for walks through an [`AddressSpace`].
 pub type Workspace<A> = unwind_core::Workspace<A, Scratch<A>>;

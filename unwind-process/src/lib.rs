@@ -34,28 +34,18 @@
 #![deny(missing_docs)]
 
 mod chain;
-mod elf;
 mod error;
-mod file;
-mod history;
-mod links;
-mod loader;
-mod mapping;
+mod image;
+mod locate;
 mod module;
-mod proc_maps;
-mod range_map;
-mod search;
-mod segment;
+mod os;
 mod space;
-mod symbols;
 mod tables;
-mod vdso;
 
 pub use chain::{OneMethod, Scratch, Workspace};
 pub use error::{LoadError, LoadErrorKind};
-pub use loader::Loader;
-pub use mapping::Mapping;
+pub use locate::Loader;
 pub use module::Module;
-pub use space::AddressSpace;
+pub use space::{AddressSpace, Mapping};
 #[doc(no_inline)]
 pub use unwind_core;

@@ -8,11 +8,12 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use unwind_core::FileAddress;
 
-use crate::elf::Elf;
 use crate::error::{LoadError, LoadErrorKind, hex};
-use crate::search::SearchPaths;
+use crate::image::elf::headers::Elf;
+use crate::image::file;
+use crate::locate::SearchPaths;
+use crate::os::linux::vdso;
 use crate::tables::Tables;
-use crate::{file, vdso};
 
 /// An executable or a library, of any architecture, wherever it is loaded.
 ///

@@ -8,10 +8,10 @@ use unwind_core::{
     Arch, Architecture, Code, CodeMap, FileAddress, LoadBias, Memory, Registers, Version, Walk,
 };
 
-use crate::history::History;
-use crate::mapping::{Backing, Mapping};
-use crate::range_map::RangeMap;
-use crate::segment::{Segment, mapped_segment};
+use super::history::History;
+use super::mapping::{Backing, Mapping};
+use super::range_map::RangeMap;
+use crate::image::segment::{Segment, mapped_segment};
 use crate::{LoadError, LoadErrorKind, Module, Workspace};
 
 const HUGE_PAGE: u64 = 2 << 20;

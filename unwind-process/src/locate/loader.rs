@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::elf::Elf;
 use crate::error::{LoadError, LoadErrorKind};
+use crate::image::elf::headers::Elf;
+use crate::image::file;
+use crate::locate::SearchPaths;
 use crate::module::Module;
-use crate::search::SearchPaths;
-use crate::{file, vdso};
+use crate::os::linux::vdso;
 
 /// An archive holds its libraries at multiples of this, so that they can be mapped.
 const ARCHIVE_ALIGNMENT: usize = 4096;

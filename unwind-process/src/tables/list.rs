@@ -4,8 +4,8 @@ use bytes::Bytes;
 use unwind_core::FileAddress;
 use unwind_dwarf::{AddressSize, CallFrameInfo, eh_frame_address};
 
-use crate::elf::{Elf, Section};
-use crate::symbols::Symbols;
+use crate::image::elf::headers::{Elf, Section};
+use crate::image::elf::symbols::Symbols;
 
 /// Compilers write a byte of `.eh_frame` for every 5 to 20 of code. With less than one for this
 /// many, most of the code has none.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use unwind_core::Arch;
 
-use crate::{AddressSpace, LoadError, Loader, Module, vdso};
+use crate::os::linux::vdso;
+use crate::{AddressSpace, LoadError, Loader, Module};
 
 impl<A: Arch> AddressSpace<A> {
     /// Adds every executable mapping in the text of a `/proc/PID/maps`, and loads their files.

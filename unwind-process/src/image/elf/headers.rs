@@ -9,9 +9,9 @@ use object::read::elf::{
 use object::{CompressedData, CompressionFormat, LittleEndian as LE};
 
 use crate::error::LoadErrorKind;
-use crate::file::slice;
-use crate::segment::Segment;
-use crate::symbols::SymbolTable;
+use crate::image::elf::symbols::SymbolTable;
+use crate::image::file::slice;
+use crate::image::segment::Segment;
 
 /// The most that a compressed `.debug_frame` may grow to, in bytes and as a factor.
 const MAX_DECOMPRESSED: u64 = 512 << 20;

@@ -2,9 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::elf::Elf;
 use crate::error::hex;
-use crate::file;
+use crate::image::elf::headers::Elf;
+use crate::image::file;
 
 const SYSTEM_DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use unwind_core::{FileAddress, LoadBias};
 
+use super::range_map::Entry;
 use crate::Module;
-use crate::range_map::Entry;
 
 /// What lies behind a range of code. It stays true of any part of the range.
 #[derive(Debug, Clone, Default)]

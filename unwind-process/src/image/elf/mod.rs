@@ -1,0 +1,4 @@
+//! The ELF file format.
+
+pub(crate) mod headers;
+pub(crate) mod symbols;

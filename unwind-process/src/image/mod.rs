@@ -1,0 +1,5 @@
+//! Executables and libraries as files.
+
+pub(crate) mod elf;
+pub(crate) mod file;
+pub(crate) mod segment;

@@ -1,0 +1,3 @@
+//! How Linux describes the mappings of a process.
+
+pub(crate) mod vdso;

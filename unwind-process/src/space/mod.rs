@@ -1,0 +1,11 @@
+//! The mappings of a process. Every source of samples keeps them in this one model.
+
+mod address_space;
+mod history;
+mod mapping;
+pub(crate) mod module_tables;
+mod proc_maps;
+mod range_map;
+
+pub use address_space::AddressSpace;
+pub use mapping::Mapping;
