@@ -1,3 +1,5 @@
+//! Why a file cannot be used as a module.
+
 use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};

@@ -40,6 +40,7 @@ mod locate;
 mod module;
 mod os;
 mod space;
+mod symbol_index;
 mod tables;
 
 pub use chain::{OneMethod, Scratch, Workspace};

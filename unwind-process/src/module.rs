@@ -1,3 +1,5 @@
+//! An executable or a library, with all that walks need of it made ready.
+
 use std::fmt;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
@@ -6,14 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use unwind_core::FileAddress;
+use unwind_core::{Architecture, FileAddress};
 
 use crate::error::{LoadError, LoadErrorKind, hex};
-use crate::image::elf::headers::Elf;
-use crate::image::file;
+use crate::image::{self, Image, SectionKind, file};
 use crate::locate::SearchPaths;
 use crate::os::linux::vdso;
-use crate::tables::Tables;
+use crate::symbol_index::SymbolIndex;
+use crate::tables::{Tables, has_sparse_eh_frame};
 
 /// An executable or a library, of any architecture, wherever it is loaded.
 ///
@@ -26,13 +28,14 @@ pub struct Module(Arc<Contents>);
 
 struct Contents {
     path: PathBuf,
-    elf: Elf,
-    /// Where the ELF file starts in the file at `path`, which may be an archive.
-    start: u64,
+    image: Image,
+    /// Where the image starts in the file at `path`, which may be an archive.
+    start_in_file: u64,
     tables: Tables,
+    symbols: SymbolIndex,
     search: Arc<SearchPaths>,
-    /// Walks never touch this: what they need of it is in `tables`.
-    debug_file: OnceLock<Option<Elf>>,
+    /// Walks never touch this: what they need of it is in `tables` and `symbols`.
+    debug_file: OnceLock<Option<Image>>,
 }
 
 impl Module {
@@ -74,20 +77,34 @@ impl Module {
     /// Stands for a file that could not be loaded: its mappings are code, with no bytes or tables.
     /// Its file addresses are file offsets.
     pub fn missing(path: impl AsRef<Path>, build_id: Option<&[u8]>) -> Self {
-        let elf = Elf { build_id: build_id.map(Bytes::copy_from_slice), ..Elf::default() };
-        Self::new(path.as_ref(), elf, 0, Arc::default())
+        Self::new(path.as_ref(), Image::missing(build_id), 0, Arc::default())
     }
 
     fn parse(path: &Path, bytes: io::Result<Bytes>) -> Result<Self, LoadError> {
-        let elf = bytes.map_err(LoadErrorKind::from).and_then(Elf::parse);
-        Ok(Self::new(path, elf.map_err(|kind| LoadError::new(path, kind))?, 0, Arc::default()))
+        let image = bytes.map_err(LoadErrorKind::from).and_then(image::parse);
+        Ok(Self::new(path, image.map_err(|kind| LoadError::new(path, kind))?, 0, Arc::default()))
     }
 
-    pub(crate) fn new(path: &Path, elf: Elf, start: u64, search: Arc<SearchPaths>) -> Self {
+    pub(crate) fn new(
+        path: &Path,
+        image: Image,
+        start_in_file: u64,
+        search: Arc<SearchPaths>,
+    ) -> Self {
+        let needs_analysis = needs_code_analysis(&image);
         let debug_file = OnceLock::new();
-        let tables =
-            Tables::new(&elf, || debug_file.get_or_init(|| search.debug_file(path, &elf)).as_ref());
-        Self(Arc::new(Contents { path: path.to_owned(), elf, start, tables, search, debug_file }))
+        let debug_image = debug_file_may_help(&image, needs_analysis)
+            .then(|| debug_file.get_or_init(|| search.debug_file(path, &image)).as_ref())
+            .flatten();
+        let tables = Tables::load(&image, debug_image);
+        let all_symbols = image.symbols.as_ref().or_else(|| debug_image?.symbols.as_ref());
+        let symbols = match all_symbols.or(image.exported_symbols.as_ref()) {
+            Some(table) if needs_analysis => SymbolIndex::sorted(&**table),
+            Some(table) => SymbolIndex::scanned(table),
+            None => SymbolIndex::Empty,
+        };
+        let path = path.to_owned();
+        Self(Arc::new(Contents { path, image, start_in_file, tables, symbols, search, debug_file }))
     }
 
     /// The path as the process knew it.
@@ -97,30 +114,30 @@ impl Module {
 
     /// The GNU build id.
     pub fn build_id(&self) -> Option<&[u8]> {
-        self.0.elf.build_id.as_deref()
+        self.0.image.build_id.as_deref()
     }
 
     /// The ELF file's bytes, unless the module is [missing](Self::missing).
     pub fn bytes(&self) -> Option<&[u8]> {
-        Some(&self.0.elf.bytes[..]).filter(|bytes| !bytes.is_empty())
+        Some(&self.0.image.bytes[..]).filter(|bytes| !bytes.is_empty())
     }
 
     /// The bytes of the separate debug file, found by build id or `.gnu_debuglink`.
     ///
     /// The first call may search the disk, so it is not for a signal handler.
     pub fn debug_bytes(&self) -> Option<&[u8]> {
-        let Contents { path, elf, search, debug_file, .. } = &*self.0;
-        Some(&debug_file.get_or_init(|| search.debug_file(path, elf)).as_ref()?.bytes)
+        let Contents { path, image, search, debug_file, .. } = &*self.0;
+        Some(&debug_file.get_or_init(|| search.debug_file(path, image)).as_ref()?.bytes)
     }
 
     /// The address of the first loadable segment, from which profile formats measure addresses.
     pub fn base_address(&self) -> FileAddress {
-        FileAddress::new(self.0.elf.segments.first().map_or(0, |segment| segment.address))
+        FileAddress::new(self.0.image.segments.first().map_or(0, |segment| segment.address))
     }
 
     #[inline]
-    pub(crate) fn elf(&self) -> &Elf {
-        &self.0.elf
+    pub(crate) fn image(&self) -> &Image {
+        &self.0.image
     }
 
     #[inline]
@@ -128,9 +145,28 @@ impl Module {
         &self.0.tables
     }
 
-    pub(crate) fn start_in_file(&self) -> u64 {
-        self.0.start
+    pub(crate) fn symbols(&self) -> &SymbolIndex {
+        &self.0.symbols
     }
+
+    pub(crate) fn start_in_file(&self) -> u64 {
+        self.0.start_in_file
+    }
+}
+
+/// Whether code analysis will make many of the steps in this image, and so needs its symbols often.
+/// On 32-bit ARM it always does: the usual tables hold only at call sites, and only symbols tell
+/// Thumb code from A32.
+fn needs_code_analysis(image: &Image) -> bool {
+    image.architecture == Some(Architecture::Arm) || has_sparse_eh_frame(image)
+}
+
+/// Whether to search the disk for the debug file before the first walk, for tables and symbols.
+fn debug_file_may_help(image: &Image, needs_analysis: bool) -> bool {
+    // A static program has the C library's tables even if its own code has none, so a large
+    // `.eh_frame` does not show that a program is covered.
+    let is_stripped_program = image.debug_link.is_some() && image.entry_point.is_some();
+    (needs_analysis || is_stripped_program) && image.section(SectionKind::DebugFrame).is_none()
 }
 
 impl PartialEq for Module {

@@ -1,5 +1,20 @@
-//! Executables and libraries as files.
+//! Executables and libraries, described in terms that hold for every file format.
+//!
+//! Each format has a folder that turns a file's bytes into an [`Image`]. No code outside this
+//! module knows which format a file had.
 
-pub(crate) mod elf;
+mod archive;
+mod contents;
+mod elf;
 pub(crate) mod file;
-pub(crate) mod segment;
+mod formats;
+mod section;
+mod segment;
+mod symbol;
+
+pub(crate) use archive::parse_mapped;
+pub(crate) use contents::Image;
+pub(crate) use formats::parse;
+pub(crate) use section::SectionKind;
+pub(crate) use segment::{Segment, mapped_segment};
+pub(crate) use symbol::{Symbol, SymbolTable};

@@ -7,7 +7,7 @@ use bytes::Bytes;
 /// The largest page that a segment's ends may be rounded to.
 const MAX_PAGE: u64 = 64 << 10;
 
-/// The part of a `PT_LOAD` that the file holds.
+/// A part of the file that is loaded into memory. The zeroes that a loader adds are not included.
 #[derive(Debug, Clone)]
 pub(crate) struct Segment {
     pub(crate) address: u64,
@@ -34,8 +34,9 @@ impl Segment {
 
 /// The executable segment that a mapping of the file's bytes `mapped` was made for.
 ///
-/// Mappings are rounded to pages, so one may show parts of several segments, each at another
-/// distance from its address. "The segment that holds the first byte" is often the wrong one.
+/// Mappings are rounded to pages, so one may show parts of several segments, and each would give
+/// another load bias. The segment that holds the mapping's first byte is often the wrong one, so
+/// this prefers a segment whose ends match the mapping's, and then the largest overlap.
 pub(crate) fn mapped_segment(segments: &[Segment], mapped: Range<u64>) -> Option<&Segment> {
     let overlap = |segment: &Segment| {
         let end = segment.file_end().min(mapped.end);

@@ -1,18 +1,17 @@
+//! Finds and loads the file behind a mapping.
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::SearchPaths;
 use crate::error::{LoadError, LoadErrorKind};
-use crate::image::elf::headers::Elf;
-use crate::image::file;
-use crate::locate::SearchPaths;
+use crate::image::{self, Image, file};
 use crate::module::Module;
 use crate::os::linux::vdso;
 
-/// An archive holds its libraries at multiples of this, so that they can be mapped.
-const ARCHIVE_ALIGNMENT: usize = 4096;
 /// perf pads shorter build ids to this length, and cuts longer ones.
 const PERF_BUILD_ID_LENGTH: usize = 20;
 
@@ -76,14 +75,15 @@ impl Loader {
     ) -> Result<Module, LoadError> {
         let path = path.as_ref();
         let build_id = build_id.filter(|id| id.iter().any(|&byte| byte != 0));
-        // What is at a deleted file's path now is another build, unless its id shows otherwise.
+        // The path of a deleted file may now hold another build, so it is tried only if there is a
+        // build id to check it against.
         let undeleted = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
         let path = undeleted.filter(|_| build_id.is_some()).map_or(path, Path::new);
         let is_vdso = path == Path::new(vdso::NAME);
         let load = |bytes: io::Result<Bytes>| {
-            let (elf, start) = find_elf(bytes?, file_offset)?;
-            check_build_id(&elf, build_id)?;
-            Ok(Module::new(path, elf, start, self.paths.clone()))
+            let (image, start) = image::parse_mapped(bytes?, file_offset)?;
+            check_build_id(&image, build_id)?;
+            Ok(Module::new(path, image, start, self.paths.clone()))
         };
 
         let local = if is_vdso { path.to_owned() } else { self.paths.local(path) };
@@ -93,12 +93,13 @@ impl Loader {
         };
         load(bytes).or_else(|problem| {
             let name = if is_vdso { "vdso" } else { "elf" };
-            let copies = build_id.into_iter().flat_map(|id| self.cached(id, name));
+            let copies = build_id.into_iter().flat_map(|id| self.cached_copies(id, name));
             let mut modules = copies.filter_map(|copy| load(file::open(&copy)).ok());
             modules.next().ok_or_else(|| LoadError::new(&local, problem))
         })
     }
 
+    /// A sysroot means another machine, whose vDSO is ours only if a build id can confirm it.
     fn own_vdso(&self, build_id: Option<&[u8]>) -> io::Result<Bytes> {
         let from_elsewhere = self.paths.sysroot.is_some() && build_id.is_none();
         let image = vdso::image().filter(|_| !from_elsewhere);
@@ -106,33 +107,20 @@ impl Loader {
     }
 
     /// Tries the id as given, and at the lengths that it may have had before it was padded.
-    fn cached(&self, build_id: &[u8], name: &str) -> Vec<PathBuf> {
-        let mut copies = self.paths.cached(build_id, name);
+    fn cached_copies(&self, build_id: &[u8], name: &str) -> Vec<PathBuf> {
+        let mut copies = self.paths.in_build_id_caches(build_id, name);
         if build_id.len() == PERF_BUILD_ID_LENGTH {
-            copies.extend([16, 8].iter().flat_map(|&n| self.paths.cached(&build_id[..n], name)));
+            copies.extend(
+                [16, 8].iter().flat_map(|&n| self.paths.in_build_id_caches(&build_id[..n], name)),
+            );
         }
         copies
     }
 }
 
-/// The ELF file that holds the byte at `offset`, and where in `bytes` it starts.
-fn find_elf(bytes: Bytes, offset: u64) -> Result<(Elf, u64), LoadErrorKind> {
-    if !bytes.starts_with(b"PK") {
-        return Ok((Elf::parse(bytes)?, 0));
-    }
-    let last = usize::try_from(offset).ok().filter(|&offset| offset < bytes.len());
-    let pages = (0..=last.unwrap_or(0) / ARCHIVE_ALIGNMENT).rev();
-    pages
-        .map(|page| page * ARCHIVE_ALIGNMENT)
-        .filter(|&start| bytes[start..].starts_with(b"\x7fELF"))
-        .filter_map(|start| Some((Elf::parse(bytes.slice(start..)).ok()?, start as u64)))
-        .find(|(elf, start)| elf.segments.iter().any(|s| offset - start < s.file_end()))
-        .ok_or(LoadErrorKind::BadElf("the archive has no uncompressed library at that offset"))
-}
-
-fn check_build_id(elf: &Elf, expected: Option<&[u8]>) -> Result<(), LoadErrorKind> {
+fn check_build_id(image: &Image, expected: Option<&[u8]>) -> Result<(), LoadErrorKind> {
     let Some(expected) = expected else { return Ok(()) };
-    let found = elf.build_id.as_deref().unwrap_or_default();
+    let found = image.build_id.as_deref().unwrap_or_default();
     let resized = expected.len() == PERF_BUILD_ID_LENGTH
         && !found.is_empty()
         && (expected.starts_with(found) || found.starts_with(expected));

@@ -3,8 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::hex;
-use crate::image::elf::headers::Elf;
-use crate::image::file;
+use crate::image::{self, Image, file};
 
 const SYSTEM_DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
@@ -16,7 +15,7 @@ pub(crate) struct SearchPaths {
 }
 
 impl SearchPaths {
-    /// Where the process's `path` is here.
+    /// Where the file that the process knew as `path` is on this machine.
     pub(crate) fn local(&self, path: &Path) -> PathBuf {
         match &self.sysroot {
             Some(sysroot) => below(sysroot, path),
@@ -25,56 +24,44 @@ impl SearchPaths {
     }
 
     /// The copies that perf may keep of a file. `name` is `elf`, `vdso` or `debug`.
-    pub(crate) fn cached(&self, build_id: &[u8], name: &str) -> Vec<PathBuf> {
+    pub(crate) fn in_build_id_caches(&self, build_id: &[u8], name: &str) -> Vec<PathBuf> {
         let entries = self.build_id_caches.iter().filter_map(|cache| by_build_id(cache, build_id));
         // Old versions of perf link to the file itself, and not to a directory.
         entries.flat_map(|entry| [entry.join(name), entry]).collect()
     }
 
-    /// The separate debug file of `elf`, which the process knows as `path`.
-    pub(crate) fn debug_file(&self, path: &Path, elf: &Elf) -> Option<Elf> {
+    /// The separate debug file of `image`, which the process knows as `path`.
+    pub(crate) fn debug_file(&self, path: &Path, image: &Image) -> Option<Image> {
         let system = self.local(Path::new(SYSTEM_DEBUG_DIRECTORY));
         let directories = || self.debug_directories.iter().chain([&system]);
-        let link = elf.debug_link.as_deref().and_then(DebugLink::parse);
+        let link = image.debug_link.as_ref();
 
         let mut candidates = Vec::new();
-        if let Some(build_id) = &elf.build_id {
+        if let Some(build_id) = &image.build_id {
             let entries = directories().filter_map(|directory| by_build_id(directory, build_id));
             candidates.extend(entries.map(|entry| entry.with_extension("debug")));
-            candidates.extend(self.cached(build_id, "debug"));
+            candidates.extend(self.in_build_id_caches(build_id, "debug"));
         }
-        if let (Some(link), Some(parent)) = (&link, path.parent()) {
+        if let (Some(link), Some(parent)) = (link, path.parent()) {
             let beside = self.local(parent);
-            candidates.extend([beside.join(link.name), beside.join(".debug").join(link.name)]);
-            candidates.extend(directories().map(|d| below(d, parent).join(link.name)));
-            candidates.extend(self.debug_directories.iter().map(|d| d.join(link.name)));
+            candidates.extend([
+                beside.join(&link.file_name),
+                beside.join(".debug").join(&link.file_name),
+            ]);
+            candidates.extend(directories().map(|d| below(d, parent).join(&link.file_name)));
+            candidates.extend(self.debug_directories.iter().map(|d| d.join(&link.file_name)));
         }
         candidates.iter().find_map(|candidate| {
-            let debug = Elf::parse(file::open(candidate).ok()?).ok()?;
-            let matches = match &elf.build_id {
-                // A link may well have the name of the stripped file itself.
-                Some(_) => debug.build_id == elf.build_id && debug.bytes.len() != elf.bytes.len(),
-                None => link.as_ref()?.checksum == crc32fast::hash(&debug.bytes),
+            let debug = image::parse(file::open(candidate).ok()?).ok()?;
+            let matches = match &image.build_id {
+                // A link often has the stripped file's own name. That file has the same build id
+                // as the debug file, so only the size tells them apart.
+                Some(_) => {
+                    debug.build_id == image.build_id && debug.bytes.len() != image.bytes.len()
+                }
+                None => link?.checksum == crc32fast::hash(&debug.bytes),
             };
             matches.then_some(debug)
-        })
-    }
-}
-
-/// The contents of `.gnu_debuglink`.
-struct DebugLink<'a> {
-    name: &'a str,
-    checksum: u32,
-}
-
-impl<'a> DebugLink<'a> {
-    fn parse(section: &'a [u8]) -> Option<Self> {
-        let length = section.iter().position(|&byte| byte == 0)?;
-        let name = str::from_utf8(&section[..length]).ok()?;
-        let checksum = section.get((length + 1).next_multiple_of(4)..)?.first_chunk()?;
-        Some(Self {
-            name: Path::new(name).file_name()?.to_str()?,
-            checksum: u32::from_le_bytes(*checksum),
         })
     }
 }

@@ -1,18 +1,17 @@
+//! The code of one process, and the ways in which it changes.
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytes::Bytes;
-use object::elf;
-use unwind_core::{
-    Arch, Architecture, Code, CodeMap, FileAddress, LoadBias, Memory, Registers, Version, Walk,
-};
+use unwind_core::{Arch, Code, CodeMap, FileAddress, LoadBias, Version};
 
 use super::history::History;
 use super::mapping::{Backing, Mapping};
 use super::range_map::RangeMap;
-use crate::image::segment::{Segment, mapped_segment};
-use crate::{LoadError, LoadErrorKind, Module, Workspace};
+use crate::image::{Segment, mapped_segment};
+use crate::{LoadError, LoadErrorKind, Module};
 
 const HUGE_PAGE: u64 = 2 << 20;
 
@@ -68,7 +67,7 @@ impl<A: Arch> AddressSpace<A> {
             || LoadError::new(module.path(), LoadErrorKind::NoCodeAtOffset { offset: file_offset });
         let offset = file_offset.checked_sub(module.start_in_file()).ok_or_else(no_code)?;
         let mapped = offset..offset.saturating_add(range.end.saturating_sub(range.start));
-        let segment = mapped_segment(&module.elf().segments, mapped).ok_or_else(no_code)?;
+        let segment = mapped_segment(&module.image().segments, mapped).ok_or_else(no_code)?;
         let segment_start = range.start.wrapping_sub(offset).wrapping_add(segment.offset);
         self.unmap(range.clone());
         self.add_segment(
@@ -87,7 +86,7 @@ impl<A: Arch> AddressSpace<A> {
     /// If the module is of another architecture.
     pub fn add_module(&mut self, module: &Module, bias: LoadBias) -> Result<(), LoadError> {
         check_architecture::<A>(module)?;
-        for segment in module.elf().segments.iter().filter(|segment| segment.executable) {
+        for segment in module.image().code_segments() {
             self.add_segment(module, segment, bias, 0..u64::MAX);
         }
         Ok(())
@@ -134,17 +133,6 @@ impl<A: Arch> AddressSpace<A> {
         self.code.iter().filter_map(Mapping::new)
     }
 
-    /// A walk by the default chain. To put an unwinder of your own in front, use [`Walk::new`].
-    #[inline]
-    pub fn walk<'a, M: Memory>(
-        &'a self,
-        memory: &'a M,
-        registers: &'a Registers<A>,
-        workspace: &'a mut Workspace<A>,
-    ) -> Walk<'a, A, Self, M> {
-        Walk::new(self, self, memory, registers, workspace)
-    }
-
     /// Adds the part of a segment that lies `within` a range of the process.
     fn add_segment(
         &mut self,
@@ -170,17 +158,11 @@ impl<A: Arch> AddressSpace<A> {
 }
 
 fn check_architecture<A: Arch>(module: &Module) -> Result<(), LoadError> {
-    let file = module.elf();
-    let machine = match A::ID {
-        Architecture::X86_64 => elf::EM_X86_64,
-        Architecture::Aarch64 => elf::EM_AARCH64,
-        Architecture::Arm => elf::EM_ARM,
-        _ => elf::EM_NONE,
-    };
-    if module.bytes().is_none() || (file.machine, file.is_64) == (machine.0, A::WORD == 8) {
+    let image = module.image();
+    if module.bytes().is_none() || image.architecture == Some(A::ID) {
         return Ok(());
     }
-    Err(LoadError::new(module.path(), LoadErrorKind::WrongArchitecture { machine: file.machine }))
+    Err(LoadError::new(module.path(), LoadErrorKind::WrongArchitecture { machine: image.machine }))
 }
 
 impl<A: Arch> CodeMap for AddressSpace<A> {
@@ -210,19 +192,19 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let mapping = self.mapping_at(address)?;
         let function =
-            mapping.module().tables().symbols.function_at(mapping.file_address(address).get())?;
+            mapping.module().symbols().function_at(mapping.file_address(address).get())?;
         let to_process = |address| mapping.bias().to_process(FileAddress::new(address));
         Some(to_process(function.start)..to_process(function.end))
     }
 
     fn is_thumb(&self, address: u64) -> Option<bool> {
         let mapping = self.mapping_at(address).filter(|_| A::THUMB_FP.is_some())?;
-        mapping.module().tables().symbols.is_thumb(mapping.file_address(address).get())
+        mapping.module().symbols().is_thumb(mapping.file_address(address).get())
     }
 
     fn entry_point(&self, address: u64) -> Option<u64> {
         let mapping = self.mapping_at(address)?;
-        Some(mapping.bias().to_process(FileAddress::new(mapping.module().elf().entry?)))
+        Some(mapping.bias().to_process(FileAddress::new(mapping.module().image().entry_point?)))
     }
 }
 

@@ -59,7 +59,7 @@ impl<'a> Mapping<'a> {
     /// Where in the mapped file the start of [`range`](Self::range) lies.
     pub fn file_offset(&self) -> u64 {
         let address = self.file_address(self.range.start).get();
-        let segment = self.module.elf().segment_at(address);
+        let segment = self.module.image().segment_at(address);
         segment.map_or(address, |s| self.module.start_in_file() + s.offset + (address - s.address))
     }
 }

@@ -3,7 +3,7 @@
 mod address_space;
 mod history;
 mod mapping;
-pub(crate) mod module_tables;
+mod module_tables;
 mod proc_maps;
 mod range_map;
 

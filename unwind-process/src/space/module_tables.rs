@@ -1,64 +1,56 @@
 //! Unwinders that find the module for an address, and hand the question to its tables.
 
-use unwind_core::{Answer, Arch, Cause, FileAddress, Step, Unwinder};
-use unwind_dwarf::DwarfScratch;
-use unwind_ehabi::Ehabi;
+use unwind_core::{Answer, Arch, Method, Step, Unwinder};
 
-use crate::AddressSpace;
+use super::AddressSpace;
+use crate::tables::{HoldsAt, TableFormat, TableScratch};
 
-/// `.eh_frame`, and then `.debug_frame`.
-pub(crate) struct DwarfLink<'a, A>(pub(crate) &'a AddressSpace<A>);
-
-impl<A: Arch> Unwinder<A> for DwarfLink<'_, A> {
-    type Scratch = DwarfScratch;
-
+impl<A: Arch> AddressSpace<A> {
+    /// Unwinds by the tables whose rules are right at every instruction, with no code analysis.
     #[inline]
-    fn step(&self, step: &mut Step<'_, A>, scratch: &mut DwarfScratch) -> Answer {
-        let Some(mapping) = self.0.mapping_at(step.lookup_address()) else {
-            return Answer::NotMine;
-        };
-        let tables = mapping.module().tables();
-        let mut outcome = Answer::NotMine;
-        for info in [&tables.eh_frame, &tables.debug_frame].into_iter().flatten() {
-            match info.loaded_at(mapping.bias()).step(step, scratch) {
-                Answer::NotMine => {}
-                failure @ Answer::Failed(Cause::BadTables) => outcome = failure,
-                answer => return answer,
-            }
+    pub(crate) fn instruction_tables(&self) -> impl Unwinder<A, Scratch = TableScratch> {
+        let is_wanted = |format: TableFormat| format.holds_at == HoldsAt::EveryInstruction;
+        ModuleTables { space: self, is_wanted }
+    }
+
+    /// Unwinds by the tables whose rules are right only at call sites, with no code analysis.
+    #[inline]
+    pub(crate) fn call_site_tables(&self) -> impl Unwinder<A, Scratch = TableScratch> {
+        let is_wanted = |format: TableFormat| format.holds_at == HoldsAt::CallSites;
+        ModuleTables { space: self, is_wanted }
+    }
+
+    /// Unwinds by the tables of one method, with no code analysis.
+    #[inline]
+    pub(crate) fn tables_of(&self, method: Method) -> impl Unwinder<A, Scratch = TableScratch> {
+        ModuleTables { space: self, is_wanted: move |format: TableFormat| format.method == method }
+    }
+
+    /// Makes one step by ARM's exception tables, for a caller that has no [`TableScratch`] at hand.
+    pub(crate) fn step_by_ehabi(&self, step: &mut Step<'_, A>) -> Answer {
+        if let Some(mapping) = self.mapping_at(step.lookup_address())
+            && let Some(table) = &mapping.module().tables().ehabi
+        {
+            return table.step_without_scratch(mapping.bias(), step);
         }
-        outcome
+        Answer::NotMine
     }
 }
 
-/// `.ARM.exidx`, bare.
-pub(crate) struct EhabiLink<'a, A>(pub(crate) &'a AddressSpace<A>);
-
-impl<A: Arch> Unwinder<A> for EhabiLink<'_, A> {
-    type Scratch = ();
-
-    fn step(&self, step: &mut Step<'_, A>, _: &mut ()) -> Answer {
-        let Some(mapping) = self.0.mapping_at(step.lookup_address()) else {
-            return Answer::NotMine;
-        };
-        let elf = mapping.module().elf();
-        let Some(exidx) = &elf.exidx else { return Answer::NotMine };
-        let mut tables = Ehabi::new(&exidx.bytes, FileAddress::new(exidx.address));
-        // Linkers put `.ARM.extab` next to the index, and no program header names it.
-        if let Some(segment) = elf.segment_at(exidx.address) {
-            tables = tables.with_extab(&segment.bytes, FileAddress::new(segment.address));
-        }
-        tables.loaded_at(mapping.bias()).bare().step(step, &mut ())
-    }
+/// The choice of tables is part of the type, so that the compiler leaves the others out.
+struct ModuleTables<'a, A, F> {
+    space: &'a AddressSpace<A>,
+    is_wanted: F,
 }
 
-/// Lets an unwinder that needs no scratch share that of [`DwarfLink`].
-pub(crate) struct WithoutScratch<U>(pub(crate) U);
-
-impl<A: Arch, U: Unwinder<A, Scratch = ()>> Unwinder<A> for WithoutScratch<U> {
-    type Scratch = DwarfScratch;
+impl<A: Arch, F: Fn(TableFormat) -> bool + Sync> Unwinder<A> for ModuleTables<'_, A, F> {
+    type Scratch = TableScratch;
 
     #[inline]
-    fn step(&self, step: &mut Step<'_, A>, _: &mut DwarfScratch) -> Answer {
-        self.0.step(step, &mut ())
+    fn step(&self, step: &mut Step<'_, A>, scratch: &mut TableScratch) -> Answer {
+        let Some(mapping) = self.space.mapping_at(step.lookup_address()) else {
+            return Answer::NotMine;
+        };
+        mapping.module().tables().step(&self.is_wanted, mapping.bias(), step, scratch)
     }
 }

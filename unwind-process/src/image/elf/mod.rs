@@ -1,4 +1,7 @@
 //! The ELF file format.
 
-pub(crate) mod headers;
-pub(crate) mod symbols;
+mod headers;
+mod sections;
+mod symbols;
+
+pub(super) use headers::{MAGIC, parse};

@@ -1,0 +1,69 @@
+//! What unwinding needs to know of one executable or library.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use unwind_core::Architecture;
+
+use super::section::{Section, SectionKind};
+use super::{Segment, SymbolTable};
+
+/// Where things are in one file. A part that is damaged is left out.
+///
+/// Addresses are the file's own, before any load bias. All bytes are views of the file, not copies.
+#[derive(Debug, Default)]
+pub(crate) struct Image {
+    /// The whole file.
+    pub(crate) bytes: Bytes,
+    /// `None` for an architecture that cannot be unwound.
+    pub(crate) architecture: Option<Architecture>,
+    /// The format's own number for the architecture, which error messages quote.
+    pub(crate) machine: u16,
+    pub(crate) has_64_bit_addresses: bool,
+    /// Where a program starts to run. A library has none.
+    pub(crate) entry_point: Option<u64>,
+    pub(crate) segments: Vec<Segment>,
+    /// The bytes by which the linker tells this build from every other.
+    pub(crate) build_id: Option<Bytes>,
+    pub(crate) debug_link: Option<DebugLink>,
+    /// Where the unwind tables are. Of two sections of one kind, the later one counts.
+    pub(super) sections: Vec<(SectionKind, Section)>,
+    /// The full symbol table, which stripping removes.
+    pub(crate) symbols: Option<Arc<dyn SymbolTable>>,
+    /// The symbols that the dynamic loader needs, which even a stripped file keeps.
+    pub(crate) exported_symbols: Option<Arc<dyn SymbolTable>>,
+}
+
+/// A stripped file's reference to the file that holds its debug information.
+#[derive(Debug)]
+pub(crate) struct DebugLink {
+    /// A name without any directory.
+    pub(crate) file_name: String,
+    /// The CRC-32 of the whole debug file.
+    pub(crate) checksum: u32,
+}
+
+impl Image {
+    /// An image with no contents, for a file that could not be loaded.
+    pub(crate) fn missing(build_id: Option<&[u8]>) -> Self {
+        Self { build_id: build_id.map(Bytes::copy_from_slice), ..Self::default() }
+    }
+
+    pub(crate) fn section(&self, kind: SectionKind) -> Option<&Section> {
+        self.sections.iter().rfind(|(found, _)| *found == kind).map(|(_, section)| section)
+    }
+
+    pub(crate) fn code_segments(&self) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(|segment| segment.executable)
+    }
+
+    pub(crate) fn segment_at(&self, address: u64) -> Option<&Segment> {
+        self.segments.iter().find(|segment| segment.bytes_from(address).is_some())
+    }
+
+    /// The bytes from `address` to the end of its segment, for data whose size no header gives.
+    pub(crate) fn bytes_from(&self, address: u64) -> Option<Bytes> {
+        let segment = self.segment_at(address)?;
+        Some(segment.bytes.slice_ref(segment.bytes_from(address)?))
+    }
+}

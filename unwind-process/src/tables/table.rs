@@ -1,0 +1,42 @@
+//! What a table format must offer to be part of the default chain.
+
+use unwind_core::{Answer, Arch, LoadBias, Method, Step};
+
+use crate::image::Image;
+
+/// The working memory that all tables share. Only DWARF needs any.
+pub(crate) type TableScratch = unwind_dwarf::DwarfScratch;
+
+/// At which instructions a table's rules are right. That decides how the chain may use them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HoldsAt {
+    /// The table follows prologues and epilogues, so it also serves an interrupted frame.
+    EveryInstruction,
+    /// The table describes only a function's body. An interrupted frame needs code analysis.
+    CallSites,
+}
+
+/// The properties by which the chain picks tables.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct TableFormat {
+    /// The method that frames report when this table found them.
+    pub(crate) method: Method,
+    pub(crate) holds_at: HoldsAt,
+}
+
+/// One module's table in one format.
+pub(super) trait Table: Sized {
+    const FORMAT: TableFormat;
+
+    /// Finds the table and does all the work that a step may not do, such as building an index.
+    /// `debug_file` is the module's separate debug file, if one was needed and found.
+    fn load(image: &Image, debug_file: Option<&Image>) -> Option<Self>;
+
+    /// Answers from the table alone. Walks call this, so it must not allocate, lock or panic.
+    fn step<A: Arch>(
+        &self,
+        bias: LoadBias,
+        step: &mut Step<'_, A>,
+        scratch: &mut TableScratch,
+    ) -> Answer;
+}
