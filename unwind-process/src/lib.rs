@@ -47,6 +47,7 @@ pub use chain::{OneMethod, Scratch, Workspace};
 pub use error::{LoadError, LoadErrorKind};
 pub use locate::Loader;
 pub use module::Module;
-pub use space::{AddressSpace, Mapping};
+pub use os::linux;
+pub use space::{AddressSpace, Mapping, RangeMap};
 #[doc(no_inline)]
 pub use unwind_core;

@@ -1,3 +1,3 @@
 //! What depends on the operating system that a process ran under.
 
-pub(crate) mod linux;
+pub mod linux;

@@ -8,12 +8,11 @@ use bytes::Bytes;
 use unwind_core::{Arch, Code, CodeMap, FileAddress, LoadBias, Version};
 
 use super::history::History;
+use super::huge_pages::moved_code;
 use super::mapping::{Backing, Mapping};
 use super::range_map::RangeMap;
 use crate::image::{Segment, mapped_segment};
 use crate::{LoadError, LoadErrorKind, Module};
-
-const HUGE_PAGE: u64 = 2 << 20;
 
 /// The code of one process. It is both a [`CodeMap`] and the default chain of unwinders.
 ///
@@ -23,11 +22,17 @@ const HUGE_PAGE: u64 = 2 << 20;
 /// A clone is a snapshot that takes constant time. Cached rules carry over to whichever of the two
 /// changes first, so "clone, change, publish" keeps workspaces warm. For a second process that runs
 /// beside this one, use [`fork`](Self::fork).
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct AddressSpace<A> {
     code: RangeMap<Backing>,
     history: History,
     arch: PhantomData<A>,
+}
+
+impl<A: Default> Default for AddressSpace<A> {
+    fn default() -> Self {
+        Self { code: RangeMap::with_wide_nodes(), history: History::default(), arch: PhantomData }
+    }
 }
 
 impl<A: Arch> AddressSpace<A> {
@@ -56,10 +61,8 @@ impl<A: Arch> AddressSpace<A> {
     ) -> Result<(), LoadError> {
         if module.bytes().is_none() {
             let bias = LoadBias::new(range.start.wrapping_sub(file_offset));
-            self.insert(
-                range,
-                Backing { module: Some(module.clone()), bias, ..Backing::default() },
-            );
+            let (module, extent) = (Some(module.clone()), range.clone());
+            self.insert(range, Backing { module, bias, extent, bytes: Bytes::new() });
             return Ok(());
         }
         check_architecture::<A>(module)?;
@@ -97,14 +100,7 @@ impl<A: Arch> AddressSpace<A> {
     /// Whole huge pages in the middle of a module's code stay that module's: programs move their
     /// text onto such pages.
     pub fn map_anonymous(&mut self, range: Range<u64>) {
-        let is_huge = (range.start | range.end).is_multiple_of(HUGE_PAGE);
-        let mut nearby = self.code.around(range.start).map(|(_, backing)| backing);
-        let moved = nearby.find(|backing| {
-            let end = backing.start.saturating_add(backing.bytes.len() as u64);
-            is_huge && backing.module.is_some() && backing.start <= range.start && range.end <= end
-        });
-        let backing = moved.cloned().unwrap_or_default();
-        drop(nearby);
+        let backing = moved_code(&self.code, &range).cloned().unwrap_or_default();
         self.insert(range, backing);
     }
 
@@ -112,7 +108,7 @@ impl<A: Arch> AddressSpace<A> {
     pub fn map_code(&mut self, start: u64, bytes: impl AsRef<[u8]> + Send + 'static) {
         let bytes = Bytes::from_owner(bytes);
         let range = start..start.saturating_add(bytes.len() as u64);
-        self.insert(range, Backing { start, bytes, ..Backing::default() });
+        self.insert(range.clone(), Backing { extent: range, bytes, ..Backing::default() });
     }
 
     /// Says that a range is no longer code: it was unmapped, or mapped again as data.
@@ -122,15 +118,25 @@ impl<A: Arch> AddressSpace<A> {
         }
     }
 
+    /// Makes every workspace drop its cached rules for `range`, and changes no mapping.
+    ///
+    /// Call it when an unwinder or a [`CodeMap`] of your own, which you use together with this
+    /// address space and its [version](CodeMap::version), would now answer differently there.
+    pub fn invalidate(&mut self, range: Range<u64>) {
+        if !range.is_empty() {
+            self.history.record(range);
+        }
+    }
+
     /// The module whose code holds `address`. For a frame, give its lookup address.
     #[inline]
     pub fn mapping_at(&self, address: u64) -> Option<Mapping<'_>> {
-        Mapping::new(self.code.get(address)?)
+        Mapping::new(self.code.entry_at(address)?)
     }
 
     /// Every stretch of a module's code, from the lowest address up.
     pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
-        self.code.iter().filter_map(Mapping::new)
+        self.code.entries_from(0).filter_map(Mapping::new)
     }
 
     /// Adds the part of a segment that lies `within` a range of the process.
@@ -142,11 +148,10 @@ impl<A: Arch> AddressSpace<A> {
         within: Range<u64>,
     ) {
         let start = bias.to_process(FileAddress::new(segment.address));
-        let range = start.max(within.start)..start.saturating_add(segment.size()).min(within.end);
-        self.insert(
-            range,
-            Backing { module: Some(module.clone()), bias, start, bytes: segment.bytes.clone() },
-        );
+        let extent = start..start.saturating_add(segment.size());
+        let range = extent.start.max(within.start)..extent.end.min(within.end);
+        let (module, bytes) = (Some(module.clone()), segment.bytes.clone());
+        self.insert(range, Backing { module, bias, extent, bytes });
     }
 
     fn insert(&mut self, range: Range<u64>, backing: Backing) {
@@ -168,13 +173,13 @@ fn check_architecture<A: Arch>(module: &Module) -> Result<(), LoadError> {
 impl<A: Arch> CodeMap for AddressSpace<A> {
     #[inline]
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
-        let (range, backing) = self.code.get(address)?;
+        let (range, backing) = self.code.entry_at(address)?;
         let code = if backing.module.is_some() {
             Code::module(range.clone())
         } else {
             Code::anonymous(range.clone())
         };
-        let skipped = usize::try_from(range.start.wrapping_sub(backing.start)).ok();
+        let skipped = usize::try_from(range.start.wrapping_sub(backing.extent.start)).ok();
         Some(code.with_bytes(
             skipped.and_then(|skipped| backing.bytes.get(skipped..)).unwrap_or_default(),
         ))

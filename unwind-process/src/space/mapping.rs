@@ -5,17 +5,19 @@ use std::ops::Range;
 use bytes::Bytes;
 use unwind_core::{FileAddress, LoadBias};
 
-use super::range_map::Entry;
+use super::range_tree::Entry;
 use crate::Module;
 
-/// What lies behind a range of code. It stays true of any part of the range.
+/// What lies behind a range of code. Later mappings may cut the range into pieces, so nothing here
+/// is relative to it.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Backing {
-    pub(crate) module: Option<Module>,
-    pub(crate) bias: LoadBias,
-    /// The address in the process of the first of `bytes`.
-    pub(crate) start: u64,
-    pub(crate) bytes: Bytes,
+pub(super) struct Backing {
+    pub(super) module: Option<Module>,
+    pub(super) bias: LoadBias,
+    /// The addresses of the whole segment or piece of code, whatever part of it is still mapped.
+    pub(super) extent: Range<u64>,
+    /// The bytes from the start of `extent`. They are empty if they are not known.
+    pub(super) bytes: Bytes,
 }
 
 /// A stretch of a module's code in an [`AddressSpace`](crate::AddressSpace).
@@ -28,7 +30,7 @@ pub struct Mapping<'a> {
 
 impl<'a> Mapping<'a> {
     #[inline]
-    pub(crate) fn new((range, backing): &'a Entry<Backing>) -> Option<Self> {
+    pub(super) fn new((range, backing): &'a Entry<Backing>) -> Option<Self> {
         Some(Self { module: backing.module.as_ref()?, bias: backing.bias, range })
     }
 

@@ -2,10 +2,13 @@
 
 mod address_space;
 mod history;
+mod huge_pages;
 mod mapping;
 mod module_tables;
 mod proc_maps;
 mod range_map;
+mod range_tree;
 
 pub use address_space::AddressSpace;
 pub use mapping::Mapping;
+pub use range_map::RangeMap;

@@ -1,112 +1,118 @@
-//! Disjoint address ranges in order, where a new one replaces whatever it covers.
-//!
-//! The entries lie in shared chunks, so changing a clone copies one chunk and the list of chunks,
-//! even with 100,000 JIT functions mapped.
+//! A map from address ranges to values, which signal handlers read while a copy is being changed.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::{fmt, iter};
 
-const MAX_CHUNK: usize = 256;
+use super::range_tree::{Entry, Node};
 
-pub(crate) type Entry<T> = (Range<u64>, T);
+/// How many entries or children a node of the tree may hold. Wide nodes save a lookup a level, but
+/// the first change after a clone must copy them.
+const NARROW: usize = 16;
+const WIDE: usize = 256;
 
-#[derive(Debug, Clone)]
-struct Chunk<T> {
-    /// Where its last entry ends. No chunk is empty.
-    end: u64,
-    entries: Arc<Vec<Entry<T>>>,
+/// Values for address ranges that do not overlap. A new range replaces whatever it covers.
+///
+/// A clone is a snapshot that takes constant time, and that later changes to the original do not
+/// affect. The cost of a lookup or a change grows with the logarithm of the number of ranges.
+/// Reading does not allocate, lock or panic, so a signal handler may do it.
+///
+/// ```
+/// use unwind_process::RangeMap;
+///
+/// let mut names = RangeMap::new();
+/// names.insert(0x1000..0x4000, "old");
+/// let snapshot = names.clone();
+/// names.insert(0x2000..0x3000, "new");
+/// assert_eq!(names.get(0x3800), Some((0x3000..0x4000, &"old")));
+/// assert_eq!(snapshot.get(0x2800), Some((0x1000..0x4000, &"old")));
+/// ```
+pub struct RangeMap<T> {
+    root: Option<Node<T>>,
+    node_width: usize,
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct RangeMap<T>(Arc<Vec<Chunk<T>>>);
+impl<T> RangeMap<T> {
+    /// An empty map.
+    pub const fn new() -> Self {
+        Self { root: None, node_width: NARROW }
+    }
 
-impl<T> Default for RangeMap<T> {
-    fn default() -> Self {
-        Self(Arc::default())
+    /// An empty map that favours lookups over changes to a clone.
+    pub(super) const fn with_wide_nodes() -> Self {
+        Self { root: None, node_width: WIDE }
+    }
+
+    /// The range that holds `address`, with its value.
+    #[inline]
+    pub fn get(&self, address: u64) -> Option<(Range<u64>, &T)> {
+        self.entry_at(address).map(|(range, value)| (range.clone(), value))
+    }
+
+    /// Every range with its value, from the lowest address up.
+    pub fn iter(&self) -> impl Iterator<Item = (Range<u64>, &T)> {
+        self.overlapping(0..u64::MAX)
+    }
+
+    /// The ranges that share an address with `range`, from the lowest up. They are given whole.
+    pub fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
+        self.entries_from(range.start)
+            .take_while(move |(found, _)| found.start < range.end && !range.is_empty())
+            .map(|(found, value)| (found.clone(), value))
+    }
+
+    #[inline]
+    pub(super) fn entry_at(&self, address: u64) -> Option<&Entry<T>> {
+        self.root.as_ref()?.leaf_from(address)?.first().filter(|(range, _)| range.start <= address)
+    }
+
+    /// Every entry that ends above `address`, in order.
+    pub(super) fn entries_from(&self, address: u64) -> impl Iterator<Item = &Entry<T>> {
+        let leaf_from = |address| self.root.as_ref()?.leaf_from(address);
+        iter::successors(leaf_from(address), move |leaf| leaf_from(leaf.last()?.0.end)).flatten()
+    }
+
+    /// The last entry that ends at or below `address`.
+    pub(super) fn entry_before(&self, address: u64) -> Option<&Entry<T>> {
+        self.root.as_ref()?.entry_before(address)
     }
 }
 
 impl<T: Clone> RangeMap<T> {
-    #[inline]
-    pub(crate) fn get(&self, address: u64) -> Option<&Entry<T>> {
-        let entries = &self.0.get(self.0.partition_point(|chunk| chunk.end <= address))?.entries;
-        let entry = entries.get(entries.partition_point(|(range, _)| range.end <= address))?;
-        (entry.0.start <= address).then_some(entry)
-    }
-
-    /// The first entry that ends above `address`, and the one before that.
-    pub(crate) fn around(&self, address: u64) -> impl Iterator<Item = &Entry<T>> {
-        let index = self.0.partition_point(|chunk| chunk.end <= address);
-        let entries = self.0.get(index).map_or(&[][..], |chunk| &chunk.entries);
-        let (below, above) =
-            entries.split_at(entries.partition_point(|(range, _)| range.end <= address));
-        let before = below.last().or_else(|| self.0.get(index.checked_sub(1)?)?.entries.last());
-        above.first().into_iter().chain(before)
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Entry<T>> {
-        self.0.iter().flat_map(|chunk| chunk.entries.iter())
-    }
-
-    /// Cuts `range` out of every entry. Says whether there was anything to cut.
-    pub(crate) fn remove(&mut self, range: Range<u64>) -> bool {
-        let mut index = self.0.partition_point(|chunk| chunk.end <= range.start);
-        let mut removed = false;
-        while let Some(chunk) = self.0.get(index) {
-            let first = chunk.entries.partition_point(|(old, _)| old.end <= range.start);
-            let end = chunk.entries.partition_point(|(old, _)| old.start < range.end);
-            if first >= end || range.is_empty() {
-                break;
-            }
-            let (head, tail) = (&chunk.entries[first], &chunk.entries[end - 1]);
-            let kept = [
-                (head.0.start..range.start, head.1.clone()),
-                (range.end..tail.0.end, tail.1.clone()),
-            ];
-            index +=
-                self.splice(index, first..end, kept.into_iter().filter(|(r, _)| !r.is_empty()));
-            removed = true;
+    /// Gives `range` a value. An older range keeps its parts outside it. An empty one is ignored.
+    pub fn insert(&mut self, range: Range<u64>, value: T) {
+        if !range.is_empty() {
+            let root = self.root.take().unwrap_or_else(Node::empty);
+            self.root = root.replaced(&range, Some(value), self.node_width);
         }
-        removed
     }
 
-    pub(crate) fn insert(&mut self, range: Range<u64>, value: T) {
-        if range.is_empty() {
-            return;
+    /// Cuts `range` out of the map, and says whether any of its addresses had a value.
+    pub fn remove(&mut self, range: Range<u64>) -> bool {
+        let had_values = self.overlapping(range.clone()).next().is_some();
+        if had_values {
+            self.root =
+                self.root.take().and_then(|root| root.replaced(&range, None, self.node_width));
         }
-        self.remove(range.clone());
-        let Some(last) = self.0.len().checked_sub(1) else {
-            let chunk = Chunk { end: range.end, entries: Arc::new(vec![(range, value)]) };
-            return Arc::make_mut(&mut self.0).push(chunk);
-        };
-        let index = self.0.partition_point(|chunk| chunk.end <= range.start).min(last);
-        let place = self.0[index].entries.partition_point(|(old, _)| old.end <= range.start);
-        self.splice(index, place..place, [(range, value)]);
+        had_values
     }
+}
 
-    /// Replaces entries of one chunk, and gives the number of chunks now in its place.
-    fn splice(
-        &mut self,
-        index: usize,
-        replaced: Range<usize>,
-        new: impl IntoIterator<Item = Entry<T>>,
-    ) -> usize {
-        let chunks = Arc::make_mut(&mut self.0);
-        let chunk = &mut chunks[index];
-        let entries = Arc::make_mut(&mut chunk.entries);
-        entries.splice(replaced, new);
-        let Some(end) = entries.last().map(|(range, _)| range.end) else {
-            chunks.remove(index);
-            return 0;
-        };
-        if entries.len() <= MAX_CHUNK {
-            chunk.end = end;
-            return 1;
-        }
-        let upper = entries.split_off(MAX_CHUNK / 2);
-        chunk.end = entries[MAX_CHUNK / 2 - 1].0.end;
-        chunks.insert(index + 1, Chunk { end, entries: Arc::new(upper) });
-        2
+impl<T> Clone for RangeMap<T> {
+    fn clone(&self) -> Self {
+        Self { root: self.root.clone(), node_width: self.node_width }
+    }
+}
+
+impl<T> Default for RangeMap<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for RangeMap<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entries = self.iter().map(|(range, value)| (format!("{range:x?}"), value));
+        f.debug_map().entries(entries).finish()
     }
 }
 
@@ -114,17 +120,44 @@ impl<T: Clone> RangeMap<T> {
 mod tests {
     use super::*;
 
+    const SIZE: u64 = 8192;
+
+    /// Each stretch of addresses with one value, which is what the map's entries must be.
+    fn entries_of(model: &[Option<u32>]) -> Vec<Entry<u32>> {
+        let mut end = 0;
+        let stretches = model.chunk_by(|a, b| a == b).filter_map(|stretch| {
+            let start = end;
+            end += stretch.len() as u64;
+            Some((start..end, stretch[0]?))
+        });
+        stretches.collect()
+    }
+
+    fn assert_agrees(map: &RangeMap<u32>, model: &[Option<u32>]) {
+        let entries = entries_of(model);
+        let borrowed = || entries.iter().map(|(range, value)| (range.clone(), value));
+        assert!(map.iter().eq(borrowed()));
+        for address in 0..SIZE {
+            assert_eq!(map.get(address).map(|(_, &value)| value), model[address as usize]);
+            let below = entries.partition_point(|(range, _)| range.end <= address);
+            assert_eq!(map.entry_before(address), entries[..below].last());
+        }
+        for start in (0..SIZE).step_by(331) {
+            let expected = borrowed().filter(|(r, _)| start < r.end && r.start < start + 200);
+            assert!(map.overlapping(start..start + 200).eq(expected));
+        }
+    }
+
     #[test]
-    fn behaves_like_one_value_per_address() {
-        const SIZE: u64 = 8192;
+    fn every_snapshot_behaves_like_one_value_per_address() {
         let mut seed = 1u64;
         let mut random = |limit: u64| {
             seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             (seed >> 33) % limit
         };
-        let (mut map, mut model) = (RangeMap::default(), vec![None; SIZE as usize]);
+        let (mut map, mut model) = (RangeMap::new(), vec![None; SIZE as usize]);
         let mut snapshots = Vec::new();
-        for round in 0..6000 {
+        for round in 0..9000 {
             let start = random(SIZE);
             let end = SIZE.min(start + random(if round % 1000 == 999 { 5000 } else { 6 }));
             let cells = &mut model[start as usize..end as usize];
@@ -139,10 +172,34 @@ mod tests {
                 snapshots.push((map.clone(), model.clone()));
             }
         }
-        assert!(snapshots.iter().any(|(map, _)| map.0.len() > 3));
-        for (map, model) in snapshots {
-            let values: Vec<_> = (0..SIZE).map(|at| map.get(at).map(|entry| entry.1)).collect();
-            assert_eq!(values, model);
+        assert!(snapshots.iter().any(|(map, _)| depth(map) >= 3));
+        snapshots.iter().for_each(|(map, model)| assert_agrees(map, model));
+    }
+
+    fn depth<T>(map: &RangeMap<T>) -> usize {
+        map.root.as_ref().map_or(0, Node::depth)
+    }
+
+    #[test]
+    fn ranges_in_order_give_a_shallow_tree_that_shrinks_again() {
+        let mut map = RangeMap::new();
+        (0..100_000).for_each(|index| map.insert(64 * index..64 * index + 48, ()));
+        assert!(depth(&map) <= 6, "{}", depth(&map));
+        assert!(map.remove(64..u64::MAX));
+        assert_eq!((depth(&map), map.iter().count()), (1, 1));
+        assert!(map.remove(0..64));
+        assert_eq!(depth(&map), 0);
+    }
+
+    #[test]
+    fn empty_and_backward_ranges_touch_nothing() {
+        let mut map = RangeMap::new();
+        map.insert(0..u64::MAX, 'a');
+        for range in [5..5, Range { start: 9, end: 3 }] {
+            map.insert(range.clone(), 'b');
+            assert!(!map.remove(range.clone()) && map.overlapping(range).next().is_none());
         }
+        assert!(map.iter().eq([(0..u64::MAX, &'a')]));
+        assert_eq!(map.get(u64::MAX), None);
     }
 }

@@ -103,3 +103,27 @@ fn a_path_need_not_be_utf8() {
         .map_proc_maps(b"1000-2000 r-xp 0 00:00 1 /caf\xe9.so", &Loader::new());
     assert_eq!(errors[0].path().as_os_str().as_bytes(), b"/caf\xe9.so");
 }
+
+#[test]
+fn huge_pages_that_were_unmapped_first_return_to_their_module() {
+    let mut space = AddressSpace::<Native>::new();
+    space.map_module(0x1f_f000..0x60_0000, 0, &Module::missing("/gone", None)).unwrap();
+    space.unmap(0x20_0000..0x60_0000);
+
+    space.map_anonymous(0x20_0000..0x40_0000);
+    assert_eq!(space.mapping_at(0x30_0000).unwrap().file_offset(), 0x1000);
+    // These reach past the module's end, so they cannot be a copy of its code.
+    space.map_anonymous(0x40_0000..0x80_0000);
+    assert_eq!(space.code_at(0x50_0000).unwrap().kind(), CodeKind::Anonymous);
+}
+
+#[test]
+fn invalidating_a_range_tells_caches_and_keeps_its_code() {
+    let mut space = AddressSpace::<Native>::new();
+    space.map_anonymous(0x1000..0x2000);
+    let before = space.version();
+    space.invalidate(0x1800..0x3000);
+    assert_eq!(space.version(), before.with_changes(before.changes() + 1));
+    assert_eq!(space.changed_range(before.changes()), Some(0x1800..0x3000));
+    assert_eq!(space.code_at(0x1900).unwrap().range(), 0x1000..0x2000);
+}
