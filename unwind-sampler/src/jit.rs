@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use stack_merge::{Guard, JitFunction, Tier};
 use unwind_core::{Answer, Arch, CacheKey, Code, ResumePoint, Step, Unwinder};
+use unwind_process::RangeMap;
 
-use crate::tree::Tree;
 use crate::{Native, arch, publish};
 
 /// One function of generated code, for [`register_jit`].
@@ -113,9 +113,8 @@ pub fn register_jit(code: JitRange) {
         return;
     }
     publish::update(|world| {
-        let changed = world.jit.remove(&code.range);
-        world.code_changed(&(changed.start.min(code.range.start)..changed.end.max(code.range.end)));
-        world.jit.0.insert(code.range.start, Arc::new(code));
+        let changed = world.jit.insert(Arc::new(code));
+        world.space.invalidate(changed);
     });
 }
 
@@ -126,7 +125,7 @@ pub fn unregister_jit(range: Range<u64>) {
     if !range.is_empty() {
         publish::update(|world| {
             let changed = world.jit.remove(&range);
-            world.code_changed(&changed);
+            world.space.invalidate(changed);
         });
     }
 }
@@ -157,26 +156,38 @@ pub fn resume_point() -> Guard<'static> {
     stack_merge::current().push_resume_point(point)
 }
 
-/// Disjoint ranges, by their start.
+/// The registered ranges. One that another overlaps is removed whole, and never cut.
 #[derive(Clone, Default)]
-pub(crate) struct JitIndex(Tree<Arc<JitRange>>);
+pub(crate) struct JitIndex(RangeMap<Arc<JitRange>>);
 
 impl JitIndex {
     #[inline]
     pub(crate) fn at(&self, address: u64) -> Option<&Arc<JitRange>> {
-        self.0.floor(address).map(|(_, code)| code).filter(|code| code.contains(address))
+        self.0.get(address).map(|(_, code)| code)
     }
 
-    /// Removes what overlaps a range that is not empty, and gives the addresses that this frees.
-    fn remove(&mut self, range: &Range<u64>) -> Range<u64> {
-        let mut freed = range.start..range.start;
-        while let Some((start, old)) = self.0.floor(range.end - 1)
-            && old.range.end > range.start
-        {
-            freed = start..freed.end.max(old.range.end);
-            self.0.remove(start);
+    /// Replaces whatever `code` overlaps, and gives the addresses that this changes.
+    fn insert(&mut self, code: Arc<JitRange>) -> Range<u64> {
+        let (new, old) = (code.range.clone(), self.span_overlapping(&code.range));
+        let changed = old.start.min(new.start)..old.end.max(new.end);
+        if changed != new {
+            self.0.remove(old);
         }
+        self.0.insert(new, code);
+        changed
+    }
+
+    /// Removes whatever overlaps `range`, and gives the addresses that this frees.
+    fn remove(&mut self, range: &Range<u64>) -> Range<u64> {
+        let freed = self.span_overlapping(range);
+        self.0.remove(freed.clone());
         freed
+    }
+
+    /// From the start of the first range that overlaps `range` to the end of the last.
+    fn span_overlapping(&self, range: &Range<u64>) -> Range<u64> {
+        let found = self.0.overlapping(range.clone()).map(|(found, _)| found);
+        found.reduce(|first, last| first.start..last.end).unwrap_or(range.start..range.start)
     }
 }
 

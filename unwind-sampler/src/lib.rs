@@ -47,6 +47,7 @@ mod arch;
 mod capture;
 mod error;
 mod fork;
+mod id_map;
 mod jit;
 mod memory;
 mod modules;
@@ -59,7 +60,6 @@ mod spare_stack;
 mod stack;
 mod sys;
 mod threads;
-mod tree;
 mod walk;
 mod world;
 

@@ -33,7 +33,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) fn update<R>(change: impl FnOnce(&mut World) -> R) -> R {
     fork::install_handlers();
     let mut writer = lock(&WRITER);
-    let mut world = writer.current.as_deref().map_or_else(World::new, World::clone);
+    let mut world = writer.current.as_deref().cloned().unwrap_or_default();
     let result = change(&mut world);
     let world = Arc::new(world);
     // Pairs with `Lease::claim`: either the reader sees this store, or the sweep sees its hazard.

@@ -165,7 +165,7 @@ impl<'a> Start<'a> {
             .with_skip(self.skip)
             .with_pointer_auth_mask(arch::signature_bits())
             .with_resume_points(points.unwrap_or_default());
-        let chain = (&world.jit).or(&world.modules.space);
+        let chain = (&world.jit).or(&world.space);
         let mut walk = Walk::new(&chain, world, &memory, self.registers, &mut tools.workspace)
             .with_options(options);
         let (frames, stop) = walk.fill(buffer);

@@ -5,50 +5,32 @@ use std::sync::Arc;
 
 use stack_bounds::StackBounds;
 use unwind_core::{Code, CodeMap, Version};
+use unwind_process::AddressSpace;
 
+use crate::Native;
+use crate::id_map::IdMap;
 use crate::jit::JitIndex;
 use crate::modules::Modules;
 use crate::sampler::Session;
 use crate::sys::Identity;
 use crate::threads::Registration;
-use crate::tree::Tree;
-
-const REMEMBERED_CHANGES: usize = 32;
 
 /// Never changed once it is [published](crate::publish); a clone takes constant time.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct World {
+    /// The process's mappings. Changes to `jit` are noted in its log too, so that its version is
+    /// that of the whole world.
+    pub(crate) space: AddressSpace<Native>,
     pub(crate) modules: Arc<Modules>,
     pub(crate) jit: JitIndex,
     /// By `pthread_t`.
-    pub(crate) threads: Tree<Arc<Registration>>,
+    pub(crate) threads: IdMap<Arc<Registration>>,
     pub(crate) session: Option<Arc<Session>>,
     /// By id, the threads that the running sampler has dealt with, and whether it samples them.
-    pub(crate) noticed: Tree<bool>,
-    version: Version,
-    changes: [(u64, u64); REMEMBERED_CHANGES],
+    pub(crate) noticed: IdMap<bool>,
 }
 
 impl World {
-    pub(crate) fn new() -> Self {
-        Self {
-            modules: Arc::default(),
-            jit: JitIndex::default(),
-            threads: Tree::default(),
-            session: None,
-            noticed: Tree::default(),
-            version: Version::unique(),
-            changes: [(0, 0); REMEMBERED_CHANGES],
-        }
-    }
-
-    /// Makes every cache drop its rules for `range`.
-    pub(crate) fn code_changed(&mut self, range: &Range<u64>) {
-        let count = self.version.changes();
-        self.changes[count as usize % REMEMBERED_CHANGES] = (range.start, range.end);
-        self.version = self.version.with_changes(count + 1);
-    }
-
     #[inline]
     pub(crate) fn registration(&self, thread: Identity) -> Option<&Arc<Registration>> {
         self.threads.get(thread.descriptor as u64).filter(|known| known.tid() == thread.tid)
@@ -64,33 +46,34 @@ impl CodeMap for World {
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
         match self.jit.at(address) {
             Some(jit) => Some(jit.code()),
-            None => self.modules.code_at(address),
+            None => {
+                self.modules.note_lookup(address);
+                self.space.code_at(address)
+            }
         }
     }
 
     #[inline]
     fn version(&self) -> Version {
-        self.version
+        self.space.version()
     }
 
     fn changed_range(&self, index: u64) -> Option<Range<u64>> {
-        let age = self.version.changes().checked_sub(index)?;
-        let (start, end) = self.changes[index as usize % REMEMBERED_CHANGES];
-        (1..=REMEMBERED_CHANGES as u64).contains(&age).then_some(start..end)
+        self.space.changed_range(index)
     }
 
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         match self.jit.at(address) {
             Some(jit) => Some(jit.code().range()),
-            None => self.modules.space.function_at(address),
+            None => self.space.function_at(address),
         }
     }
 
     fn is_thumb(&self, address: u64) -> Option<bool> {
-        self.modules.space.is_thumb(address)
+        self.space.is_thumb(address)
     }
 
     fn entry_point(&self, address: u64) -> Option<u64> {
-        self.modules.space.entry_point(address)
+        self.space.entry_point(address)
     }
 }

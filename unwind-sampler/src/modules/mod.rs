@@ -8,7 +8,7 @@ mod tracker;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use unwind_core::{Code, CodeMap, Frame};
+use unwind_core::Frame;
 use unwind_process::AddressSpace;
 
 use self::listing::{Fingerprint, MAX_FINGERPRINT};
@@ -19,6 +19,7 @@ use crate::memory::checked;
 
 #[derive(Default)]
 pub(crate) struct Modules {
+    /// A snapshot of the world's mappings, by which a stack is named after that world has gone.
     pub(crate) space: AddressSpace<Native>,
     /// Those that `dlclose` could remove without notice, or already has. By rising address.
     unloadable: Vec<(Range<u64>, Fingerprint)>,
@@ -29,15 +30,14 @@ pub(crate) struct Modules {
 static MET_UNLOADABLE: AtomicBool = AtomicBool::new(false);
 
 impl Modules {
-    /// A walk asks this about each frame's address before it yields or caches it.
+    /// A walk calls this with each frame's address before it yields or caches it.
     #[inline]
-    pub(crate) fn code_at(&self, address: u64) -> Option<Code<'_>> {
+    pub(crate) fn note_lookup(&self, address: u64) {
         if !MET_UNLOADABLE.load(Relaxed)
             && self.unloadable_span().is_some_and(|span| (span.start..=span.end).contains(&address))
         {
             MET_UNLOADABLE.store(true, Relaxed);
         }
-        self.space.code_at(address)
     }
 
     #[inline]

@@ -5,10 +5,11 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use unwind_process::linux::MapsEntry;
 use unwind_process::{Loader, Module};
 
 use super::listing::{Object, Segment};
-use super::maps::Region;
+use super::maps;
 use crate::memory::checked;
 
 /// A library that was unloaded may be overwritten in place, and a mapping of it would then fault.
@@ -25,7 +26,7 @@ pub(super) struct Source {
 
 pub(super) struct Request<'a> {
     pub(super) object: &'a Object,
-    pub(super) regions: &'a [Region],
+    pub(super) regions: &'a [MapsEntry<'a>],
     pub(super) is_executable: bool,
     /// How many bytes may be spent on a copy where a mapping would also do.
     pub(super) copy_budget: u64,
@@ -40,12 +41,12 @@ impl Request<'_> {
             return Module::vdso().map(|module| Source { module, copied: None });
         }
         let start = self.object.range().start;
-        let region = self.regions.iter().find(|region| region.range.contains(&start));
-        let region = region.filter(|region| region.path.starts_with(b"/"));
+        let region = self.regions.iter().find(|region| region.range().contains(&start));
+        let region = region.filter(|region| region.name().as_bytes().starts_with(b"/"));
         let path = self.path(region);
         // Without a build id, only the kernel can say that the file at a path is the loaded one.
-        let may_use_path = region.is_none_or(Region::has_file) || self.object.build_id().is_some();
-        let by_path = || self.open(&path, region.map_or(0, |region| region.file_offset));
+        let may_use_path = region.is_none_or(maps::has_file) || self.object.build_id().is_some();
+        let by_path = || self.open(&path, region.map_or(0, |region| region.file_offset()));
         may_use_path
             .then(by_path)
             .flatten()
@@ -53,8 +54,8 @@ impl Request<'_> {
             .or_else(|| self.copy_from_memory(&path))
     }
 
-    fn path(&self, region: Option<&Region>) -> PathBuf {
-        let name = region.map_or(&self.object.name, |region| &region.path);
+    fn path(&self, region: Option<&MapsEntry>) -> PathBuf {
+        let name = region.map_or(&self.object.name[..], |region| region.name().as_bytes());
         let name = name.strip_suffix(b" (deleted)").unwrap_or(name);
         match name {
             [] if self.is_executable => std::env::current_exe().unwrap_or_default(),

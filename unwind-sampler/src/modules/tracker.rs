@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use unwind_core::LoadBias;
+use unwind_process::linux::MapsEntry;
 use unwind_process::{AddressSpace, Module};
 
 use super::Modules;
 use super::listing::{self, Object};
-use super::maps::{self, Region};
+use super::maps;
 use super::source::{Request, Source};
 use crate::memory::checked::{self, PAGE};
 use crate::{Native, publish};
@@ -23,8 +24,8 @@ pub(crate) static TRACKER: Mutex<Tracker> = Mutex::new(Tracker {
     generation: None,
     listed: Vec::new(),
     known: Vec::new(),
-    anonymous: Vec::new(),
-    space: None,
+    unlisted: Vec::new(),
+    has_refreshed: false,
 });
 
 /// How hard a refresh looks.
@@ -41,8 +42,9 @@ pub(crate) struct Tracker {
     listed: Vec<Object>,
     /// The oldest first.
     known: Vec<Known>,
-    anonymous: Vec<Range<u64>>,
-    space: Option<AddressSpace<Native>>,
+    /// Executable memory that the loader does not know.
+    unlisted: Vec<Range<u64>>,
+    has_refreshed: bool,
 }
 
 struct Known {
@@ -59,7 +61,7 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 impl Tracker {
     pub(crate) fn refresh(&mut self, extent: Extent) {
         let generation = listing::generation();
-        let may_skip = extent == Extent::Libraries && self.space.is_some();
+        let may_skip = extent == Extent::Libraries && self.has_refreshed;
         if may_skip && generation.is_some() && generation == self.generation {
             return;
         }
@@ -68,27 +70,33 @@ impl Tracker {
         if may_skip && objects == self.listed {
             return;
         }
-        let regions = maps::regions();
-        let mut edit = Edit { space: self.space.take().unwrap_or_default(), changed: Vec::new() };
-        let anonymous = anonymous_code(&regions, &objects);
-        self.remove_old(&objects, &anonymous, &mut edit);
-        self.add_new(&objects, &regions, &mut edit);
-        for region in anonymous.iter().filter(|region| !self.anonymous.contains(&region.range)) {
-            edit.add_anonymous(region);
+        let maps = maps::read();
+        let regions: Vec<_> = MapsEntry::parse_all(&maps).collect();
+        let unlisted = unlisted_code(&regions, &objects);
+        let mut changes = Vec::new();
+        self.remove_old(&objects, &unlisted, &mut changes);
+        self.add_new(&objects, &regions, &mut changes);
+        for region in unlisted.iter().filter(|region| !self.unlisted.contains(&region.range())) {
+            add_unlisted(region, &mut changes);
         }
-        self.anonymous = anonymous.iter().map(|region| region.range.clone()).collect();
+        self.unlisted = unlisted.iter().map(|region| region.range()).collect();
         self.listed = objects;
-        if !edit.changed.is_empty() {
-            self.publish(&edit);
+        if !changes.is_empty() {
+            self.publish(changes);
         }
-        self.space = Some(edit.space);
+        self.has_refreshed = true;
     }
 
-    fn remove_old(&mut self, objects: &[Object], anonymous: &[&Region], edit: &mut Edit) {
+    fn remove_old(
+        &mut self,
+        objects: &[Object],
+        unlisted: &[&MapsEntry],
+        changes: &mut Vec<Change>,
+    ) {
         let loaded: HashSet<_> = objects.iter().collect();
         let is_taken = |range: &Range<u64>| {
             objects.iter().any(|object| overlap(&object.range(), range))
-                || anonymous.iter().any(|region| overlap(&region.range, range))
+                || unlisted.iter().any(|region| overlap(&region.range(), range))
         };
         self.known.iter_mut().for_each(|known| known.is_loaded = loaded.contains(&known.object));
         let mut unloaded = self.known.iter().filter(|known| !known.is_loaded).count();
@@ -99,17 +107,17 @@ impl Tracker {
                 return true;
             }
             unloaded -= 1;
-            edit.remove(range);
+            changes.push(Change::Unmap(range));
             false
         });
-        for range in &self.anonymous {
-            if !anonymous.iter().any(|region| region.range == *range) {
-                edit.remove(range.clone());
+        for range in &self.unlisted {
+            if !unlisted.iter().any(|region| region.range() == *range) {
+                changes.push(Change::Unmap(range.clone()));
             }
         }
     }
 
-    fn add_new(&mut self, objects: &[Object], regions: &[Region], edit: &mut Edit) {
+    fn add_new(&mut self, objects: &[Object], regions: &[MapsEntry], changes: &mut Vec<Change>) {
         let known: HashSet<_> = self.known.iter().map(|known| &known.object).collect();
         let new: Vec<_> = objects.iter().enumerate().filter(|(_, o)| !known.contains(o)).collect();
         let permanent = permanent_count(objects);
@@ -123,8 +131,10 @@ impl Tracker {
             let source = self.same_file(object).or_else(|| request.load());
             let Some(source) = source else { continue };
             copied += source.copied.unwrap_or(0);
-            if edit.space.add_module(&source.module, LoadBias::new(object.bias)).is_ok() {
-                edit.changed.push(object.range());
+            let bias = LoadBias::new(object.bias);
+            // An empty address space tells whether the module is of this architecture.
+            if AddressSpace::<Native>::new().add_module(&source.module, bias).is_ok() {
+                changes.push(Change::Module(source.module.clone(), bias));
                 self.known.push(Known {
                     object: object.clone(),
                     source,
@@ -142,16 +152,15 @@ impl Tracker {
         self.known.iter().find(same).map(|known| known.source.clone())
     }
 
-    fn publish(&self, edit: &Edit) {
+    fn publish(&self, changes: Vec<Change>) {
         let unloadable = self.known.iter().filter(|known| known.is_unloadable);
         let mut unloadable: Vec<_> = unloadable
             .map(|known| (known.object.range(), known.object.fingerprint.clone()))
             .collect();
         unloadable.sort_by_key(|(range, _)| range.start);
-        let modules = Arc::new(Modules { space: edit.space.clone(), unloadable });
         publish::update(|world| {
-            world.modules = modules;
-            edit.changed.iter().for_each(|range| world.code_changed(range));
+            changes.into_iter().for_each(|change| change.apply(&mut world.space));
+            world.modules = Arc::new(Modules { space: world.space.clone(), unloadable });
         });
     }
 }
@@ -170,42 +179,56 @@ fn permanent_count(objects: &[Object]) -> usize {
 }
 
 /// Executable memory that is neither a listed object's nor a library that is just being loaded.
-fn anonymous_code<'a>(regions: &'a [Region], objects: &[Object]) -> Vec<&'a Region> {
-    let is_listed = |region: &Region| objects.iter().any(|o| overlap(&o.range(), &region.range));
-    let is_library = |region: &Region| region.has_file() && !region.path.starts_with(b"/dev/");
-    let is_anonymous = |region: &&Region| !is_library(region) && !is_listed(region);
-    regions.iter().filter(|region| region.is_executable).filter(is_anonymous).collect()
+fn unlisted_code<'a>(regions: &'a [MapsEntry], objects: &[Object]) -> Vec<&'a MapsEntry<'a>> {
+    let is_listed =
+        |region: &MapsEntry| objects.iter().any(|o| overlap(&o.range(), &region.range()));
+    let is_library = |region: &MapsEntry| {
+        maps::has_file(region) && !region.name().as_bytes().starts_with(b"/dev/")
+    };
+    let code = regions.iter().filter(|region| region.is_executable());
+    code.filter(|region| !is_library(region) && !is_listed(region)).collect()
 }
 
-struct Edit {
-    space: AddressSpace<Native>,
-    changed: Vec<Range<u64>>,
+/// One change to the mappings. Files are read while changes are gathered, so that the world's lock
+/// is held only to apply them.
+enum Change {
+    Unmap(Range<u64>),
+    Module(Module, LoadBias),
+    Anonymous(Range<u64>),
+    Vdso(Range<u64>, Module),
+    Trampolines { start: u64, bytes: Vec<u8> },
 }
 
-impl Edit {
-    fn remove(&mut self, range: Range<u64>) {
-        self.space.unmap(range.clone());
-        self.changed.push(range);
-    }
-
-    fn add_anonymous(&mut self, region: &Region) {
-        self.space.map_anonymous(region.range.clone());
-        // A static musl program's loader does not list the vDSO.
-        if let Some(vdso) = (region.path == b"[vdso]").then(Module::vdso).flatten() {
-            let _ = self.space.map_module(region.range.clone(), 0, &vdso);
-        } else if let Some(bytes) = trampoline_page(region) {
-            self.space.map_code(region.range.start, bytes);
+impl Change {
+    fn apply(self, space: &mut AddressSpace<Native>) {
+        match self {
+            Self::Unmap(range) => space.unmap(range),
+            // Its architecture has been checked, and nothing else can fail.
+            Self::Module(module, bias) => _ = space.add_module(&module, bias),
+            Self::Anonymous(range) => space.map_anonymous(range),
+            // On an error the range stays anonymous code.
+            Self::Vdso(range, vdso) => _ = space.map_module(range, 0, &vdso),
+            Self::Trampolines { start, bytes } => space.map_code(start, bytes),
         }
-        self.changed.push(region.range.clone());
+    }
+}
+
+fn add_unlisted(region: &MapsEntry, changes: &mut Vec<Change>) {
+    changes.push(Change::Anonymous(region.range()));
+    // A static musl program's loader does not list the vDSO.
+    if let Some(vdso) = (region.name().as_bytes() == b"[vdso]").then(Module::vdso).flatten() {
+        changes.push(Change::Vdso(region.range(), vdso));
+    } else if let Some(bytes) = trampoline_page(region) {
+        changes.push(Change::Trampolines { start: region.range().start, bytes });
     }
 }
 
 /// The bytes of a page of signal trampolines. Other anonymous code may change, so a copy would lie.
-fn trampoline_page(region: &Region) -> Option<Vec<u8>> {
+fn trampoline_page(region: &MapsEntry) -> Option<Vec<u8>> {
     /// `mov x8, #139; svc #0`, with which an emulator's unnamed page begins.
     const AARCH64_SIGRETURN: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4];
     let mut page = vec![0; PAGE];
-    let length = checked::read(region.range.start as usize, &mut page);
-    let is_named = matches!(&region.path[..], b"[sigpage]" | b"[vectors]");
+    let length = checked::read(region.range().start as usize, &mut page);
+    let is_named = matches!(region.name().as_bytes(), b"[sigpage]" | b"[vectors]");
     (length == PAGE && (is_named || page.starts_with(&AARCH64_SIGRETURN))).then_some(page)
 }
