@@ -1,11 +1,12 @@
 //! One process's code, as its mappings and JIT files change.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::{iter, mem};
 
-use rangemap::RangeSet;
 use unwind_core::Arch;
-use unwind_process::{AddressSpace, Module};
+use unwind_process::linux::MappingName;
+use unwind_process::{AddressSpace, RangeMap};
 
 use crate::format::record::Mmap;
 use crate::jit::{JitFiles, is_jitdump};
@@ -14,10 +15,9 @@ use crate::sources::Sources;
 pub(crate) struct Process<A: Arch> {
     pub(crate) space: AddressSpace<A>,
     pub(crate) jit: JitFiles,
-    /// The first file that was mapped, which is never unloaded.
-    program: Option<Module>,
-    /// What this process mapped itself. A child starts afresh, so that a fork copies nothing.
-    anonymous_code: RangeSet<u64>,
+    /// Where this process has made anonymous memory executable. A forked child starts with none.
+    anonymous_code: RangeMap<()>,
+    /// Whether it has had any such code, its parent's included.
     has_anonymous_code: bool,
     /// Where the highest mapping so far ends; 0 for a kernel thread.
     pub(crate) highest_address: u64,
@@ -28,8 +28,7 @@ impl<A: Arch> Process<A> {
         Self {
             space: AddressSpace::default(),
             jit: JitFiles::default(),
-            program: None,
-            anonymous_code: RangeSet::new(),
+            anonymous_code: RangeMap::new(),
             has_anonymous_code: false,
             highest_address: 0,
         }
@@ -39,8 +38,7 @@ impl<A: Arch> Process<A> {
         Self {
             space: self.space.fork(),
             jit: self.jit.fork(),
-            program: self.program.clone(),
-            anonymous_code: RangeSet::new(),
+            anonymous_code: RangeMap::new(),
             has_anonymous_code: self.has_anonymous_code,
             highest_address: self.highest_address,
         }
@@ -52,11 +50,12 @@ impl<A: Arch> Process<A> {
             return;
         }
         self.highest_address = self.highest_address.max(range.end);
-        if is_anonymous(mmap.path) {
+        let name = MappingName::new(mmap.path);
+        if name.is_anonymous() {
             return self.map_anonymous(range, mmap.executable);
         }
         self.anonymous_code.remove(range.clone());
-        let path = to_path(mmap.path);
+        let path = name.to_path();
         if is_jitdump(&path) {
             self.jit.announce_dump(&path);
             self.space.unmap(range);
@@ -75,33 +74,28 @@ impl<A: Arch> Process<A> {
         build_id: Option<&[u8]>,
         sources: &mut Sources,
     ) {
-        let mut module = sources.module(path, offset, build_id);
+        let module = sources.module(path, offset, build_id);
         if let Err(problem) = self.space.map_module(range.clone(), offset, &module) {
-            module = sources.stand_in(path, build_id, problem);
+            let module = sources.stand_in(path, build_id, problem);
             // A stand-in has no segments or architecture to disagree with.
             let _ = self.space.map_module(range, offset, &module);
         }
-        self.program.get_or_insert(module);
     }
 
     fn map_anonymous(&mut self, range: Range<u64>, executable: bool) {
-        // Programs move their own text to huge pages; the code stays the same.
-        let covered = self.space.mapping_at(range.start).filter(|at| range.end <= at.range().end);
-        if covered.is_some_and(|at| Some(at.module()) == self.program.as_ref()) {
-            return;
-        }
-        // Each mprotect reports its whole region again. JITs use it to flip pages between writable
-        // and executable, so what is known of the code there must survive.
-        for gap in self.anonymous_code.gaps(&range) {
+        // Each `mprotect` reports its whole region again. JITs use it to flip pages between writable
+        // and executable, so only the parts that are not yet known as code may be replaced.
+        for gap in gaps(&self.anonymous_code, &range) {
             if executable {
-                self.space.map_anonymous(gap);
+                self.space.map_anonymous(gap.clone());
+                // Code that was moved onto huge pages is still a module's, and no sign of a JIT.
+                self.has_anonymous_code |= self.space.mapping_at(gap.start).is_none();
             } else {
                 self.space.unmap(gap);
             }
         }
         if executable {
-            self.anonymous_code.insert(range);
-            self.has_anonymous_code = true;
+            self.anonymous_code.insert(range, ());
         }
     }
 
@@ -121,16 +115,12 @@ impl<A: Arch> Process<A> {
     }
 }
 
-fn is_anonymous(path: &[u8]) -> bool {
-    const PREFIXES: [&[u8]; 6] =
-        [b"//", b"/anon_hugepage", b"/dev/zero", b"/dev/ashmem", b"/memfd:", b"/SYSV"];
-    path != b"[vdso]"
-        && (!path.starts_with(b"/") || PREFIXES.iter().any(|prefix| path.starts_with(prefix)))
-}
-
-fn to_path(bytes: &[u8]) -> PathBuf {
-    #[cfg(unix)]
-    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
-    #[cfg(not(unix))]
-    String::from_utf8_lossy(bytes).into_owned().into()
+/// The parts of `range` that `map` does not cover.
+fn gaps(map: &RangeMap<()>, range: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let covered = map.overlapping(range.clone()).map(|(covered, ())| covered);
+    let mut start = range.start;
+    let before_each = covered.chain(iter::once(range.end..range.end));
+    before_each
+        .map(move |next| mem::replace(&mut start, next.end)..next.start)
+        .filter(|gap| !gap.is_empty())
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rangemap::RangeMap;
+use unwind_process::RangeMap;
 
 pub(crate) use files::{JitFiles, is_jitdump};
 
@@ -52,8 +52,8 @@ impl JitSymbol {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct JitSymbols {
-    from_map: RangeMap<u64, JitSymbol>,
-    from_dump: RangeMap<u64, JitSymbol>,
+    from_map: RangeMap<JitSymbol>,
+    from_dump: RangeMap<JitSymbol>,
 }
 
 /// What was odd about a perf map's lines.
@@ -90,7 +90,7 @@ impl JitSymbols {
 
     /// The code that holds `address`.
     pub fn find(&self, address: u64) -> Option<&JitSymbol> {
-        self.from_dump.get(&address).or_else(|| self.from_map.get(&address))
+        self.from_dump.get(address).or_else(|| self.from_map.get(address)).map(|(_, symbol)| symbol)
     }
 
     fn add_perf_map(&mut self, text: &[u8]) -> MapFaults {
@@ -101,7 +101,7 @@ impl JitSymbols {
                     let name: Arc<str> = String::from_utf8_lossy(name).into();
                     let renames = |(_, older): (_, &JitSymbol)| !name.starts_with(&*older.name);
                     faults.reused_addresses +=
-                        usize::from(self.from_map.overlapping(&range).any(renames));
+                        usize::from(self.from_map.overlapping(range.clone()).any(renames));
                     self.from_map.insert(range.clone(), JitSymbol { range, name, code: None });
                 }
                 Line::Malformed if faults.malformed_lines.len() < 5 => {
@@ -120,7 +120,7 @@ impl JitSymbols {
                 (start, String::from_utf8_lossy(&name).into(), code)
             }
             Change::Move { from, to } => {
-                let moved = self.from_dump.get(&from)?.clone();
+                let moved = self.from_dump.get(from)?.1.clone();
                 (to, moved.name, moved.code?)
             }
         };

@@ -1,5 +1,7 @@
 //! Writes recordings and jitdumps for tests.
 
+use std::ops::Range;
+
 pub(crate) const IP: u64 = 1;
 pub(crate) const TID: u64 = 2;
 pub(crate) const TIME: u64 = 4;
@@ -79,7 +81,19 @@ impl Builder {
         path: &str,
         protection: u32,
     ) -> &mut Self {
-        let fields = words(&[pair(pid, pid), start, 0x1000, 0, 0, 0, 0, pair(protection, 2)]);
+        self.map_range(time, pid, start..start + 0x1000, path, protection)
+    }
+
+    pub(crate) fn map_range(
+        &mut self,
+        time: u64,
+        pid: u32,
+        range: Range<u64>,
+        path: &str,
+        protection: u32,
+    ) -> &mut Self {
+        let (start, len) = (range.start, range.end - range.start);
+        let fields = words(&[pair(pid, pid), start, len, 0, 0, 0, 0, pair(protection, 2)]);
         self.timed(time, 10, USER, &[fields, padded(path.as_bytes())].concat())
     }
 

@@ -59,12 +59,12 @@ fn a_process_outlives_its_main_thread() {
 #[test]
 fn data_replaces_code_but_moved_text_does_not() {
     let mut builder = Builder::new();
-    builder.exec(1, 7, b"a").map(2, 7, 0x1000, "/no/program").map(2, 7, 0x2000, "/no/library");
-    builder
-        .map_as(3, 7, 0x1000, "//anon", 3)
-        .map(4, 7, 0x1000, "//anon")
-        .map_as(4, 7, 0x2000, "//anon", 3);
-    builder.sample(5, 7, 7, &[0x1010]).sample(6, 7, 7, &[0x2010]);
+    builder.exec(1, 7, b"a").map_range(2, 7, 0x1f_f000..0x40_1000, "/no/program", 5);
+    builder.map(2, 7, 0x2000, "/no/library").map_as(4, 7, 0x2000, "//anon", 3);
+    // The huge page is writable while the code is copied into it.
+    builder.map_range(3, 7, 0x20_0000..0x40_0000, "//anon", 3);
+    builder.map_range(4, 7, 0x20_0000..0x40_0000, "//anon", 5);
+    builder.sample(5, 7, 7, &[0x20_0010]).sample(6, 7, 7, &[0x2010]);
     assert_eq!(leaves(&builder).0, ["a:/no/program", "a:none"]);
 }
 
