@@ -7,8 +7,8 @@ use std::fs;
 use unwind_core::FrameKind;
 
 use crate::Warning;
+use crate::files::Sources;
 use crate::format::record::Mmap;
-use crate::sources::Sources;
 
 const KERNEL: &str = "[kernel.kallsyms]";
 /// kallsyms has no sizes. An address this far past a symbol is in code that it does not list.

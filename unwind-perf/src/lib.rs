@@ -25,6 +25,7 @@
 
 mod cursor;
 mod error;
+mod files;
 mod format;
 mod jit;
 mod kernel;
@@ -34,7 +35,6 @@ mod recording;
 mod registers;
 mod sample;
 mod samples;
-mod sources;
 mod tasks;
 
 pub use error::{Error, Warning};

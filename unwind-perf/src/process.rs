@@ -8,9 +8,9 @@ use unwind_core::Arch;
 use unwind_process::linux::MappingName;
 use unwind_process::{AddressSpace, RangeMap};
 
+use crate::files::Sources;
 use crate::format::record::Mmap;
 use crate::jit::{JitFiles, is_jitdump};
-use crate::sources::Sources;
 
 pub(crate) struct Process<A: Arch> {
     pub(crate) space: AddressSpace<A>,

@@ -10,11 +10,11 @@ use unwind_core::{
 use unwind_process::{AddressSpace, Workspace};
 
 use crate::cursor::words;
+use crate::files::Sources;
 use crate::format::record::Record;
 use crate::format::sample::RawSample;
 use crate::kernel::Kernel;
 use crate::process::Process;
-use crate::sources::Sources;
 use crate::{Event, JitSymbols, KernelFrame};
 
 /// Values from here on in a callchain say whose frames follow.

@@ -4,11 +4,11 @@ use std::fmt;
 
 use unwind_core::Arch;
 
+use crate::files::Sources;
 use crate::format::order::EventRecord;
 use crate::format::record::{Record, kind};
 use crate::format::sample::{Abi, RawSample};
 use crate::kernel::Kernel;
-use crate::sources::Sources;
 use crate::tasks::Tasks;
 use crate::{Error, Event, Options, Recording, Sample, Warning, registers};
 

@@ -11,8 +11,8 @@ use bytes::Bytes;
 
 use super::JitSymbols;
 use super::dump::{self, Change};
+use crate::files::Sources;
 use crate::format::input::Storage;
-use crate::sources::Sources;
 use crate::{Error, Warning};
 
 /// How often to look for more of the files while their process may still be running.
