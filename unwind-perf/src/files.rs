@@ -11,37 +11,42 @@ use crate::{Options, Warning};
 /// A path, a build id, and for a library inside an archive its offset.
 type ModuleKey = (PathBuf, Option<Vec<u8>>, u64);
 
-pub(crate) struct Sources {
+/// Opens the binaries and finds the JIT files that records name. It also queues all warnings, since
+/// most arise while a sample is borrowed and can change nothing else.
+pub(crate) struct ReferencedFiles {
     options: Options,
     loader: Loader,
     /// The directory that holds the recording.
-    home: Option<PathBuf>,
-    /// The recording arrives through a pipe, so its processes may still be writing files.
+    directory: Option<PathBuf>,
+    /// Records arrive as they are made, so their processes may still be writing JIT files.
     pub(crate) is_live: bool,
+    /// Records are timed by the clock that jitdumps use, so the two can be compared.
     pub(crate) clock_is_monotonic: bool,
     modules: HashMap<ModuleKey, Module>,
+    /// The modules without contents that take the place of files that could not be loaded.
     stand_ins: HashMap<(PathBuf, Option<Vec<u8>>), Module>,
-    /// Why each stand-in was needed. A warning waits until a stack runs into it.
-    untold: RefCell<HashMap<Module, LoadError>>,
+    /// Why each stand-in was needed. Most are in no stack, so a warning waits until one is.
+    pending_warnings: RefCell<HashMap<Module, LoadError>>,
     warnings: RefCell<VecDeque<Warning>>,
 }
 
-impl Sources {
+impl ReferencedFiles {
     pub(crate) fn new(
         options: &Options,
-        home: Option<PathBuf>,
+        directory: Option<PathBuf>,
         is_live: bool,
         clock_is_monotonic: bool,
     ) -> Self {
         Self {
             loader: options.loader(),
             options: options.clone(),
-            home,
+            directory,
             is_live,
             clock_is_monotonic,
             modules: HashMap::new(),
+            /// The modules without contents that take the place of files that could not be loaded.
             stand_ins: HashMap::new(),
-            untold: RefCell::default(),
+            pending_warnings: RefCell::default(),
             warnings: RefCell::default(),
         }
     }
@@ -54,7 +59,7 @@ impl Sources {
         self.options.build_id_cache.as_deref()
     }
 
-    /// Each file is opened once, for all processes.
+    /// The module for a mapped file, or a stand-in. Each file is opened once for all processes.
     pub(crate) fn module(
         &mut self,
         path: &Path,
@@ -87,7 +92,7 @@ impl Sources {
         let key = (path.to_owned(), build_id.map(<[u8]>::to_vec));
         let stand_in = self.stand_ins.entry(key).or_insert_with(|| {
             let module = Module::missing(path, build_id);
-            self.untold.get_mut().insert(module.clone(), problem);
+            self.pending_warnings.get_mut().insert(module.clone(), problem);
             module
         });
         stand_in.clone()
@@ -95,16 +100,16 @@ impl Sources {
 
     /// Warns of those of `modules` that are stand-ins, unless that was done before.
     pub(crate) fn warn_of_stand_ins<'a>(&self, modules: impl Iterator<Item = &'a Module>) {
-        let mut untold = self.untold.borrow_mut();
-        if !untold.is_empty() {
+        let mut pending_warnings = self.pending_warnings.borrow_mut();
+        if !pending_warnings.is_empty() {
             let problems = modules
                 .filter(|module| module.bytes().is_none())
-                .filter_map(|module| untold.remove(module));
+                .filter_map(|module| pending_warnings.remove(module));
             self.warnings.borrow_mut().extend(problems.map(Warning::Binary));
         }
     }
 
-    /// Where the process wrote it, or else beside the recording.
+    /// Looks for a perf map or jitdump where the process wrote it, and then beside the recording.
     pub(crate) fn find_jit_file(&self, path: &Path) -> Option<PathBuf> {
         let original = match &self.options.sysroot {
             Some(root) => root.join(
@@ -114,7 +119,11 @@ impl Sources {
             ),
             None => path.to_owned(),
         };
-        let beside = self.home.as_ref().zip(path.file_name()).map(|(home, name)| home.join(name));
+        let beside = self
+            .directory
+            .as_ref()
+            .zip(path.file_name())
+            .map(|(directory, name)| directory.join(name));
         // Opening anything but a regular file could block.
         [original].into_iter().chain(beside).find(|candidate| candidate.is_file())
     }

@@ -7,7 +7,7 @@ use std::fs;
 use unwind_core::FrameKind;
 
 use crate::Warning;
-use crate::files::Sources;
+use crate::files::ReferencedFiles;
 use crate::format::record::Mmap;
 
 const KERNEL: &str = "[kernel.kallsyms]";
@@ -20,7 +20,7 @@ pub struct KernelFrame<'a> {
     pub(crate) address: u64,
     pub(crate) kind: FrameKind,
     pub(crate) kernel: &'a Kernel,
-    pub(crate) sources: &'a Sources,
+    pub(crate) files: &'a ReferencedFiles,
 }
 
 impl<'a> KernelFrame<'a> {
@@ -36,7 +36,7 @@ impl<'a> KernelFrame<'a> {
 
     /// The function's name and start. The first call reads the kernel's symbols.
     pub fn symbol(&self) -> Option<(&'a str, u64)> {
-        let symbols = self.kernel.symbols.get_or_init(|| self.kernel.load(self.sources));
+        let symbols = self.kernel.symbols.get_or_init(|| self.kernel.load(self.files));
         find(symbols, self.kind.lookup_address(self.address))
     }
 }
@@ -54,7 +54,8 @@ type Symbols = Vec<(u64, Box<str>)>;
 
 #[derive(Default)]
 pub(crate) struct Kernel {
-    /// A symbol and its address during the recording; the kernel moves at each boot.
+    /// One symbol and its address during the recording. The kernel is loaded elsewhere at each
+    /// boot, and this tells by how much a list of symbols must be moved.
     anchor: Option<(String, u64)>,
     build_id: Option<Vec<u8>>,
     symbols: OnceCell<Symbols>,
@@ -73,33 +74,33 @@ impl Kernel {
         }
     }
 
-    fn load(&self, sources: &Sources) -> Symbols {
-        let symbols = self.load_running(sources).or_else(|| self.load_cached(sources));
+    fn load(&self, files: &ReferencedFiles) -> Symbols {
+        let symbols = self.load_running(files).or_else(|| self.load_cached(files));
         symbols.unwrap_or_else(|| {
-            sources.warn(Warning::NoKernelSymbols);
+            files.warn(Warning::NoKernelSymbols);
             Symbols::new()
         })
     }
 
     /// The running kernel's list is right for modules too, if it has not rebooted since.
-    fn load_running(&self, sources: &Sources) -> Option<Symbols> {
+    fn load_running(&self, files: &ReferencedFiles) -> Option<Symbols> {
         let is_same_build = match &self.build_id {
             Some(id) => {
                 fs::read("/sys/kernel/notes").ok()?.windows(id.len()).any(|bytes| bytes == id)
             }
-            None => !sources.has_sysroot(),
+            None => !files.has_sysroot(),
         };
         let text = is_same_build.then(|| fs::read("/proc/kallsyms").ok())??;
         let (symbols, shift) = self.parse(&text)?;
         (shift == 0 || self.build_id.is_some()).then_some(symbols)
     }
 
-    fn load_cached(&self, sources: &Sources) -> Option<Symbols> {
+    fn load_cached(&self, files: &ReferencedFiles) -> Option<Symbols> {
         let id = self.build_id.as_ref()?.iter().fold(String::new(), |mut hex, byte| {
             let _ = write!(hex, "{byte:02x}");
             hex
         });
-        let path = sources.build_id_cache()?.join(KERNEL).join(id).join("kallsyms");
+        let path = files.build_id_cache()?.join(KERNEL).join(id).join("kallsyms");
         Some(self.parse(&fs::read(path).ok()?)?.0)
     }
 

@@ -8,7 +8,7 @@ use unwind_core::Arch;
 use unwind_process::linux::MappingName;
 use unwind_process::{AddressSpace, RangeMap};
 
-use crate::files::Sources;
+use crate::files::ReferencedFiles;
 use crate::format::record::Mmap;
 use crate::jit::{JitFiles, is_jitdump};
 
@@ -44,7 +44,12 @@ impl<A: Arch> Process<A> {
         }
     }
 
-    pub(crate) fn map(&mut self, mmap: &Mmap, build_id: Option<&[u8]>, sources: &mut Sources) {
+    pub(crate) fn map(
+        &mut self,
+        mmap: &Mmap,
+        build_id: Option<&[u8]>,
+        files: &mut ReferencedFiles,
+    ) {
         let range = mmap.start..mmap.end;
         if range.is_empty() {
             return;
@@ -60,7 +65,7 @@ impl<A: Arch> Process<A> {
             self.jit.announce_dump(&path);
             self.space.unmap(range);
         } else if mmap.executable {
-            self.map_file(range, mmap.file_offset, &path, build_id, sources);
+            self.map_file(range, mmap.file_offset, &path, build_id, files);
         } else {
             self.space.unmap(range);
         }
@@ -72,11 +77,11 @@ impl<A: Arch> Process<A> {
         offset: u64,
         path: &Path,
         build_id: Option<&[u8]>,
-        sources: &mut Sources,
+        files: &mut ReferencedFiles,
     ) {
-        let module = sources.module(path, offset, build_id);
+        let module = files.module(path, offset, build_id);
         if let Err(problem) = self.space.map_module(range.clone(), offset, &module) {
-            let module = sources.stand_in(path, build_id, problem);
+            let module = files.stand_in(path, build_id, problem);
             // A stand-in has no segments or architecture to disagree with.
             let _ = self.space.map_module(range, offset, &module);
         }
@@ -100,14 +105,15 @@ impl<A: Arch> Process<A> {
     }
 
     /// Brings JIT code up to the time of a sample.
-    pub(crate) fn advance_to(&mut self, time: u64, pid: i32, sources: &Sources) {
-        // This keeps a stale map of an earlier process with this pid from being read.
+    pub(crate) fn advance_to(&mut self, time: u64, pid: i32, files: &ReferencedFiles) {
+        // A process without anonymous code has no JIT, so a perf map with its pid must be left
+        // over from an earlier process.
         if !self.has_anonymous_code {
             return;
         }
-        self.jit.poll(pid, sources);
+        self.jit.poll(pid, files);
         self.jit.advance_to(time, |start, code| {
-            // V8 also lists its builtins, which lie in a module.
+            // V8 also lists its builtins, which lie in a module and must stay that module's.
             if self.space.mapping_at(start).is_none() {
                 self.space.map_code(start, code);
             }

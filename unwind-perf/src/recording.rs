@@ -11,7 +11,7 @@ use crate::format::header::{Header, PREFIX_LEN, is_pipe_format};
 use crate::format::input::{Input, Storage};
 use crate::format::order::{EventRecord, OrderedRecords};
 use crate::format::record::kind;
-use crate::format::sample::{Abi, RawSample};
+use crate::format::sample::{RawSample, RegisterWidth};
 use crate::format::stream::RecordStream;
 use crate::registers::kernel_architecture;
 use crate::{Error, Event, Options, Samples};
@@ -25,7 +25,7 @@ pub struct Recording {
     pub(crate) records: OrderedRecords,
     pub(crate) lookahead: VecDeque<EventRecord>,
     pub(crate) kernel_architecture: Architecture,
-    pub(crate) home: Option<PathBuf>,
+    pub(crate) directory: Option<PathBuf>,
     architecture: Architecture,
     len: Option<u64>,
 }
@@ -45,7 +45,7 @@ impl Recording {
         } else {
             Self::from_file(File::open(path)?)
         };
-        Ok(Self { home: path.parent().map(Path::to_owned), ..recording? })
+        Ok(Self { directory: path.parent().map(Path::to_owned), ..recording? })
     }
 
     /// Reads a recording as it arrives, as from `perf record -o -`.
@@ -125,30 +125,32 @@ impl Recording {
             records,
             lookahead,
             kernel_architecture: architecture,
-            home: None,
+            directory: None,
             architecture,
             len,
         };
-        if architecture == Architecture::Aarch64 && recording.first_abi()? == Abi::Bits32 {
+        if architecture == Architecture::Aarch64
+            && recording.first_register_width()? == RegisterWidth::Bits32
+        {
             recording.architecture = Architecture::Arm;
         }
         Ok(recording)
     }
 
-    fn first_abi(&mut self) -> Result<Abi, Error> {
+    fn first_register_width(&mut self) -> Result<RegisterWidth, Error> {
         let events = &self.header.events;
         while self.lookahead.len() < MAX_LOOKAHEAD {
             let Some(next) = self.records.next(events)? else { break };
             let event = next.event.filter(|_| next.record.kind == kind::SAMPLE);
             let sample =
                 event.and_then(|index| RawSample::parse(&events.list[index], &next.record.body));
-            let abi = sample.map_or(Abi::None, |sample| sample.abi);
+            let register_width = sample.map_or(RegisterWidth::None, |sample| sample.register_width);
             self.lookahead.push_back(next);
-            if abi != Abi::None {
-                return Ok(abi);
+            if register_width != RegisterWidth::None {
+                return Ok(register_width);
             }
         }
-        Ok(Abi::None)
+        Ok(RegisterWidth::None)
     }
 
     /// The architecture of its processes. Under an AArch64 kernel, that of the first one sampled.

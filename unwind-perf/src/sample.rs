@@ -10,7 +10,7 @@ use unwind_core::{
 use unwind_process::{AddressSpace, Workspace};
 
 use crate::cursor::words;
-use crate::files::Sources;
+use crate::files::ReferencedFiles;
 use crate::format::record::Record;
 use crate::format::sample::RawSample;
 use crate::kernel::Kernel;
@@ -35,7 +35,7 @@ pub struct Sample<'a, A: Arch> {
     pub(crate) thread_name: &'a str,
     pub(crate) process: &'a Process<A>,
     pub(crate) kernel: &'a Kernel,
-    pub(crate) sources: &'a Sources,
+    pub(crate) files: &'a ReferencedFiles,
 }
 
 impl<'a, A: Arch> Sample<'a, A> {
@@ -101,13 +101,13 @@ impl<'a, A: Arch> Sample<'a, A> {
 
     /// The kernel's frames, youngest first. They stand above the user frames.
     pub fn kernel_frames(&self) -> impl Iterator<Item = KernelFrame<'a>> + use<'a, A> {
-        let (kernel, sources) = (self.kernel, self.sources);
+        let (kernel, files) = (self.kernel, self.files);
         let addresses = self.chain(CONTEXT_KERNEL, self.record.is_kernel()).enumerate();
         addresses.map(move |(depth, address)| KernelFrame {
             address,
             kind: if depth == 0 { FrameKind::Instruction } else { FrameKind::Return },
             kernel,
-            sources,
+            files,
         })
     }
 
@@ -133,7 +133,7 @@ impl<'a, A: Arch> Sample<'a, A> {
         let modules = frames
             .iter()
             .filter_map(|frame| Some(space.mapping_at(frame.lookup_address())?.module()));
-        self.sources.warn_of_stand_ins(modules);
+        self.files.warn_of_stand_ins(modules);
         (frames, stop)
     }
 

@@ -4,10 +4,10 @@ use std::fmt;
 
 use unwind_core::Arch;
 
-use crate::files::Sources;
+use crate::files::ReferencedFiles;
 use crate::format::order::EventRecord;
 use crate::format::record::{Record, kind};
-use crate::format::sample::{Abi, RawSample};
+use crate::format::sample::{RawSample, RegisterWidth};
 use crate::kernel::Kernel;
 use crate::tasks::Tasks;
 use crate::{Error, Event, Options, Recording, Sample, Warning, registers};
@@ -17,7 +17,7 @@ use crate::{Error, Event, Options, Recording, Sample, Warning, registers};
 /// Memory use does not grow with the number of samples.
 pub struct Samples<A: Arch> {
     recording: Recording,
-    sources: Sources,
+    files: ReferencedFiles,
     tasks: Tasks<A>,
     kernel: Kernel,
     /// The record that the last sample borrows from.
@@ -26,7 +26,7 @@ pub struct Samples<A: Arch> {
     lost_as_it_happened: u64,
     lost_in_total: u64,
     malformed: u64,
-    met_other_word_size: bool,
+    warned_of_word_size: bool,
     has_ended: bool,
 }
 
@@ -35,7 +35,12 @@ impl<A: Arch> Samples<A> {
         let clock_is_monotonic = recording.events().iter().any(Event::uses_monotonic_clock);
         let is_live = recording.size().is_none();
         Self {
-            sources: Sources::new(options, recording.home.take(), is_live, clock_is_monotonic),
+            files: ReferencedFiles::new(
+                options,
+                recording.directory.take(),
+                is_live,
+                clock_is_monotonic,
+            ),
             recording,
             tasks: Tasks::new(),
             kernel: Kernel::default(),
@@ -43,7 +48,7 @@ impl<A: Arch> Samples<A> {
             lost_as_it_happened: 0,
             lost_in_total: 0,
             malformed: 0,
-            met_other_word_size: false,
+            warned_of_word_size: false,
             has_ended: false,
         }
     }
@@ -64,10 +69,13 @@ impl<A: Arch> Samples<A> {
         let event = &self.recording.events()[event_index];
         let Some(raw) = RawSample::parse(event, &record.body) else { return Ok(None) };
 
-        let own_abi = if A::WORD == 4 { Abi::Bits32 } else { Abi::Bits64 };
-        if raw.abi != own_abi && raw.abi != Abi::None && !self.met_other_word_size {
-            self.met_other_word_size = true;
-            self.sources.warn(Warning::OtherWordSize);
+        let own_width = if A::WORD == 4 { RegisterWidth::Bits32 } else { RegisterWidth::Bits64 };
+        if raw.register_width != own_width
+            && raw.register_width != RegisterWidth::None
+            && !self.warned_of_word_size
+        {
+            self.warned_of_word_size = true;
+            self.files.warn(Warning::OtherWordSize);
         }
         let registers = registers::decode(
             self.recording.kernel_architecture,
@@ -75,9 +83,9 @@ impl<A: Arch> Samples<A> {
             raw.registers,
         );
         let (thread_name, process) = self.tasks.thread(raw.pid, raw.tid);
-        process.advance_to(raw.time, raw.pid, &self.sources);
+        process.advance_to(raw.time, raw.pid, &self.files);
         Ok(Some(Sample {
-            has_own_word_size: raw.abi == own_abi,
+            has_own_word_size: raw.register_width == own_width,
             raw,
             record,
             event,
@@ -86,13 +94,13 @@ impl<A: Arch> Samples<A> {
             thread_name,
             process,
             kernel: &self.kernel,
-            sources: &self.sources,
+            files: &self.files,
         }))
     }
 
     /// The oldest warning that has not been taken. Some come only once the samples have ended.
     pub fn next_warning(&mut self) -> Option<Warning> {
-        self.sources.next_warning()
+        self.files.next_warning()
     }
 
     /// How many samples the kernel has dropped so far.
@@ -137,7 +145,7 @@ impl<A: Arch> Samples<A> {
                     self.kernel.map(&mmap, |path| listed(path).cloned());
                 } else if record.is_user() {
                     let build_id = mmap.build_id.or_else(|| listed(mmap.path).map(Vec::as_slice));
-                    self.tasks.process(mmap.pid).map(&mmap, build_id, &mut self.sources);
+                    self.tasks.process(mmap.pid).map(&mmap, build_id, &mut self.files);
                 }
             }
             kind::COMM => self.tasks.rename(&record.comm()?),
@@ -168,7 +176,7 @@ impl<A: Arch> Samples<A> {
             (self.malformed > 0).then_some(Warning::Malformed { records: self.malformed });
         let lost = (self.lost() > 0).then_some(Warning::Lost { samples: self.lost() });
         for warning in damage.into_iter().chain([malformed, lost]).flatten() {
-            self.sources.warn(warning);
+            self.files.warn(warning);
         }
     }
 }

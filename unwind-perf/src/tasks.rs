@@ -9,7 +9,8 @@ use unwind_core::Arch;
 use crate::format::record::{Comm, Task};
 use crate::process::Process;
 
-/// A thread is still sampled in the kernel after its EXIT, so it is forgotten only this many exits later.
+/// A thread can still be sampled in the kernel after its EXIT record, so it is forgotten only when
+/// this many more have exited.
 const EXITS_REMEMBERED: usize = 256;
 
 struct Thread {
@@ -81,7 +82,7 @@ impl<A: Arch> Tasks<A> {
             && self.threads.get(&tid).is_some_and(|thread| thread.has_exited)
             && let Some(thread) = self.threads.remove(&tid)
         {
-            self.leave(thread.pid);
+            self.count_one_thread_less(thread.pid);
         }
     }
 
@@ -92,12 +93,12 @@ impl<A: Arch> Tasks<A> {
     fn add_thread(&mut self, pid: i32, tid: i32, name: Arc<str>) {
         *self.thread_counts.entry(pid).or_default() += 1;
         if let Some(replaced) = self.threads.insert(tid, Thread { pid, name, has_exited: false }) {
-            self.leave(replaced.pid);
+            self.count_one_thread_less(replaced.pid);
         }
     }
 
-    /// A process outlives its main thread, and goes with its last.
-    fn leave(&mut self, pid: i32) {
+    /// A process can outlive its main thread, so it is forgotten only with its last thread.
+    fn count_one_thread_less(&mut self, pid: i32) {
         let count = self.thread_counts.entry(pid).or_insert(1);
         *count -= 1;
         if *count == 0 {

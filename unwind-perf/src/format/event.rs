@@ -106,7 +106,7 @@ impl Event {
                 "branch-misses",
             ],
             TYPE_SOFTWARE => {
-                &["cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations"]
+                &["cpu-clock", "task-clock", "page-problems", "context-switches", "cpu-migrations"]
             }
             _ => &[],
         };

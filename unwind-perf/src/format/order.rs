@@ -22,13 +22,15 @@ pub(crate) struct EventRecord {
 
 /// Merges the files of a recording: one, or one a thread after `perf record --threads`.
 pub(crate) struct OrderedRecords {
-    parts: Vec<Part>,
+    parts: Vec<OrderedStream>,
 }
 
 impl OrderedRecords {
     pub(crate) fn new(streams: Vec<RecordStream>) -> Self {
         let budget = MAX_WAITING_BYTES / streams.len().max(1);
-        Self { parts: streams.into_iter().map(|stream| Part::new(stream, budget)).collect() }
+        Self {
+            parts: streams.into_iter().map(|stream| OrderedStream::new(stream, budget)).collect(),
+        }
     }
 
     pub(crate) fn bytes_read(&self) -> u64 {
@@ -40,7 +42,7 @@ impl OrderedRecords {
     }
 
     pub(crate) fn next(&mut self, events: &Events) -> Result<Option<EventRecord>, Error> {
-        let mut oldest: Option<(u64, &mut Part)> = None;
+        let mut oldest: Option<(u64, &mut OrderedStream)> = None;
         for part in &mut self.parts {
             if let Some(time) = part.next_time(events)?
                 && oldest.as_ref().is_none_or(|(oldest, _)| time < *oldest)
@@ -52,7 +54,7 @@ impl OrderedRecords {
     }
 }
 
-struct Part {
+struct OrderedStream {
     stream: RecordStream,
     /// By time, then by place in the file.
     waiting: BTreeMap<(u64, u64), EventRecord>,
@@ -65,7 +67,7 @@ struct Part {
     safe_until: u64,
 }
 
-impl Part {
+impl OrderedStream {
     fn new(stream: RecordStream, budget: usize) -> Self {
         Self {
             stream,
@@ -140,7 +142,7 @@ mod tests {
         let words = times.iter().flat_map(|&time| [16 << 48 | u64::from(kind::SAMPLE), time]);
         let bytes = Storage::Memory(words.flat_map(u64::to_le_bytes).collect());
         let stream = RecordStream::new(Input::stored(bytes, 0..u64::MAX));
-        let parts = vec![Part::new(stream, room * (8 + BOOKKEEPING_BYTES))];
+        let parts = vec![OrderedStream::new(stream, room * (8 + BOOKKEEPING_BYTES))];
         let mut records = OrderedRecords { parts };
         std::iter::from_fn(|| events.list[0].time_of(&records.next(&events).unwrap()?.record))
             .collect()

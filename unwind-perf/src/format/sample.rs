@@ -12,7 +12,7 @@ const BRANCH_COUNTERS: u64 = 1 << 19;
 
 /// How wide the sampled task's registers are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Abi {
+pub(crate) enum RegisterWidth {
     /// A kernel thread, or registers were not asked for.
     #[default]
     None,
@@ -29,7 +29,7 @@ pub(crate) struct RawSample<'a> {
     pub(crate) cpu: Option<u32>,
     pub(crate) period: u64,
     pub(crate) callchain: &'a [u8],
-    pub(crate) abi: Abi,
+    pub(crate) register_width: RegisterWidth,
     pub(crate) registers: &'a [u8],
     pub(crate) stack: &'a [u8],
     /// The kernel filled all the room that it had for the stack.
@@ -67,13 +67,13 @@ impl<'a> RawSample<'a> {
             skip_branches(event, &mut body)?;
         }
         if event.has(REGS_USER) {
-            sample.abi = match body.u64()? {
-                0 => Abi::None,
-                1 => Abi::Bits32,
-                2 => Abi::Bits64,
+            sample.register_width = match body.u64()? {
+                0 => RegisterWidth::None,
+                1 => RegisterWidth::Bits32,
+                2 => RegisterWidth::Bits64,
                 _ => return None,
             };
-            if sample.abi != Abi::None {
+            if sample.register_width != RegisterWidth::None {
                 sample.registers = body.words(event.register_mask.count_ones().into())?;
             }
         }

@@ -41,13 +41,14 @@ pub(super) enum Change {
     Move { from: u64, to: u64 },
 }
 
-/// Passes each change with its time to `found`, and returns the length of the whole, sound records.
+/// Passes each change with its time to `found`, and returns the length of the valid records.
+/// Reading ends at the first record that is damaged or not yet written in full.
 pub(super) fn read_records(bytes: &Bytes, mut found: impl FnMut(u64, Change)) -> usize {
     let mut rest = Cursor::new(bytes);
     loop {
-        let sound = bytes.len() - rest.rest().len();
+        let valid_len = bytes.len() - rest.rest().len();
         if read_record(bytes, &mut rest, &mut found).is_none() {
-            return sound;
+            return valid_len;
         }
     }
 }

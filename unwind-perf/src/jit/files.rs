@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use super::JitSymbols;
 use super::dump::{self, Change};
-use crate::files::Sources;
+use crate::files::ReferencedFiles;
 use crate::format::input::Storage;
 use crate::{Error, Warning};
 
@@ -28,17 +28,17 @@ pub(crate) struct JitFiles {
     /// Shared with a forked child until either changes it.
     symbols: Arc<JitSymbols>,
     last_poll: Option<Instant>,
-    map_read: u64,
+    map_bytes_read: u64,
     map_is_unreadable: bool,
     dump: Option<Dump>,
 }
 
 struct Dump {
     path: PathBuf,
-    read: u64,
+    bytes_read: u64,
     times_are_comparable: bool,
-    /// Latest first.
-    future: Vec<(u64, Change)>,
+    /// The changes that no sample has reached yet, the latest first.
+    pending: Vec<(u64, Change)>,
 }
 
 impl JitFiles {
@@ -56,28 +56,28 @@ impl JitFiles {
         if self.dump.as_ref().is_none_or(|dump| dump.path != path) {
             let path = path.to_owned();
             self.dump =
-                Some(Dump { path, read: 0, times_are_comparable: true, future: Vec::new() });
+                Some(Dump { path, bytes_read: 0, times_are_comparable: true, pending: Vec::new() });
             self.last_poll = None;
         }
     }
 
     /// Reads whatever is new in the files.
-    pub(crate) fn poll(&mut self, pid: i32, sources: &Sources) {
-        if self.last_poll.is_some_and(|last| !sources.is_live || last.elapsed() < POLL_INTERVAL) {
+    pub(crate) fn poll(&mut self, pid: i32, files: &ReferencedFiles) {
+        if self.last_poll.is_some_and(|last| !files.is_live || last.elapsed() < POLL_INTERVAL) {
             return;
         }
         self.last_poll = Some(Instant::now());
         if !self.map_is_unreadable
-            && let Some(path) = sources.find_jit_file(Path::new(&format!("/tmp/perf-{pid}.map")))
-            && let Err(error) = self.read_map(&path, sources)
+            && let Some(path) = files.find_jit_file(Path::new(&format!("/tmp/perf-{pid}.map")))
+            && let Err(error) = self.read_map(&path, files)
         {
-            warn(sources, &path, format!("{error}; JIT code has no names"));
+            warn(files, &path, format!("{error}; JIT code has no names"));
             self.map_is_unreadable = true;
         }
         if let Some(dump) = &mut self.dump
-            && let Err(error) = dump.read_more(sources)
+            && let Err(error) = dump.read_more(files)
         {
-            warn(sources, &dump.path, format!("{error}; JIT code has no names"));
+            warn(files, &dump.path, format!("{error}; JIT code has no names"));
             self.dump = None;
         }
     }
@@ -85,78 +85,80 @@ impl JitFiles {
     /// Applies the jitdump up to `time`, and passes the code that appears to `appeared`.
     pub(crate) fn advance_to(&mut self, time: u64, mut appeared: impl FnMut(u64, Bytes)) {
         let Some(dump) = &mut self.dump else { return };
-        while let Some((_, change)) = dump.future.pop_if(|(made, _)| *made <= time) {
+        while let Some((_, change)) = dump.pending.pop_if(|(made, _)| *made <= time) {
             if let Some((start, code)) = Arc::make_mut(&mut self.symbols).apply(change) {
                 appeared(start, code);
             }
         }
     }
 
-    fn read_map(&mut self, path: &Path, sources: &Sources) -> io::Result<()> {
-        let text = read_from(path, self.map_read)?;
+    fn read_map(&mut self, path: &Path, files: &ReferencedFiles) -> io::Result<()> {
+        let text = read_from(path, self.map_bytes_read)?;
         if text.is_empty() {
             return Ok(());
         }
         // The last line may be torn, so it is read again when there is more.
-        self.map_read +=
+        self.map_bytes_read +=
             text.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end as u64 + 1);
-        let mut faults = Arc::make_mut(&mut self.symbols).add_perf_map(&text);
-        if sources.is_live {
+        let mut problems = Arc::make_mut(&mut self.symbols).add_perf_map(&text);
+        if files.is_live {
             return Ok(());
         }
         let last_line = text.iter().filter(|&&byte| byte == b'\n').count() + 1;
-        faults.malformed_lines.retain(|&line| line != last_line || line == 1);
-        if let Some(line) = faults.malformed_lines.first() {
+        problems.malformed_lines.retain(|&line| line != last_line || line == 1);
+        if let Some(line) = problems.malformed_lines.first() {
             warn(
-                sources,
+                files,
                 path,
                 format!("line {line} is not `START SIZE NAME`; such lines are skipped"),
             );
         }
-        if faults.reused_addresses > 0 && self.dump.is_none() {
+        if problems.reused_addresses > 0 && self.dump.is_none() {
             let problem = format!(
                 "{} lines reuse an address, and a map has no times, so the last name is shown; \
                  a jitdump gives the name at the time of each sample",
-                faults.reused_addresses
+                problems.reused_addresses
             );
-            warn(sources, path, problem);
+            warn(files, path, problem);
         }
         Ok(())
     }
 }
 
 impl Dump {
-    fn read_more(&mut self, sources: &Sources) -> Result<(), Error> {
+    fn read_more(&mut self, files: &ReferencedFiles) -> Result<(), Error> {
         let path =
-            sources.find_jit_file(&self.path).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
-        if self.read == 0 {
+            files.find_jit_file(&self.path).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        if self.bytes_read == 0 {
             let header = match dump::Header::parse(&read_from(&path, 0)?) {
                 // The runtime has yet to flush it.
-                Err(_) if sources.is_live => return Ok(()),
+                Err(_) if files.is_live => return Ok(()),
                 header => header?,
             };
-            self.read = header.len;
-            self.times_are_comparable = sources.clock_is_monotonic && !header.counts_ticks;
+            self.bytes_read = header.len;
+            self.times_are_comparable = files.clock_is_monotonic && !header.counts_ticks;
             if !self.times_are_comparable {
                 let problem = "its clock is not the recording's, so a reused address gets its last \
                                name; record with `perf record -k mono`";
-                warn(sources, &path, problem.into());
+                warn(files, &path, problem.into());
             }
         }
-        let records = read_from(&path, self.read)?;
+        let records = read_from(&path, self.bytes_read)?;
         let timed = self.times_are_comparable;
-        self.future.reverse();
-        let sound = dump::read_records(&records, |time, change| {
-            self.future.push((if timed { time } else { 0 }, change));
+        self.pending.reverse();
+        let valid_len = dump::read_records(&records, |time, change| {
+            self.pending.push((if timed { time } else { 0 }, change));
         });
-        // Reversed first, so that changes of one time keep the file's order.
-        self.future.reverse();
-        self.future.sort_by_key(|(time, _)| Reverse(*time));
-        self.read += sound as u64;
-        if sound < records.len() && !sources.is_live {
-            let problem =
-                format!("cut short or corrupt at byte {}; later code has no names", self.read);
-            warn(sources, &path, problem);
+        // The sort is stable, so reversing first keeps changes of one time in the file's order.
+        self.pending.reverse();
+        self.pending.sort_by_key(|(time, _)| Reverse(*time));
+        self.bytes_read += valid_len as u64;
+        if valid_len < records.len() && !files.is_live {
+            let problem = format!(
+                "cut short or corrupt at byte {}; later code has no names",
+                self.bytes_read
+            );
+            warn(files, &path, problem);
         }
         Ok(())
     }
@@ -166,6 +168,6 @@ fn read_from(path: &Path, offset: u64) -> io::Result<Bytes> {
     Storage::from_file(File::open(path)?)?.read(offset, u64::MAX)
 }
 
-fn warn(sources: &Sources, path: &Path, problem: String) {
-    sources.warn(Warning::JitFile { path: path.to_owned(), problem });
+fn warn(files: &ReferencedFiles, path: &Path, problem: String) {
+    files.warn(Warning::JitFile { path: path.to_owned(), problem });
 }

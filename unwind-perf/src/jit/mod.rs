@@ -58,7 +58,7 @@ pub struct JitSymbols {
 
 /// What was odd about a perf map's lines.
 #[derive(Default)]
-struct MapFaults {
+struct PerfMapProblems {
     malformed_lines: Vec<usize>,
     reused_addresses: usize,
 }
@@ -93,27 +93,28 @@ impl JitSymbols {
         self.from_dump.get(address).or_else(|| self.from_map.get(address)).map(|(_, symbol)| symbol)
     }
 
-    fn add_perf_map(&mut self, text: &[u8]) -> MapFaults {
-        let mut faults = MapFaults::default();
+    fn add_perf_map(&mut self, text: &[u8]) -> PerfMapProblems {
+        let mut problems = PerfMapProblems::default();
         for (index, line) in perf_map::lines(text).enumerate() {
             match line {
                 Line::Symbol(range, name) if !range.is_empty() => {
                     let name: Arc<str> = String::from_utf8_lossy(name).into();
+                    // A longer form of the same name is no sign that the address was reused.
                     let renames = |(_, older): (_, &JitSymbol)| !name.starts_with(&*older.name);
-                    faults.reused_addresses +=
+                    problems.reused_addresses +=
                         usize::from(self.from_map.overlapping(range.clone()).any(renames));
                     self.from_map.insert(range.clone(), JitSymbol { range, name, code: None });
                 }
-                Line::Malformed if faults.malformed_lines.len() < 5 => {
-                    faults.malformed_lines.push(index + 1)
+                Line::Malformed if problems.malformed_lines.len() < 5 => {
+                    problems.malformed_lines.push(index + 1)
                 }
                 _ => {}
             }
         }
-        faults
+        problems
     }
 
-    /// Returns the code that appeared, with its address.
+    /// Applies one record of a jitdump, and returns the code that appeared, with its address.
     fn apply(&mut self, change: Change) -> Option<(u64, Bytes)> {
         let (start, name, code) = match change {
             Change::Load { start, name, code } => {
