@@ -35,7 +35,8 @@ pub enum Error {
          use `perf script` for this recording"
     )]
     UnsupportedArchitecture(String),
-    /// [`Recording::samples`](crate::Recording::samples) was given the wrong type.
+    /// [`Recording::samples`](crate::Recording::samples) or
+    /// [`LiveSamples::new`](crate::LiveSamples::new) was given the wrong type.
     #[error("recorded on {0}, which is not the architecture that its samples were asked for in")]
     WrongArchitecture(Architecture),
     /// It was made with `-z`, and the `zstd` feature is off.
@@ -45,6 +46,10 @@ pub enum Error {
     #[error("not a usable jitdump: {0}")]
     #[non_exhaustive]
     JitDump(&'static str),
+    /// [`LiveSamples`](crate::LiveSamples) was given a damaged event or record.
+    #[error("not a usable event or record: {0}")]
+    #[non_exhaustive]
+    LiveInput(&'static str),
 }
 
 /// Something that is missing from a recording's stacks or names. Each is reported once.

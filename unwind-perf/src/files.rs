@@ -44,7 +44,6 @@ impl ReferencedFiles {
             is_live,
             clock_is_monotonic,
             modules: HashMap::new(),
-            /// The modules without contents that take the place of files that could not be loaded.
             stand_ins: HashMap::new(),
             pending_warnings: RefCell::default(),
             warnings: RefCell::default(),

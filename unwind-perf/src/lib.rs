@@ -20,6 +20,8 @@
 //! Recordings of x86-64, AArch64 and 32-bit ARM open on any host. They may be files, pipes or
 //! directories, compressed (feature `zstd`, on by default), cut short or unfinished. Generated code
 //! gets its names from `perf-PID.map` and from jitdumps, with no `perf inject` step.
+//!
+//! A profiler that calls `perf_event_open` itself gives its records to [`LiveSamples`] instead.
 
 #![deny(missing_docs, unsafe_code)]
 
@@ -29,10 +31,12 @@ mod files;
 mod format;
 mod jit;
 mod kernel;
+mod live;
 mod options;
 mod process;
 mod recording;
 mod registers;
+mod replay;
 mod sample;
 mod samples;
 mod tasks;
@@ -41,6 +45,7 @@ pub use error::{Error, Warning};
 pub use format::event::Event;
 pub use jit::{JitSymbol, JitSymbols};
 pub use kernel::KernelFrame;
+pub use live::LiveSamples;
 pub use options::Options;
 pub use recording::Recording;
 pub use sample::Sample;

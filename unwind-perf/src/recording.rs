@@ -5,16 +5,17 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use unwind_core::{Arch, Architecture};
+use unwind_core::Architecture;
 
 use crate::format::header::{Header, PREFIX_LEN, is_pipe_format};
 use crate::format::input::{Input, Storage};
-use crate::format::order::{EventRecord, OrderedRecords};
+use crate::format::order::OrderedRecords;
 use crate::format::record::kind;
 use crate::format::sample::{RawSample, RegisterWidth};
 use crate::format::stream::RecordStream;
+use crate::format::time_order::EventRecord;
 use crate::registers::kernel_architecture;
-use crate::{Error, Event, Options, Samples};
+use crate::{Error, Event, Warning};
 
 /// How many records may pass before the first sample tells a 32-bit process from its 64-bit kernel.
 const MAX_LOOKAHEAD: usize = 4096;
@@ -23,7 +24,8 @@ const MAX_LOOKAHEAD: usize = 4096;
 pub struct Recording {
     pub(crate) header: Header,
     pub(crate) records: OrderedRecords,
-    pub(crate) lookahead: VecDeque<EventRecord>,
+    /// The records that were read to find the first sample, and are still to be replayed.
+    lookahead: VecDeque<EventRecord>,
     pub(crate) kernel_architecture: Architecture,
     pub(crate) directory: Option<PathBuf>,
     architecture: Architecture,
@@ -168,16 +170,21 @@ impl Recording {
         self.len
     }
 
-    /// Starts to read the samples.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::WrongArchitecture`] unless `A` is the type for [`architecture`](Self::architecture).
-    pub fn samples<A: Arch>(self, options: &Options) -> Result<Samples<A>, Error> {
-        if A::ID != self.architecture {
-            return Err(Error::WrongArchitecture(self.architecture));
+    pub(crate) fn next_record(&mut self) -> Result<Option<EventRecord>, Error> {
+        match self.lookahead.pop_front() {
+            None => self.records.next(&self.header.events),
+            read_before => Ok(read_before),
         }
-        Ok(Samples::new(self, options))
+    }
+
+    /// What was wrong with the header and with the records, once they have ended.
+    pub(crate) fn take_damage(&mut self) -> impl Iterator<Item = Warning> + use<> {
+        let damage = match (self.header.damage.take(), self.records.take_damage()) {
+            // The header's warning already says why the records end early.
+            (Some(of_header), Some(Warning::CutShort)) => [Some(of_header), None],
+            (of_header, of_records) => [of_header, of_records],
+        };
+        damage.into_iter().flatten()
     }
 }
 

@@ -72,7 +72,7 @@ impl Event {
     }
 
     /// Reads a `perf_event_attr`, and returns the bytes after it.
-    pub(super) fn parse(bytes: &[u8]) -> Option<(Self, &[u8])> {
+    pub(crate) fn parse(bytes: &[u8]) -> Option<(Self, &[u8])> {
         let len = Cursor::at(bytes, 4).u32()?.max(OLDEST_ATTR_LEN);
         let (attr, rest) = bytes.split_at_checked(len as usize)?;
         // Fields that an older perf lacks are zero.
@@ -177,7 +177,7 @@ pub(crate) struct Events {
 }
 
 impl Events {
-    pub(super) fn add(&mut self, event: Event, ids: &[u8]) -> Result<(), &'static str> {
+    pub(crate) fn add(&mut self, event: Event, ids: &[u8]) -> Result<(), &'static str> {
         if self.list.len() == MAX_EVENTS || self.index_by_id.len() + ids.len() / 8 > MAX_EVENT_IDS {
             return Err("it lists more than the limit of 65,536 events or 4,194,304 ids");
         }

@@ -118,7 +118,7 @@ impl Header {
                         header.read_feature(feature, &record.body.slice(8..));
                     }
                 }
-                kind::BUILD_ID => header.add_build_id(&record),
+                kind::BUILD_ID => add_build_id(&mut header.build_ids, &record),
                 other if other >= kind::FIRST_SYNTHETIC => {}
                 _ => {
                     records.put_back(record);
@@ -138,7 +138,7 @@ impl Header {
             FEATURE_BUILD_ID => loop {
                 let header = RecordHeader::parse(cursor.take(HEADER_LEN.into())?)?;
                 let body = cursor.take(header.body_len().ok()?.into())?;
-                self.add_build_id(&header.with_body(bytes.slice_ref(body)));
+                add_build_id(&mut self.build_ids, &header.with_body(bytes.slice_ref(body)));
             },
             FEATURE_EVENT_DESC => {
                 let (count, attr_len) = (cursor.u32()?, cursor.u32()?);
@@ -153,13 +153,12 @@ impl Header {
         }
         Some(())
     }
+}
 
-    pub(crate) fn add_build_id(&mut self, record: &Record) {
-        if let Some((path, id)) =
-            record.build_id().filter(|(_, id)| id.iter().any(|&byte| byte != 0))
-        {
-            self.build_ids.insert(path.to_vec(), id.to_vec());
-        }
+/// Notes the build id in a BUILD_ID record under its path. An id of all zeroes means none.
+pub(crate) fn add_build_id(build_ids: &mut HashMap<Vec<u8>, Vec<u8>>, record: &Record) {
+    if let Some((path, id)) = record.build_id().filter(|(_, id)| id.iter().any(|&byte| byte != 0)) {
+        build_ids.insert(path.to_vec(), id.to_vec());
     }
 }
 

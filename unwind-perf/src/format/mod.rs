@@ -10,5 +10,6 @@ pub(crate) mod order;
 pub(crate) mod record;
 pub(crate) mod sample;
 pub(crate) mod stream;
+pub(crate) mod time_order;
 #[cfg(feature = "zstd")]
 mod zstd;

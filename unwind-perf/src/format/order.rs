@@ -1,24 +1,9 @@
-//! Puts records in time order.
-//!
-//! perf drains each CPU's buffer in turn and then writes FINISHED_ROUND. A record can still be
-//! older than one of the round before its own, but not than one of the round before that.
-
-use std::collections::BTreeMap;
+//! Reads the records of a recording's files in time order.
 
 use super::event::Events;
-use super::record::{Record, kind};
 use super::stream::RecordStream;
+use super::time_order::{EventRecord, MAX_WAITING_BYTES, TimeOrder};
 use crate::{Error, Warning};
-
-/// How much may wait for its turn. Beyond it the oldest record goes, whatever may follow.
-const MAX_WAITING_BYTES: usize = 512 << 20;
-const BOOKKEEPING_BYTES: usize = 192;
-
-pub(crate) struct EventRecord {
-    pub(crate) record: Record,
-    /// `None` if the record names an event that the header lacks.
-    pub(crate) event: Option<usize>,
-}
 
 /// Merges the files of a recording: one, or one a thread after `perf record --threads`.
 pub(crate) struct OrderedRecords {
@@ -50,80 +35,29 @@ impl OrderedRecords {
                 oldest = Some((time, part));
             }
         }
-        Ok(oldest.and_then(|(_, part)| part.pop()))
+        Ok(oldest.and_then(|(_, part)| part.order.pop_oldest()))
     }
 }
 
+/// The records of one file.
 struct OrderedStream {
     stream: RecordStream,
-    /// By time, then by place in the file.
-    waiting: BTreeMap<(u64, u64), EventRecord>,
-    waiting_bytes: usize,
-    budget: usize,
-    records_read: u64,
-    last_time: u64,
-    newest: u64,
-    newest_of_last_round: u64,
-    safe_until: u64,
+    order: TimeOrder,
 }
 
 impl OrderedStream {
-    fn new(stream: RecordStream, budget: usize) -> Self {
-        Self {
-            stream,
-            waiting: BTreeMap::new(),
-            waiting_bytes: 0,
-            budget,
-            records_read: 0,
-            last_time: 0,
-            newest: 0,
-            newest_of_last_round: 0,
-            safe_until: 0,
-        }
+    fn new(stream: RecordStream, max_waiting_bytes: usize) -> Self {
+        Self { stream, order: TimeOrder::new(max_waiting_bytes) }
     }
 
-    /// Reads until the oldest waiting record is safe to release.
+    /// Reads until the oldest waiting record may go, and gives its time.
     fn next_time(&mut self, events: &Events) -> Result<Option<u64>, Error> {
-        loop {
-            let oldest = self.waiting.first_key_value().map(|(&(time, _), _)| time);
-            if oldest.is_some_and(|time| time <= self.safe_until)
-                || self.waiting_bytes > self.budget
-            {
-                return Ok(oldest);
-            }
-            match self.stream.next()? {
-                Some(record) => self.add(record, events),
-                None => return Ok(oldest),
-            }
+        while !self.order.is_oldest_due()
+            && let Some(record) = self.stream.next()?
+        {
+            self.order.add(record, events);
         }
-    }
-
-    fn add(&mut self, record: Record, events: &Events) {
-        let (event, time) = match record.kind {
-            kind::FINISHED_ROUND => {
-                self.safe_until = std::mem::replace(&mut self.newest_of_last_round, self.newest);
-                return;
-            }
-            kind::BUILD_ID => (None, 0),
-            other if other >= kind::FIRST_SYNTHETIC => return,
-            _ => {
-                let event = events.index_of(&record);
-                let time = event.and_then(|index| events.list[index].time_of(&record));
-                // A record without a time stays behind its neighbour.
-                self.last_time = time.filter(|&time| time != u64::MAX).unwrap_or(self.last_time);
-                (event, self.last_time)
-            }
-        };
-        self.newest = self.newest.max(time);
-        self.records_read += 1;
-        self.waiting_bytes += record.body.len() + BOOKKEEPING_BYTES;
-        self.waiting.insert((time, self.records_read), EventRecord { record, event });
-    }
-
-    fn pop(&mut self) -> Option<EventRecord> {
-        let (_, next) = self.waiting.pop_first()?;
-        self.waiting_bytes -= next.record.body.len() + BOOKKEEPING_BYTES;
-        Some(next)
+        Ok(self.order.oldest_time())
     }
 }
 
@@ -131,6 +65,8 @@ impl OrderedStream {
 mod tests {
     use super::super::event::{Event, field};
     use super::super::input::{Input, Storage};
+    use super::super::record::kind;
+    use super::super::time_order::BOOKKEEPING_BYTES;
     use super::*;
 
     /// The order in which samples of these times come out, if `room` of them may wait.

@@ -101,6 +101,17 @@ pub(crate) struct Task {
 }
 
 impl Record {
+    /// Takes the first record off the front of `bytes`, without copying it.
+    pub(crate) fn split_off(bytes: &mut Bytes) -> Result<Self, &'static str> {
+        const CUT_SHORT: &str = "a record is cut short";
+        let header = RecordHeader::parse(bytes).ok_or(CUT_SHORT)?;
+        let len = usize::from(HEADER_LEN) + usize::from(header.body_len()?);
+        if bytes.len() < len {
+            return Err(CUT_SHORT);
+        }
+        Ok(header.with_body(bytes.split_to(len).slice(usize::from(HEADER_LEN)..)))
+    }
+
     pub(crate) fn is_kernel(&self) -> bool {
         self.misc & MISC_CPU_MODE == CPU_MODE_KERNEL
     }

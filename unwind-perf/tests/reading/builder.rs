@@ -107,7 +107,7 @@ impl Builder {
         self.raw(68, 0, &[])
     }
 
-    fn attr(&self) -> Vec<u8> {
+    pub(crate) fn attr(&self) -> Vec<u8> {
         let (sample_id_all, use_clockid, monotonic) = (1 << 18, 1 << 25, 1);
         let front = [
             pair(1, ATTR_LEN as u32),

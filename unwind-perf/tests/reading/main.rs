@@ -7,6 +7,7 @@ mod damage;
 mod jit;
 mod layouts;
 mod limits;
+mod live;
 mod memory;
 mod processes;
 
