@@ -4,7 +4,7 @@ use std::fmt;
 
 use stack_merge::{JitCode, JitFunction};
 use unwind_core::{
-    Arch, Architecture, Cause, CodeMap, Frame, FrameKind, Method, Registers, StackPointer,
+    Arch, Architecture, Cause, CodeMap, Frame, FrameKind, Method, Note, Registers, StackPointer,
     StackSlice, Stop, Walk, WalkOptions,
 };
 use unwind_process::{AddressSpace, Workspace};
@@ -120,21 +120,25 @@ impl<'a, A: Arch> Sample<'a, A> {
         workspace: &mut Workspace<A>,
         buffer: &'b mut [Frame],
     ) -> (&'b mut [Frame], Stop) {
-        let space = self.address_space();
-        let (frames, stop) = match self.registers().filter(|_| self.event.stack_size().is_some()) {
-            Some(registers) => {
-                let stack = StackSlice::new(registers.sp(), self.stack());
-                Walk::new(space, space, &stack, registers, workspace)
-                    .with_options(self.walk_options())
-                    .fill(buffer)
-            }
-            None => self.take_callchain(workspace, buffer),
-        };
-        let modules = frames
-            .iter()
-            .filter_map(|frame| Some(space.mapping_at(frame.lookup_address())?.module()));
-        self.files.warn_of_stand_ins(modules);
-        (frames, stop)
+        self.unwind_with(workspace, buffer, None)
+    }
+
+    /// Unwinds as [`unwind`](Self::unwind) does, and tells how it went.
+    ///
+    /// `on_note` gets the notes on each step, and `on_frame` then gets the frame that the step
+    /// found. Notes after the last frame say why the stack ends. With `--call-graph fp` the
+    /// kernel made the steps, so there are no notes between the frames.
+    ///
+    /// Like every walk with an [observer](WalkOptions::with_observer), it does not use cached rules.
+    pub fn unwind_observed<'b>(
+        &self,
+        workspace: &mut Workspace<A>,
+        buffer: &'b mut [Frame],
+        on_note: impl Fn(Note<'_>),
+        mut on_frame: impl FnMut(&Frame),
+    ) -> (&'b mut [Frame], Stop) {
+        let observer = Observer { on_note: &on_note, on_frame: &mut on_frame };
+        self.unwind_with(workspace, buffer, Some(observer))
     }
 
     /// The options that [`unwind`](Self::unwind) uses, for a walk of your own.
@@ -148,7 +152,35 @@ impl<'a, A: Arch> Sample<'a, A> {
         }
     }
 
-    /// One context's part of the callchain, or else the sampled instruction if it was there.
+    #[inline]
+    fn unwind_with<'b>(
+        &self,
+        workspace: &mut Workspace<A>,
+        buffer: &'b mut [Frame],
+        observer: Option<Observer<'_>>,
+    ) -> (&'b mut [Frame], Stop) {
+        let space = self.address_space();
+        let (frames, stop) = match self.registers().filter(|_| self.event.stack_size().is_some()) {
+            Some(registers) => {
+                let stack = StackSlice::new(registers.sp(), self.stack());
+                let mut walk = Walk::new(space, space, &stack, registers, workspace)
+                    .with_options(observed_by(&observer, self.walk_options()));
+                match observer {
+                    None => walk.fill(buffer),
+                    Some(observer) => fill_frame_by_frame(&mut walk, buffer, observer.on_frame),
+                }
+            }
+            None => self.take_callchain(workspace, buffer, observer),
+        };
+        let modules = frames
+            .iter()
+            .filter_map(|frame| Some(space.mapping_at(frame.lookup_address())?.module()));
+        self.files.warn_of_stand_ins(modules);
+        (frames, stop)
+    }
+
+    /// The kernel's or the user's part of the callchain. If that part is empty, the sampled
+    /// instruction takes its place, provided that the sample was taken in that context.
     fn chain(
         &self,
         context: u64,
@@ -161,16 +193,19 @@ impl<'a, A: Arch> Sample<'a, A> {
         addresses.chain(self.raw.ip.filter(|_| is_empty && was_sampled_there))
     }
 
+    /// Takes the user frames that the kernel found, up to the first that is not in code. The kernel
+    /// does not say why it stopped, so the stack counts as complete only if its last frame is a root.
     fn take_callchain<'b>(
         &self,
         workspace: &mut Workspace<A>,
         buffer: &'b mut [Frame],
+        mut observer: Option<Observer<'_>>,
     ) -> (&'b mut [Frame], Stop) {
         let space = self.address_space();
         let mut count = 0;
         let mut last = None;
         for address in self.chain(CONTEXT_USER, self.record.is_user()) {
-            // There is no SP to go by, and any will do to ask whether a frame is a root.
+            // A callchain has no SPs, but any SP will do to ask whether a frame is a root.
             let (registers, method) = match count {
                 0 => (Registers::<A>::new(address, A::WORD), Method::Registers),
                 _ => (Registers::at_return(address, A::WORD), Method::FramePointer),
@@ -185,6 +220,9 @@ impl<'a, A: Arch> Sample<'a, A> {
             };
             (*slot, last) = (frame, Some(registers));
             count += 1;
+            if let Some(observer) = &mut observer {
+                (observer.on_frame)(&frame);
+            }
         }
         let stop = match last {
             None if self.process.highest_address == 0 && self.record.is_kernel() => Stop::Complete,
@@ -192,6 +230,7 @@ impl<'a, A: Arch> Sample<'a, A> {
             Some(registers) => {
                 let no_stack = StackSlice::new(registers.sp(), &[]);
                 match Walk::new(space, space, &no_stack, &registers, workspace)
+                    .with_options(observed_by(&observer, WalkOptions::new()))
                     .fill(&mut [Frame::default()])
                 {
                     (_, Stop::Complete) => Stop::Complete,
@@ -201,6 +240,32 @@ impl<'a, A: Arch> Sample<'a, A> {
         };
         (&mut buffer[..count], stop)
     }
+}
+
+struct Observer<'o> {
+    on_note: &'o dyn Fn(Note<'_>),
+    on_frame: &'o mut dyn FnMut(&Frame),
+}
+
+fn observed_by<'o>(observer: &Option<Observer<'o>>, options: WalkOptions<'o>) -> WalkOptions<'o> {
+    observer.as_ref().map_or(options, |observer| options.with_observer(observer.on_note))
+}
+
+/// Does what [`Walk::fill`] does, but reports each frame before the next step is made.
+fn fill_frame_by_frame<'b, A: Arch>(
+    walk: &mut Walk<'_, A, AddressSpace<A>, StackSlice<'_>>,
+    buffer: &'b mut [Frame],
+    on_frame: &mut dyn FnMut(&Frame),
+) -> (&'b mut [Frame], Stop) {
+    let mut count = 0;
+    for frame in walk.by_ref() {
+        let Some(slot) = buffer.get_mut(count) else { break };
+        *slot = frame;
+        count += 1;
+        on_frame(&frame);
+    }
+    // A walk that has not ended was left because a frame did not fit.
+    (&mut buffer[..count], walk.stop().unwrap_or(Stop::Short(Cause::BufferFull)))
 }
 
 /// With this, a [`Merge`](stack_merge::Merge) of the sample's frames names and folds JIT code.

@@ -9,6 +9,7 @@ mod layouts;
 mod limits;
 mod live;
 mod memory;
+mod observed;
 mod processes;
 
 use unwind_core::{Frame, X86_64};
