@@ -19,9 +19,9 @@ use crate::{LoadError, LoadErrorKind, Module};
 /// Tell it of each executable mapping, oldest first; a new one replaces whatever it covers. Walks
 /// through it do not allocate, lock or touch the disk.
 ///
-/// A clone is a snapshot that takes constant time. Cached rules carry over to whichever of the two
-/// changes first, so "clone, change, publish" keeps workspaces warm. For a second process that runs
-/// beside this one, use [`fork`](Self::fork).
+/// A clone is a snapshot that takes constant time. Workspaces keep their cached rules for whichever
+/// of the two changes first, so you can change a clone and put it in the original's place without
+/// slowing the next walks. For a second process that runs beside this one, use [`fork`](Self::fork).
 #[derive(Clone)]
 pub struct AddressSpace<A> {
     code: RangeMap<Backing>,
@@ -60,6 +60,7 @@ impl<A: Arch> AddressSpace<A> {
         module: &Module,
     ) -> Result<(), LoadError> {
         if module.bytes().is_none() {
+            // A missing module has no segments, so its file offsets serve as its addresses.
             let bias = LoadBias::new(range.start.wrapping_sub(file_offset));
             let (module, extent) = (Some(module.clone()), range.clone());
             self.insert(range, Backing { module, bias, extent, bytes: Bytes::new() });
@@ -72,6 +73,7 @@ impl<A: Arch> AddressSpace<A> {
         let mapped = offset..offset.saturating_add(range.end.saturating_sub(range.start));
         let segment = mapped_segment(&module.image().segments, mapped).ok_or_else(no_code)?;
         let segment_start = range.start.wrapping_sub(offset).wrapping_add(segment.offset);
+        // The mapping is rounded to pages. What it shows beyond the segment is no longer code.
         self.unmap(range.clone());
         self.add_segment(
             module,
@@ -97,8 +99,8 @@ impl<A: Arch> AddressSpace<A> {
 
     /// Adds executable memory that no file backs, and whose bytes are not known.
     ///
-    /// Whole huge pages in the middle of a module's code stay that module's: programs move their
-    /// text onto such pages.
+    /// There is one exception. Some programs move their own code onto huge pages, so a range of whole
+    /// 2 MiB pages that lies within a module's code stays that module's.
     pub fn map_anonymous(&mut self, range: Range<u64>) {
         let backing = moved_code(&self.code, &range).cloned().unwrap_or_default();
         self.insert(range, backing);
