@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::io;
 
-use crate::{StackBounds, os, page_start};
+use crate::StackBounds;
+use crate::os::{self, page_start};
 
 thread_local! {
     static TOP: Cell<usize> = const { Cell::new(0) };
@@ -39,8 +40,12 @@ fn register(local: usize) {
 /// The furthest that a local may lie below a registered top and count as being on the same stack.
 const MAX_DEPTH: usize = 8 << 20;
 
-/// Falls back on the registered top if the system gave no answer. `here` is a live local.
-pub(crate) fn improve(answer: io::Result<StackBounds>, here: usize) -> io::Result<StackBounds> {
+/// Falls back on the registered top if the system gave no answer. `here` is the address of a
+/// live local variable.
+pub(crate) fn or_registered(
+    answer: io::Result<StackBounds>,
+    here: usize,
+) -> io::Result<StackBounds> {
     let top = TOP.get();
     if answer.is_ok() || top == 0 {
         return answer;
@@ -70,7 +75,7 @@ mod tests {
 
     #[test]
     fn the_error_stands_without_a_registered_top() {
-        assert!(improve(refused(), 0x1000).is_err());
+        assert!(or_registered(refused(), 0x1000).is_err());
     }
 
     #[test]
@@ -81,7 +86,7 @@ mod tests {
         register(here);
         let (stack, deep) = far_below(|deep| {
             register(deep);
-            (improve(refused(), deep).unwrap(), deep)
+            (or_registered(refused(), deep).unwrap(), deep)
         });
         assert_eq!(stack.top(), page_start(here) + os::page_size());
         assert!(stack.readable().contains(&deep));
@@ -99,7 +104,7 @@ mod tests {
             start.addr()
         };
         register(start + 2 * page);
-        assert_eq!(improve(refused(), start).unwrap().readable().start, start + 2 * page);
+        assert_eq!(or_registered(refused(), start).unwrap().readable().start, start + 2 * page);
     }
 
     #[test]
@@ -107,7 +112,8 @@ mod tests {
     fn mapped_memory_is_joined_to_the_top_only_as_far_as_the_limit() {
         let memory = vec![0u8; 9 << 20];
         register(memory.as_ptr_range().end.addr() - 1);
-        let depth = |below: usize| improve(refused(), TOP.get() - below).unwrap().readable().len();
+        let depth =
+            |below: usize| or_registered(refused(), TOP.get() - below).unwrap().readable().len();
         assert_eq!(depth(8 << 20), 8 << 20);
         assert_eq!(depth((8 << 20) + 1), os::page_size());
     }
@@ -115,7 +121,7 @@ mod tests {
     #[test]
     fn a_local_on_another_stack_is_not_joined_to_the_top() {
         register_top();
-        let stack = improve(refused(), 0x1000).unwrap();
+        let stack = or_registered(refused(), 0x1000).unwrap();
         assert_eq!(stack.readable().len(), os::page_size());
     }
 }

@@ -1,5 +1,8 @@
 //! One module for each family of systems, all with the same functions.
 
+mod page;
+pub(crate) use page::{page_size, page_start};
+
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]

@@ -13,10 +13,6 @@ pub(crate) fn alternate() -> Option<StackBounds> {
     None
 }
 
-pub(crate) fn page_size() -> usize {
-    4096
-}
-
 pub(crate) fn is_readable(_: Range<usize>) -> bool {
     true
 }

@@ -6,12 +6,14 @@ use std::os::unix::thread::JoinHandleExt;
 use std::thread::JoinHandle;
 use std::{io, ptr};
 
-use crate::{StackBounds, page_start};
+use super::{page_size, page_start};
+use crate::StackBounds;
 
 /// The system's name for a thread: a `pthread_t`, or a handle on Windows.
 pub type RawThread = libc::pthread_t;
 
-/// Without a limit glibc reports all the way down to the heap, which can later grow into the range.
+/// How deep a main stack without a limit is taken to be. glibc reports such a stack all the way
+/// down to the heap, which can later grow into that range.
 const UNLIMITED_DEPTH: usize = if usize::BITS > 32 { 1 << 30 } else { 64 << 20 };
 
 /// What the C library says, before its quirks are corrected.
@@ -122,8 +124,11 @@ unsafe fn query(thread: RawThread) -> io::Result<Reported> {
     })
 }
 
-/// Every other thread's descriptor lies in or just above its stack, far from the auxiliary vector.
-/// Comparing ids would mistake the child of a `fork` from another thread for the main thread.
+/// Whether this is the stack that the kernel made for the process, which has the auxiliary vector
+/// at its top. Any other stack has its thread's descriptor in it or just above it.
+///
+/// Comparing the thread's id with the process's would not do: after a `fork` from another thread,
+/// the ids are equal in the child, but its stack is still an ordinary one.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 fn is_main_stack(stack: &Range<usize>, thread: RawThread) -> bool {
     // SAFETY: `getauxval` has no preconditions.
@@ -182,12 +187,7 @@ pub(crate) fn alternate() -> Option<StackBounds> {
         .then(|| StackBounds::new(bottom, bottom, bottom.saturating_add(stack.ss_size)))
 }
 
-pub(crate) fn page_size() -> usize {
-    // SAFETY: `sysconf` has no preconditions.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).unwrap_or(4096)
-}
-
-/// Unlike a probe of each page, this cannot make the main stack grow.
+/// Whether the range has no hole. Unlike a read of each page, asking cannot make the main stack grow.
 fn is_mapped(range: Range<usize>) -> bool {
     let start = page_start(range.start);
     let pointer = ptr::without_provenance_mut(start);
@@ -203,8 +203,8 @@ pub(crate) fn is_readable(range: Range<usize>) -> bool {
         && !(page_start(range.start)..range.end).step_by(page_size()).any(is_guard)
 }
 
-/// The kernel reads a new signal mask before it looks at what to do with it, so an invalid request
-/// tells without changing anything.
+/// Whether the page cannot be read. `rt_sigprocmask` copies the new mask before it checks the
+/// request, so an invalid request tests an address without changing anything.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 fn is_guard(page: usize) -> bool {
     const INVALID_REQUEST: isize = -1;

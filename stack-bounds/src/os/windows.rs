@@ -12,7 +12,6 @@ use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEMORY_BASIC_INFORMATION, PAGE_GUARD, PAGE_READWRITE, VirtualQuery,
 };
-use windows_sys::Win32::System::SystemInformation::{GetSystemInfo, SYSTEM_INFO};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetCurrentThreadStackLimits};
 
 use crate::StackBounds;
@@ -114,13 +113,6 @@ fn is_open(region: &MEMORY_BASIC_INFORMATION) -> bool {
 
 pub(crate) fn alternate() -> Option<StackBounds> {
     None
-}
-
-pub(crate) fn page_size() -> usize {
-    let mut system = SYSTEM_INFO::default();
-    // SAFETY: `system` is valid for the write.
-    unsafe { GetSystemInfo(&mut system) };
-    system.dwPageSize as usize
 }
 
 pub(crate) fn is_readable(range: Range<usize>) -> bool {
