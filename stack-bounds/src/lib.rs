@@ -27,7 +27,7 @@
 //! | musl | `pthread_getattr_np` | The main thread's size is only what is mapped so far |
 //! | Android | `pthread_getattr_np` | The guard inside the range; an abort without `/proc` |
 //! | FreeBSD | `pthread_attr_get_np` | The main stack grows on demand |
-//! | macOS | `pthread_get_stackaddr_np` | Wrong or unaligned sizes for the main thread |
+//! | macOS | `pthread_get_stackaddr_np` | Wrong or unaligned sizes for the main thread; the linker's `-stack_size` |
 //! | Windows | The thread information block | Guard pages and uncommitted pages |
 //!
 //! Elsewhere, and in sandboxes that forbid the query, [`register_top`] supplies the top.

@@ -1,5 +1,7 @@
 //! One module for each family of systems, all with the same functions.
 
+#[cfg(any(target_vendor = "apple", test))]
+mod apple;
 mod page;
 pub(crate) use page::{page_size, page_start};
 

@@ -49,6 +49,8 @@ pub(crate) unsafe fn of_thread(thread: RawThread) -> io::Result<StackBounds> {
         return Ok(StackBounds::new(start, readable_from, top));
     }
     let limit = stack_limit();
+    #[cfg(target_vendor = "apple")]
+    let limit = super::apple::main_stack_size(super::apple::load_commands(), limit);
     let by_limit = top.saturating_sub(page_start(limit.unwrap_or(UNLIMITED_DEPTH)));
     let bottom = if cfg!(target_env = "musl") {
         start.min(by_limit) // musl reports only what is mapped so far.
