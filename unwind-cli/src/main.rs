@@ -4,16 +4,19 @@
 
 mod compare;
 mod explain;
+mod message;
 mod names;
 mod read;
 mod report;
 mod script;
 mod text;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::message::print_message;
 
 /// Turns perf.data into stacks, flame graphs and profiles
 #[derive(Parser)]
@@ -54,7 +57,7 @@ fn main() -> ExitCode {
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {
-            tell("error", format_args!("{error:#}"));
+            print_message("error", format_args!("{error:#}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
@@ -63,9 +66,4 @@ fn main() -> ExitCode {
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
-
-/// Unlike `eprintln!`, this survives a closed stderr.
-fn tell(level: &str, message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{level}: {}", text::printable(&message.to_string()));
 }

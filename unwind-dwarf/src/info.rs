@@ -3,11 +3,11 @@
 use core::fmt;
 use core::ops::{Deref, Range};
 
-use unwind_core::{FileAddress, LoadBias};
+use unwind_core::FileAddress;
 
 use crate::entry::{Kind, Section};
 use crate::index::{Header, Index};
-use crate::{AddressSize, Dwarf};
+use crate::reader::AddressSize;
 
 /// A module's `.eh_frame` or `.debug_frame`, wherever the module is loaded.
 ///
@@ -73,12 +73,6 @@ impl<D: Deref<Target = [u8]>> CallFrameInfo<D> {
             self.lookup = Lookup::Built { pairs: pairs.into_flattened(), code_base };
         }
         self
-    }
-
-    /// The unwinder for the module, loaded with this bias.
-    #[inline]
-    pub fn loaded_at(&self, bias: LoadBias) -> Dwarf<'_, D> {
-        Dwarf { info: self, bias }
     }
 
     #[inline]

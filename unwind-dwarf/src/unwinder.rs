@@ -18,8 +18,16 @@ use crate::{CallFrameInfo, describe, quirks};
 /// An address that no FDE covers is [not its own](Answer::NotMine).
 #[derive(Debug)]
 pub struct Dwarf<'a, D> {
-    pub(crate) info: &'a CallFrameInfo<D>,
-    pub(crate) bias: LoadBias,
+    info: &'a CallFrameInfo<D>,
+    bias: LoadBias,
+}
+
+impl<D: Deref<Target = [u8]>> CallFrameInfo<D> {
+    /// The unwinder for the module, loaded with this bias.
+    #[inline]
+    pub fn loaded_at(&self, bias: LoadBias) -> Dwarf<'_, D> {
+        Dwarf { info: self, bias }
+    }
 }
 
 impl<D> Clone for Dwarf<'_, D> {

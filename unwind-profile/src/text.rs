@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unwind_process::Module;
+
 /// `name` without anything that would end a frame or a line, or that XML forbids.
 pub(crate) fn folded_name(name: &str) -> Cow<'_, str> {
     let is_unprintable =
@@ -38,4 +40,10 @@ pub(crate) const NO_BREAK_SPACE: char = '\u{a0}';
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The last part of a module's path.
+pub(crate) fn library_name(module: &Module) -> String {
+    let path = module.path();
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }

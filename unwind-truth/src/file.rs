@@ -1,6 +1,6 @@
 //! A recording as bytes.
 
-use serde::{Deserialize, Serializer};
+use serde::Deserialize;
 
 use crate::recording::{BLOCK, Contents, MAX_STACK_COPY, StackCopy, StoredSample};
 use crate::{Error, Image, Recording};
@@ -38,11 +38,6 @@ impl Recording {
             postcard::to_allocvec(&self.contents).expect("numbers and vectors always serialise");
         [MAGIC, &[VERSION], &miniz_oxide::deflate::compress_to_vec_zlib(&unpacked, 9)].concat()
     }
-}
-
-/// Deriving `Serialize` for [`Image`] would make serde part of the public API.
-pub(crate) fn write_images<S: Serializer>(images: &[Image], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(images.iter().map(|it| (&it.name, it.bias, &it.segments, &it.bytes)))
 }
 
 /// Reads the fields in the order of their declaration, with one budget for all lists.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use unwind_core::{Architecture, LoadBias, Version};
 
 /// Stacks are kept in aligned blocks of this size, each stored once.
@@ -32,12 +32,17 @@ pub(crate) enum Machine {
 #[derive(Serialize)]
 pub(crate) struct Contents {
     pub(crate) machine: Machine,
-    #[serde(serialize_with = "crate::file::write_images")]
+    #[serde(serialize_with = "write_images")]
     pub(crate) images: Vec<Image>,
     /// A forest: each caller's parent comes before it.
     pub(crate) callers: Vec<Caller>,
     pub(crate) blocks: Vec<u8>,
     pub(crate) samples: Vec<StoredSample>,
+}
+
+/// Deriving `Serialize` for [`Image`] would make serde part of the public API.
+fn write_images<S: Serializer>(images: &[Image], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(images.iter().map(|it| (&it.name, it.bias, &it.segments, &it.bytes)))
 }
 
 /// An ELF file, or a page of code that belongs to none.

@@ -2,7 +2,7 @@
 
 use unwind_core::{Arch, Registers, X86_64};
 
-use super::MAX_FRAMES;
+use super::interface::MAX_FRAMES;
 
 pub(crate) struct BareLoop(pub(crate) Vec<u64>);
 

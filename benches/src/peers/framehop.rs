@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
 use unwind_core::{Arch, X86_64};
 
-use super::{Library, MAX_FRAMES, Replayer};
+use super::interface::{Library, MAX_FRAMES, Replayer};
 use crate::recordings::Sample;
 
 struct Framehop {

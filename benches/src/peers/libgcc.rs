@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::{MAX_FRAMES, Tracer};
+use super::interface::{MAX_FRAMES, Tracer};
 
 const GO_ON: c_int = 0;
 const END_OF_STACK: c_int = 5;

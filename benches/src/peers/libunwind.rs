@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::hint::black_box;
 use std::mem::transmute;
 
-use super::{MAX_FRAMES, Tracer};
+use super::interface::{MAX_FRAMES, Tracer};
 
 type Backtrace = unsafe extern "C" fn(*mut u64, c_int) -> c_int;
 type SetCachingPolicy = unsafe extern "C" fn(*mut c_void, c_int) -> c_int;

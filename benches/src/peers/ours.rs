@@ -3,7 +3,7 @@
 use unwind_core::{Arch, Frame, LoadBias, Method, StackSlice, Walk, X86_64};
 use unwind_process::{AddressSpace, Module, Workspace};
 
-use super::{Library, MAX_FRAMES, Replayer, Tracer};
+use super::interface::{Library, MAX_FRAMES, Replayer, Tracer};
 use crate::recordings::Sample;
 
 pub(crate) struct Ours<A: Arch> {

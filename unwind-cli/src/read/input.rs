@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use unwind_perf::{Event, Options, Recording};
 
-use super::Session;
-
 /// The arguments that every command shares.
 #[derive(clap::Args, Clone)]
 #[group(skip)]
@@ -48,7 +46,7 @@ impl Input {
         self.debug_dir.iter().fold(Default::default(), unwind_process::Loader::with_debug_directory)
     }
 
-    pub(crate) fn open(&self) -> Result<Session> {
+    pub(super) fn open_recording(&self) -> Result<Recording> {
         for directory in self.sysroot.iter().chain(&self.buildid_dir).chain(&self.debug_dir) {
             ensure!(directory.is_dir(), "{}: not a directory", directory.display());
         }
@@ -64,9 +62,7 @@ impl Input {
             ),
             error => error.into(),
         });
-        let recording = recording.with_context(|| self.name())?;
-        let events = self.select_events(recording.events())?;
-        Ok(Session::new(recording, self.clone(), events))
+        recording.with_context(|| self.name())
     }
 
     pub(super) fn allows(&self, pid: i32, tid: i32) -> bool {
@@ -74,7 +70,8 @@ impl Input {
         allows(&self.pid, pid) && allows(&self.tid, tid)
     }
 
-    fn select_events(&self, events: &[Event]) -> Result<Vec<bool>> {
+    /// Says of each event whether `--event` asks for it.
+    pub(super) fn select_events(&self, events: &[Event]) -> Result<Vec<bool>> {
         let Some(wanted) = &self.event else { return Ok(vec![true; events.len()]) };
         // Modifiers may be left out: `cycles` is `cycles:u`.
         let matches = |event: &Event| {

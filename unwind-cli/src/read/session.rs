@@ -6,11 +6,13 @@ use unwind_core::Arch;
 use unwind_perf::{Recording, Sample};
 
 use super::Input;
+use crate::message::print_message;
 
 /// An open recording, and which of its samples are wanted.
 pub(crate) struct Session {
     pub(crate) recording: Recording,
     input: Input,
+    /// Whether each of the recording's events is wanted.
     events: Vec<bool>,
     pub(super) progress: ProgressBar,
 }
@@ -18,12 +20,16 @@ pub(crate) struct Session {
 /// Whether to go on to the next sample.
 pub(crate) type Flow = std::ops::ControlFlow<()>;
 
-impl Session {
-    /// `events` says of each of the recording's events whether it is wanted.
-    pub(super) fn new(recording: Recording, input: Input, events: Vec<bool>) -> Self {
-        Self { recording, input, events, progress: ProgressBar::hidden() }
+impl Input {
+    /// Opens the recording that the command line names.
+    pub(crate) fn open(&self) -> Result<Session> {
+        let recording = self.open_recording()?;
+        let events = self.select_events(recording.events())?;
+        Ok(Session { recording, input: self.clone(), events, progress: ProgressBar::hidden() })
     }
+}
 
+impl Session {
     /// Draws a progress bar if stderr is a terminal.
     pub(crate) fn with_progress(mut self) -> Self {
         let (bar, template) = match self.recording.size() {
@@ -58,7 +64,7 @@ impl Session {
                 None => flow = Flow::Break(()),
             }
             while let Some(warning) = samples.next_warning() {
-                progress.suspend(|| crate::tell("warning", warning));
+                progress.suspend(|| print_message("warning", warning));
             }
             if seen % 256 == 0 {
                 progress.set_position(samples.bytes_read());

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::Value;
 use unwind_core::FrameKind;
 
-use super::Layout;
+use super::layout::Layout;
 use crate::names::{Function, Names};
 use crate::read::{Place, Site, Stack};
 

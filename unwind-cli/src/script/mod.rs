@@ -1,6 +1,7 @@
 //! `unwind script`: every sample's stack.
 
 mod json;
+mod layout;
 mod perf_text;
 
 use std::io::{self, IsTerminal, Write};
@@ -9,8 +10,8 @@ use anyhow::{Context, Result};
 use unwind_perf::Event;
 use unwind_profile::Symbolizer;
 
-use crate::names::Names;
-use crate::read::{Input, Session, Site, Stack, for_each_stack};
+use self::layout::Layout;
+use crate::read::{Input, Session, for_each_stack};
 
 const WRITE_SIZE: usize = 128 << 10;
 
@@ -40,18 +41,6 @@ enum Format {
     Text,
     /// One object a line
     Json,
-}
-
-/// A way to print samples. A site's part is made once, and copied into each sample that has it.
-trait Layout {
-    fn event(name: &str) -> String;
-    fn site(site: &Site, names: Option<&Names>) -> String;
-    fn sample(
-        stack: &Stack<'_>,
-        event: &str,
-        sites: &[String],
-        out: &mut Vec<u8>,
-    ) -> io::Result<()>;
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {

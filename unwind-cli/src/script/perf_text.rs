@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use stack_merge::MergedFrame;
 
-use super::Layout;
+use super::layout::Layout;
 use crate::names::{Names, UNKNOWN};
 use crate::read::{Site, Stack};
 use crate::text::printable;

@@ -7,15 +7,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use addr2line::Context;
-use addr2line::gimli::{self, AbbreviationsCacheStrategy, EndianSlice, LittleEndian, SectionId};
+use addr2line::gimli::{self, AbbreviationsCacheStrategy, LittleEndian, SectionId};
 use object::{File, Object};
 use unwind_process::Module;
 
-use super::elf::{self, Buffers};
+use super::elf::{self, Buffers, Reader};
 use super::nesting::Nesting;
 use crate::text::hex;
-
-pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 pub(super) struct Dwarf<'a> {
     context: Context<Reader<'a>>,

@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
+use addr2line::gimli::{EndianSlice, LittleEndian};
 use object::{CompressionFormat, File, Object, ObjectSection};
 use typed_arena::Arena;
 
 /// The most that a compressed section may grow to, in bytes and as a factor.
 const MAX_DECOMPRESSED: u64 = 2 << 30;
 const MAX_COMPRESSION_RATIO: u64 = 1024;
+
+/// A section's bytes, in the form in which gimli reads them.
+pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Keeps decompressed bytes for as long as the tables that borrow them.
 pub(super) type Buffers = Arena<Vec<u8>>;

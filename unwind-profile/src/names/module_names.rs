@@ -12,7 +12,8 @@ use super::dwarf::Dwarf;
 use super::elf::{self, Buffers};
 use super::plt::Plt;
 use super::symbols::Symbols;
-use super::{Function, Location, library_name};
+use super::{Function, Location};
+use crate::text::library_name;
 
 struct Files {
     module: Module,

@@ -8,10 +8,9 @@ use fxprof_processed_profile as fx;
 use stack_merge::Tier;
 use unwind_process::Module;
 
-use crate::names::library_name;
 use crate::profile::{Moment, Stack};
 use crate::sites::{Kind, Site};
-use crate::text::hex;
+use crate::text::{hex, library_name};
 use crate::{Profile, Unit};
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {

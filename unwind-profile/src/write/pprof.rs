@@ -11,9 +11,8 @@ use prost::Message;
 use unwind_process::Module;
 
 use super::pprof_schema as proto;
-use crate::names::library_name;
 use crate::sites::{Kind, Line, Site};
-use crate::text::hex;
+use crate::text::{hex, library_name};
 use crate::{IndexMap, IndexSet, Profile, Unit};
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {

@@ -1,0 +1,19 @@
+//! What the text and the JSON of `unwind script` have in common.
+
+use std::io;
+
+use crate::names::Names;
+use crate::read::{Site, Stack};
+
+/// A way to print samples. The text for an event or a site is made only once, and is then copied
+/// into each sample that needs it.
+pub(super) trait Layout {
+    fn event(name: &str) -> String;
+    fn site(site: &Site, names: Option<&Names>) -> String;
+    fn sample(
+        stack: &Stack<'_>,
+        event: &str,
+        sites: &[String],
+        out: &mut Vec<u8>,
+    ) -> io::Result<()>;
+}
