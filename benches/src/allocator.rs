@@ -9,10 +9,10 @@ thread_local! {
     static HOOK: Cell<Option<*mut dyn FnMut()>> = const { Cell::new(None) };
 }
 
-struct Watched;
+struct TrackingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Watched = Watched;
+static ALLOCATOR: TrackingAllocator = TrackingAllocator;
 
 fn note_allocation(size: usize) {
     HELD.set(HELD.get() + size as isize);
@@ -25,7 +25,7 @@ fn note_allocation(size: usize) {
 }
 
 // SAFETY: it leaves the work to `System`, under the same promises from the caller.
-unsafe impl GlobalAlloc for Watched {
+unsafe impl GlobalAlloc for TrackingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         note_allocation(layout.size());
         // SAFETY: see above.

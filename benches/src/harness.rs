@@ -7,15 +7,15 @@ use criterion::{Criterion, SamplingMode};
 
 use crate::table::Table;
 
-pub(crate) struct Bench {
-    criterion: Criterion<PerUnit>,
+pub(crate) struct Harness {
+    criterion: Criterion<NanosecondsPerUnit>,
     pub(crate) table: Table,
 }
 
-impl Bench {
+impl Harness {
     pub(crate) fn from_args() -> Self {
         let criterion = Criterion::default()
-            .with_measurement(PerUnit(WallTime))
+            .with_measurement(NanosecondsPerUnit(WallTime))
             .sample_size(10)
             .nresamples(2000)
             .warm_up_time(Duration::from_millis(200))
@@ -43,8 +43,8 @@ impl Bench {
         median(results)
     }
 
-    /// The same for two sides, whose number `pass` is given. The medians are of passes that take
-    /// turns, so that a machine whose speed drifts favours neither.
+    /// Measures two sides and gives the median of each. `pass` is told which side to run, 0 or 1.
+    /// The sides take turns, so that a machine whose speed drifts favours neither.
     pub(crate) fn compare(
         &mut self,
         work: &str,
@@ -67,9 +67,9 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
 }
 
 /// Lets criterion report a frame's fractions of a nanosecond, which a `Duration` cannot hold.
-struct PerUnit(WallTime);
+struct NanosecondsPerUnit(WallTime);
 
-impl Measurement for PerUnit {
+impl Measurement for NanosecondsPerUnit {
     type Intermediate = <WallTime as Measurement>::Intermediate;
     type Value = f64;
 

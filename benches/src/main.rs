@@ -19,16 +19,16 @@ fn main() {
     if start_up::serve_as_child() {
         return;
     }
-    let mut bench = harness::Bench::from_args();
-    // First, while this process is small: a child's peak memory starts at its parent's.
-    tool::run(&mut bench);
-    recorded::run(&mut bench);
-    methods::run(&mut bench);
-    live::run(&mut bench);
-    frame_pointers::run(&mut bench);
-    signal::run(&mut bench);
-    labels::run(&mut bench);
-    jit::run(&mut bench);
-    start_up::run(&mut bench);
-    println!("{}", bench.table);
+    let mut harness = harness::Harness::from_args();
+    // A child's peak memory starts at its parent's, so this runs while the process is still small.
+    tool::run(&mut harness);
+    recorded::run(&mut harness);
+    methods::run(&mut harness);
+    live::run(&mut harness);
+    frame_pointers::run(&mut harness);
+    signal::run(&mut harness);
+    labels::run(&mut harness);
+    jit::run(&mut harness);
+    start_up::run(&mut harness);
+    println!("{}", harness.table);
 }

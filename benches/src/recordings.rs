@@ -15,11 +15,11 @@ pub(crate) const ARM_TOOLS: [&str; 3] =
 
 pub(crate) struct Sample<A: Arch> {
     pub(crate) registers: Registers<A>,
-    /// From SP up.
+    /// A copy of the stack, from SP upwards.
     pub(crate) stack: Box<[u8]>,
 }
 
-/// One process, in the order of time.
+/// The samples of one process, in the order in which they were taken.
 pub(crate) struct Samples<A: Arch> {
     pub(crate) space: AddressSpace<A>,
     pub(crate) samples: Vec<Sample<A>>,
@@ -42,7 +42,7 @@ impl Program {
     }
 
     pub(crate) fn perf_data(&self) -> PathBuf {
-        kept(&format!("{}.perf.data", self.name), |path| {
+        cached_file(&format!("{}.perf.data", self.name), |path| {
             let options = "record --quiet --no-buildid-cache -e cpu-clock:u -F 4000 --call-graph dwarf,32768 -o";
             let mut perf = Command::new("perf");
             run(perf
@@ -73,7 +73,7 @@ impl Program {
 
 /// A Thumb program that has both EHABI tables and `.debug_frame`.
 fn arm_program() -> PathBuf {
-    kept("arm", |path| {
+    cached_file("arm", |path| {
         let options = "-O2 -g -mthumb -static -Wno-psabi work.cc arm_main.cc -o";
         run(Command::new(ARM_TOOLS[0]).args(options.split(' ')).arg(path));
     })
@@ -87,15 +87,16 @@ fn static_space(program: &Path) -> AddressSpace<Arm> {
 
 /// The address space of [`arm_samples`], with EHABI tables alone.
 pub(crate) fn arm_space_without_dwarf() -> AddressSpace<Arm> {
-    static_space(&kept("arm-without-dwarf", |path| {
+    static_space(&cached_file("arm-without-dwarf", |path| {
         run(Command::new(ARM_TOOLS[1]).arg("--strip-debug").arg(arm_program()).arg(path));
     }))
 }
 
 pub(crate) fn arm_samples() -> Samples<Arm> {
     let (program, emulator) = (arm_program(), ARM_TOOLS[2]);
-    let output = kept("arm.samples", |path| {
-        // Otherwise qemu delivers signals only at the start of a block. The name changed in 8.1.
+    let output = cached_file("arm.samples", |path| {
+        // Unless it translates one instruction at a time, qemu delivers signals only at the start
+        // of a block. The variable that asks for that was renamed in qemu 8.1.
         let one_by_one = [("QEMU_SINGLESTEP", "1"), ("QEMU_ONE_INSN_PER_TB", "1")];
         run(Command::new(emulator)
             .envs(one_by_one)
@@ -118,7 +119,7 @@ pub(crate) fn arm_samples() -> Samples<Arm> {
 }
 
 /// Says which of these programs is not on the `PATH`, if one is not.
-pub(crate) fn lacking(tools: &[&str]) -> Option<String> {
+pub(crate) fn missing_tool(tools: &[&str]) -> Option<String> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_there =
         |tool: &str| std::env::split_paths(&path).any(|directory| directory.join(tool).is_file());
@@ -131,7 +132,7 @@ pub(crate) fn run(command: &mut Command) {
 }
 
 /// A file under `target/tmp`, which `make` writes unless an earlier run has.
-fn kept(name: &str, make: impl FnOnce(&Path)) -> PathBuf {
+fn cached_file(name: &str, make: impl FnOnce(&Path)) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if !path.exists() {
         let partial = path.with_extension("partial");

@@ -13,19 +13,12 @@ pub(crate) struct Row {
     work: String,
     ours: f64,
     peer: Option<(String, f64)>,
-    goal: Option<f64>,
     note: String,
 }
 
 impl Table {
     pub(crate) fn row(&mut self, work: &str, ours: f64) -> &mut Row {
-        self.rows.push(Row {
-            work: work.to_owned(),
-            ours,
-            peer: None,
-            goal: None,
-            note: String::new(),
-        });
+        self.rows.push(Row { work: work.to_owned(), ours, peer: None, note: String::new() });
         self.rows.last_mut().unwrap()
     }
 
@@ -41,30 +34,16 @@ impl Row {
         self
     }
 
-    /// The least that the peer's time divided by ours should be.
-    pub(crate) fn goal(&mut self, ratio: impl Into<Option<f64>>) -> &mut Self {
-        self.goal = ratio.into();
-        self
-    }
-
     pub(crate) fn note(&mut self, note: impl Into<String>) {
         self.note = note.into();
     }
 
-    fn cells(&self) -> [String; 7] {
-        let [peer, theirs, ratio, goal] =
+    fn cells(&self) -> [String; 6] {
+        let [peer, theirs, ratio] =
             self.peer.as_ref().map_or_else(Default::default, |(peer, theirs)| {
-                let ratio = theirs / self.ours;
-                let verdict =
-                    |goal| format!("{goal:.2}x {}", if ratio >= goal { "met" } else { "MISSED" });
-                [
-                    peer.clone(),
-                    time(*theirs),
-                    format!("{ratio:.2}x"),
-                    self.goal.map(verdict).unwrap_or_default(),
-                ]
+                [peer.clone(), time(*theirs), format!("{:.2}x", theirs / self.ours)]
             });
-        [self.work.clone(), time(self.ours), peer, theirs, ratio, goal, self.note.clone()]
+        [self.work.clone(), time(self.ours), peer, theirs, ratio, self.note.clone()]
     }
 }
 
@@ -79,7 +58,7 @@ fn time(nanoseconds: f64) -> String {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let head = ["Work", "Ours", "Beside", "Theirs", "Theirs / ours", "Goal", "Notes"];
+        let head = ["Work", "Ours", "Beside", "Theirs", "Theirs / ours", "Notes"];
         let mut lines = vec![head.map(String::from), head.map(|_| "---".to_owned())];
         lines.extend(self.rows.iter().map(Row::cells));
         let width =

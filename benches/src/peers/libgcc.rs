@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::interface::{MAX_FRAMES, Tracer};
 
-const GO_ON: c_int = 0;
+const CONTINUE: c_int = 0;
 const END_OF_STACK: c_int = 5;
 
 unsafe extern "C" {
@@ -28,7 +28,7 @@ extern "C" fn each_frame(context: *mut c_void, state: *mut c_void) -> c_int {
     // SAFETY: libgcc passes its own context, and the state that `trace` gave it.
     let (address, this) = unsafe { (_Unwind_GetIP(context), &mut *state.cast::<Libgcc>()) };
     this.addresses.push(address);
-    if this.addresses.len() < this.depth { GO_ON } else { END_OF_STACK }
+    if this.addresses.len() < this.depth { CONTINUE } else { END_OF_STACK }
 }
 
 impl Tracer for Libgcc {

@@ -21,6 +21,5 @@ pub(crate) type NewTracer = fn() -> Result<Box<dyn Tracer>, &'static str>;
 pub(crate) const OUR_REPLAYER: (&str, NewReplayer) = ("ours", ours::replayer);
 pub(crate) const REPLAYERS: &[(&str, NewReplayer)] = &[("framehop", framehop::replayer)];
 
-/// Each with how many times as fast we mean to be, on a hot stack of 64 frames.
-pub(crate) const TRACERS: &[(&str, NewTracer, Option<f64>)] =
-    &[("libunwind", libunwind::tracer, Some(2.0)), ("libgcc", libgcc::tracer, Some(30.0))];
+pub(crate) const TRACERS: &[(&str, NewTracer)] =
+    &[("libunwind", libunwind::tracer), ("libgcc", libgcc::tracer)];

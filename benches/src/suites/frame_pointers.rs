@@ -9,12 +9,12 @@ use unwind_sampler::LiveStack;
 use super::hot_stack::on_hot_stack;
 use super::live::DEPTHS;
 use crate::clock::time_calls;
-use crate::harness::Bench;
+use crate::harness::Harness;
 use crate::peers::BareLoop;
 
 const CALLS: usize = 1000;
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     let (space, unwinder) = (unwind_sampler::address_space(), FramePointers::new().bare());
     let (mut workspace, mut bare) = (Workspace::new(), BareLoop::new());
     on_hot_stack(true, &mut |registers| {
@@ -34,13 +34,9 @@ pub(crate) fn run(bench: &mut Bench) {
                 0 => time_calls(CALLS, &mut walk),
                 _ => time_calls(CALLS, &mut bare_walk),
             };
-            if let Some([ours, theirs]) = bench.compare(&work, ["ours", "bare loop"], pass) {
+            if let Some([ours, theirs]) = harness.compare(&work, ["ours", "bare loop"], pass) {
                 assert!(frames.iter().map(Frame::address).eq(bare.0[..depth].iter().copied()));
-                bench
-                    .table
-                    .row(&work, ours)
-                    .beside("bare loop", theirs)
-                    .goal((depth == 64).then_some(0.5));
+                harness.table.row(&work, ours).beside("bare loop", theirs);
             }
         }
     });

@@ -6,13 +6,13 @@ use unwind_sampler::{JitRange, register_jit, unregister_jit};
 
 use super::hot_stack::on_hot_stack;
 use crate::clock::Stopwatch;
-use crate::harness::Bench;
+use crate::harness::Harness;
 use crate::peers::{OursLive, Tracer};
 
 const COUNTS: [u64; 2] = [100_000, 100];
 const CALLS: u64 = 1000;
 
-/// Nothing is mapped there, and no frame has such an address.
+/// The ranges lie where nothing is mapped, so that no frame falls in one.
 fn range(index: u64) -> Range<u64> {
     let start = (1 << 40) + 256 * index;
     start..start + 256
@@ -23,7 +23,7 @@ fn register(index: u64) -> usize {
     1
 }
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     let mut ours = OursLive::new();
     for (name, walks) in [("replacing one", false), ("a backtrace after that", true)] {
         let work = format!("100,000 JIT ranges, {name}");
@@ -43,8 +43,8 @@ pub(crate) fn run(bench: &mut Bench) {
             unregister_jit(range(0).start..range(count).start);
             watch.nanoseconds_per_unit()
         };
-        if let Some([many, few]) = bench.compare(&work, ["100,000", "100"], pass) {
-            bench.table.row(&work, many).beside("100 ranges", few);
+        if let Some([many, few]) = harness.compare(&work, ["100,000", "100"], pass) {
+            harness.table.row(&work, many).beside("100 ranges", few);
         }
     }
 }

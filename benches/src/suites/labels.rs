@@ -6,17 +6,17 @@ use stack_merge::{Label, LabelStack, Merge, label};
 use unwind_core::{Frame, FrameKind, Method, StackPointer, Stop};
 
 use crate::clock::time_calls;
-use crate::harness::Bench;
+use crate::harness::Harness;
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     let works: [(_, fn() -> f64); 3] = [
         ("label, push and pop", static_label),
         ("label with 21 bytes of text, push and pop", dynamic_label),
         ("merge of 64 frames and 8 labels, a frame", merge),
     ];
     for (work, pass) in works {
-        if let Some(ours) = bench.measure(work, "ours", pass) {
-            bench.table.row(work, ours);
+        if let Some(ours) = harness.measure(work, "ours", pass) {
+            harness.table.row(work, ours);
         }
     }
 }

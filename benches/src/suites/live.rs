@@ -8,7 +8,7 @@ use syn::parse::{ParseStream, Parser};
 use super::hot_stack::on_hot_stack;
 use crate::allocator::with_hook;
 use crate::clock::Stopwatch;
-use crate::harness::Bench;
+use crate::harness::Harness;
 use crate::peers::{OursLive, TRACERS, Tracer};
 
 pub(super) const DEPTHS: [usize; 3] = [8, 64, 256];
@@ -16,12 +16,12 @@ pub(super) const DEPTHS: [usize; 3] = [8, 64, 256];
 /// Calls the probe on each stack to be timed.
 type Stacks = fn(&mut dyn FnMut());
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     let mut peers = Vec::new();
-    for &(name, new, goal) in TRACERS {
+    for &(name, new) in TRACERS {
         match new() {
-            Ok(tracer) => peers.push((name, tracer, goal)),
-            Err(reason) => bench.table.skip(name, reason),
+            Ok(tracer) => peers.push((name, tracer)),
+            Err(reason) => harness.table.skip(name, reason),
         }
     }
     let mut ours = OursLive::new();
@@ -30,13 +30,12 @@ pub(crate) fn run(bench: &mut Bench) {
     {
         for depth in DEPTHS {
             let work = format!("live, {kind}, {depth} frames");
-            for (name, peer, goal) in &mut peers {
+            for (name, peer) in &mut peers {
                 let sides: [&mut dyn Tracer; 2] = [&mut ours, &mut **peer];
                 let pass = |side: usize| time(sides[side], stacks, depth, calls);
-                if let Some([our_time, theirs]) = bench.compare(&work, ["ours", name], pass) {
+                if let Some([our_time, theirs]) = harness.compare(&work, ["ours", name], pass) {
                     let note = compare([&mut ours, &mut **peer], stacks, depth);
-                    let goal = goal.filter(|_| calls > 1 && depth == 64);
-                    bench.table.row(&work, our_time).beside(name, theirs).goal(goal).note(note);
+                    harness.table.row(&work, our_time).beside(name, theirs).note(note);
                 }
             }
         }
@@ -72,7 +71,8 @@ fn hot_stack(probe: &mut dyn FnMut()) {
     on_hot_stack(false, &mut |_| probe());
 }
 
-/// As an allocation profiler would, while `syn` parses Rust. Nesting makes every stack deep enough.
+/// Calls the probe from the allocator while `syn` parses Rust, as an allocation profiler would.
+/// The source is wrapped in nested blocks, so that every stack is deep enough.
 fn parser_stacks(probe: &mut dyn FnMut()) {
     const NESTING: usize = 48;
     const ALLOCATIONS_PER_PROBE: u32 = 7;

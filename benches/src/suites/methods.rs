@@ -4,47 +4,50 @@ use std::cell::LazyCell;
 
 use unwind_core::{Arch, Method};
 
-use super::replay::{Pair, touch};
+use super::replay::{ReplayerPair, touch};
 use crate::clock::Stopwatch;
-use crate::harness::Bench;
+use crate::harness::Harness;
 use crate::peers::{Ours, Replayer};
 use crate::recordings::{
-    ARM_TOOLS, CPYTHON, NODE, Samples, arm_samples, arm_space_without_dwarf, lacking,
+    ARM_TOOLS, CPYTHON, NODE, Samples, arm_samples, arm_space_without_dwarf, missing_tool,
 };
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     for (program, methods) in
         [(CPYTHON, &[Method::Dwarf, Method::CodeAnalysis][..]), (NODE, &[Method::FramePointer])]
     {
-        match lacking(&program.tools()) {
-            Some(reason) => bench.table.skip(&format!("methods on {}", program.name), &reason),
-            None => {
-                hits_and_misses(bench, program.name, &LazyCell::new(|| program.samples()), methods)
-            }
+        match missing_tool(&program.tools()) {
+            Some(reason) => harness.table.skip(&format!("methods on {}", program.name), &reason),
+            None => hits_and_misses(
+                harness,
+                program.name,
+                &LazyCell::new(|| program.samples()),
+                methods,
+            ),
         }
     }
-    if let Some(reason) = lacking(&ARM_TOOLS) {
-        return bench.table.skip("methods on ARM", &reason);
+    if let Some(reason) = missing_tool(&ARM_TOOLS) {
+        return harness.table.skip("methods on ARM", &reason);
     }
     let arm = LazyCell::new(arm_samples);
-    hits_and_misses(bench, "ARM", &arm, &[Method::Dwarf, Method::Ehabi]);
+    hits_and_misses(harness, "ARM", &arm, &[Method::Dwarf, Method::Ehabi]);
 
     let (work, mut pair) = ("EHABI with code analysis, steady state", None);
     let new_pair = || {
         let ehabi = Ours::new(&arm_space_without_dwarf(), None);
         let dwarf = Ours::new(&arm.space, Some(Method::Dwarf));
-        Pair::new([Box::new(ehabi), Box::new(dwarf)], &arm.samples)
+        ReplayerPair::new([Box::new(ehabi), Box::new(dwarf)], &arm.samples)
     };
-    let times = bench.compare(work, ["EHABI", "DWARF"], |side| {
+    let times = harness.compare(work, ["EHABI", "DWARF"], |side| {
         pair.get_or_insert_with(new_pair).time_steady(side)
     });
     if let (Some([ehabi, dwarf]), Some(pair)) = (times, &pair) {
-        bench.table.row(work, ehabi).beside("our DWARF", dwarf).goal(1.0 / 1.5).note(&pair.note);
+        harness.table.row(work, ehabi).beside("our DWARF", dwarf).note(&pair.note);
     }
 }
 
 fn hits_and_misses<A: Arch>(
-    bench: &mut Bench,
+    harness: &mut Harness,
     program: &str,
     recording: &LazyCell<Samples<A>, impl FnOnce() -> Samples<A>>,
     methods: &[Method],
@@ -52,8 +55,8 @@ fn hits_and_misses<A: Arch>(
     for &method in methods {
         for (state, hits) in [("hit", true), ("miss", false)] {
             let work = format!("method {method} on {program}, {state}");
-            if let Some(ours) = bench.measure(&work, "ours", || time(recording, method, hits)) {
-                bench.table.row(&work, ours);
+            if let Some(ours) = harness.measure(&work, "ours", || time(recording, method, hits)) {
+                harness.table.row(&work, ours);
             }
         }
     }

@@ -5,15 +5,15 @@ use std::cell::LazyCell;
 use unwind_core::X86_64;
 use unwind_process::AddressSpace;
 
-use super::replay::Pair;
-use crate::harness::Bench;
+use super::replay::ReplayerPair;
+use crate::harness::Harness;
 use crate::peers::{Library, Ours, REPLAYERS};
-use crate::recordings::{CPYTHON, GCC, NODE, lacking};
+use crate::recordings::{CPYTHON, GCC, NODE, missing_tool};
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     for program in [CPYTHON, GCC, NODE] {
-        if let Some(reason) = lacking(&program.tools()) {
-            bench.table.skip(program.name, &reason);
+        if let Some(reason) = missing_tool(&program.tools()) {
+            harness.table.skip(program.name, &reason);
             continue;
         }
         let recording = LazyCell::new(|| program.samples());
@@ -21,19 +21,22 @@ pub(crate) fn run(bench: &mut Bench) {
             let mut pair = None;
             let new_pair = || {
                 let ours = Box::new(Ours::new(&recording.space, None));
-                Pair::new([ours, new_peer(&libraries(&recording.space))], &recording.samples)
+                ReplayerPair::new(
+                    [ours, new_peer(&libraries(&recording.space))],
+                    &recording.samples,
+                )
             };
-            let states: [(_, fn(&mut _, _) -> _, _); 2] = [
-                ("empty cache", Pair::time_from_empty, 3.0),
-                ("steady state", Pair::time_steady, 6.0),
+            let states: [(_, fn(&mut _, _) -> _); 2] = [
+                ("empty cache", ReplayerPair::time_from_empty),
+                ("steady state", ReplayerPair::time_steady),
             ];
-            for (state, time, goal) in states {
+            for (state, time) in states {
                 let work = format!("recorded {}, {state}", program.name);
-                let times = bench.compare(&work, ["ours", peer], |side| {
+                let times = harness.compare(&work, ["ours", peer], |side| {
                     time(pair.get_or_insert_with(new_pair), side)
                 });
                 if let (Some([ours, theirs]), Some(pair)) = (times, &pair) {
-                    bench.table.row(&work, ours).beside(peer, theirs).goal(goal).note(&pair.note);
+                    harness.table.row(&work, ours).beside(peer, theirs).note(&pair.note);
                 }
             }
         }

@@ -13,13 +13,13 @@ pub(super) fn addresses<A: Arch>(replayer: &mut dyn Replayer<A>, sample: &Sample
 }
 
 /// Two unwinders, and the samples on which they give the same frames.
-pub(super) struct Pair<'a, A: Arch> {
+pub(super) struct ReplayerPair<'a, A: Arch> {
     pub(super) sides: [Box<dyn Replayer<A>>; 2],
     samples: Vec<&'a Sample<A>>,
     pub(super) note: String,
 }
 
-impl<'a, A: Arch> Pair<'a, A> {
+impl<'a, A: Arch> ReplayerPair<'a, A> {
     pub(super) fn new(mut sides: [Box<dyn Replayer<A>>; 2], all: &'a [Sample<A>]) -> Self {
         let mut frames = 0;
         let agree = |sample: &&Sample<A>| {

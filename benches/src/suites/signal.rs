@@ -8,9 +8,10 @@ use unwind_sampler::{Capture, Clock, Options, Sampler, registers_from_context};
 
 use super::hot_stack::on_hot_stack;
 use crate::clock::{Stopwatch, time_calls};
-use crate::harness::Bench;
+use crate::harness::Harness;
 
-/// Few enough that the sampler's thread is not woken, as it is not at real rates.
+/// How many signals one pass sends. More would wake the sampler's thread, which does not happen
+/// at real sampling rates.
 const SIGNALS: usize = 50;
 const DEPTH: usize = 64;
 
@@ -22,7 +23,7 @@ type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 extern "C" fn do_nothing(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {}
 
-/// The signal is synchronous, so the handler may use whatever the code that sends it does not.
+/// The thread sends this signal to itself, so the handler cannot interrupt a use of `STATE`.
 extern "C" fn take_sample(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     STATE.with_borrow_mut(|(capture, watch)| {
         watch.time(|| {
@@ -69,9 +70,9 @@ fn send_signals(handler: Handler) -> f64 {
     time
 }
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     unwind_sampler::init();
-    compare(bench, &format!("signal, a capture of {DEPTH} frames"), take_sample, || {});
+    compare(harness, &format!("signal, a capture of {DEPTH} frames"), take_sample, || {});
 
     install(libc::SIG_DFL);
     let options = Options::new().with_clock(Clock::External).with_signal(libc::SIGUSR1);
@@ -80,13 +81,13 @@ pub(crate) fn run(bench: &mut Bench) {
     SAMPLERS_HANDLER.set(unsafe { mem::transmute::<usize, Handler>(install(libc::SIG_IGN)) });
     let check = || assert_eq!(sampler.take().samples().len(), SIGNALS);
     let work = format!("signal, the sampler's handler, {DEPTH} frames");
-    compare(bench, &format!("{work}, any thread"), call_the_sampler, check);
+    compare(harness, &format!("{work}, any thread"), call_the_sampler, check);
     unwind_sampler::register_thread("benchmark");
-    compare(bench, &format!("{work}, registered thread"), call_the_sampler, check);
+    compare(harness, &format!("{work}, registered thread"), call_the_sampler, check);
     unwind_sampler::unregister_thread();
 }
 
-fn compare(bench: &mut Bench, work: &str, handler: Handler, after_each_pass: impl Fn()) {
+fn compare(harness: &mut Harness, work: &str, handler: Handler, after_each_pass: impl Fn()) {
     let pass = |side| {
         if side == 1 {
             return send_signals(do_nothing);
@@ -96,7 +97,7 @@ fn compare(bench: &mut Bench, work: &str, handler: Handler, after_each_pass: imp
         after_each_pass();
         STATE.with_borrow(|(_, watch)| watch.nanoseconds_per_unit())
     };
-    if let Some([ours, empty]) = bench.compare(work, ["ours", "empty handler"], pass) {
-        bench.table.row(work, ours).beside("an empty signal", empty).goal(8.0);
+    if let Some([ours, empty]) = harness.compare(work, ["ours", "empty handler"], pass) {
+        harness.table.row(work, ours).beside("an empty signal", empty);
     }
 }

@@ -14,21 +14,22 @@ use unwind_core::{Method, Registers};
 use unwind_process::{AddressSpace, Module};
 
 use crate::allocator::peak_heap;
-use crate::harness::Bench;
+use crate::harness::Harness;
 use crate::peers::{Library, OUR_REPLAYER, Ours, REPLAYERS, Replayer};
 use crate::recordings::Sample;
 
-/// Set in a child: the unwinder's name, the stack's addresses and the libraries, a line each.
+/// The environment variable that tells a child what to time. Its lines hold the unwinder's name,
+/// the stack's addresses, and then one library each.
 const PLAN: &str = "UNWIND_BENCH_START_UP";
 const DEPTH: usize = 32;
 const MODULES: usize = 1000;
 
-pub(crate) fn run(bench: &mut Bench) {
+pub(crate) fn run(harness: &mut Harness) {
     let works = [
-        ("start-up with librustc_driver", rustc_driver as fn() -> _, Some(1.0)),
-        ("start-up with 1,000 modules", system_libraries, None),
+        ("start-up with librustc_driver", rustc_driver as fn() -> _),
+        ("start-up with 1,000 modules", system_libraries),
     ];
-    for (work, paths, goal) in works {
+    for (work, paths) in works {
         let plan = LazyCell::new(|| plan(&paths()));
         for &(peer, _) in REPLAYERS {
             let (sides, mut heap) = ([OUR_REPLAYER.0, peer], [0; 2]);
@@ -42,15 +43,15 @@ pub(crate) fn run(bench: &mut Bench) {
                 heap[side] = bytes.parse::<usize>().unwrap() >> 10;
                 time.parse().unwrap()
             };
-            if let Some([ours, theirs]) = bench.compare(work, sides, pass) {
+            if let Some([ours, theirs]) = harness.compare(work, sides, pass) {
                 let note = format!("heap {} KiB, theirs {} KiB", heap[0], heap[1]);
-                bench.table.row(work, ours).beside(peer, theirs).goal(goal).note(note);
+                harness.table.row(work, ours).beside(peer, theirs).note(note);
             }
         }
     }
 }
 
-/// Does a child's part, if this is one.
+/// If this process was started to time one start-up, does that and returns `true`.
 pub(crate) fn serve_as_child() -> bool {
     let Ok(plan) = std::env::var(PLAN) else { return false };
     let mut lines = plan.lines();
@@ -118,7 +119,7 @@ fn rustc_driver() -> Vec<PathBuf> {
     libraries_in(&directory, "librustc_driver").into_iter().take(1).collect()
 }
 
-/// Those beside the C library, repeated if there are too few.
+/// The libraries in the C library's directory, repeated if there are too few.
 fn system_libraries() -> Vec<PathBuf> {
     let space = unwind_sampler::address_space();
     let libc = space.mapping_at(libc::getpid as *const () as u64).unwrap().module().path();

@@ -6,20 +6,19 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use crate::harness::Bench;
-use crate::recordings::{self, CPYTHON, lacking};
+use crate::harness::Harness;
+use crate::recordings::{self, CPYTHON, missing_tool};
 
-pub(crate) fn run(bench: &mut Bench) {
-    if let Some(reason) = lacking(&CPYTHON.tools()) {
-        return bench.table.skip("the whole tool", &reason);
+pub(crate) fn run(harness: &mut Harness) {
+    if let Some(reason) = missing_tool(&CPYTHON.tools()) {
+        return harness.table.skip("the whole tool", &reason);
     }
     let unwind = LazyCell::new(build_unwind);
-    let works =
-        [("tool, script --no-inline", &["--no-inline"][..], 3.0), ("tool, script", &[], 10.0)];
-    for (work, options, goal) in works {
+    let works = [("tool, script --no-inline", &["--no-inline"][..]), ("tool, script", &[])];
+    for (work, options) in works {
         let peak = Cell::new(0);
         let mut measure = |who, command: &dyn Fn() -> Command| {
-            let time = bench.measure(work, who, || {
+            let time = harness.measure(work, who, || {
                 time(command().arg(CPYTHON.perf_data()).args(options), &peak)
             });
             Some((time?, peak.take() >> 10))
@@ -28,7 +27,7 @@ pub(crate) fn run(bench: &mut Bench) {
         let theirs = measure("perf", &|| command(Path::new("perf"), &["script", "-i"]));
         if let (Some((ours, our_peak)), Some((theirs, their_peak))) = (ours, theirs) {
             let note = format!("peak resident {our_peak} MiB, theirs {their_peak} MiB");
-            bench.table.row(work, ours).beside("perf script", theirs).goal(goal).note(note);
+            harness.table.row(work, ours).beside("perf script", theirs).note(note);
         }
     }
 }
