@@ -1,6 +1,7 @@
 //! From the command line to a recording's samples.
 
 mod input;
+mod jit_folding;
 mod pipeline;
 mod session;
 mod site;

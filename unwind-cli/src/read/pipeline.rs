@@ -1,5 +1,6 @@
 //! One thread reads and unwinds, while the caller's names and writes.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::{mem, panic, thread};
@@ -8,7 +9,8 @@ use anyhow::Result;
 use unwind_core::{Arch, Cause, Frame, Method, StackPointer, Stop, Workspace};
 use unwind_perf::Sample;
 
-use super::site::{Interner, Place, Site, SiteId};
+use super::jit_folding::fold_unnamed_jit;
+use super::site::{Interner, Site, SiteId};
 use super::{Flow, MAX_FRAMES, Session, for_architecture};
 
 const FRAMES_IN_A_BATCH: usize = 8192;
@@ -43,16 +45,13 @@ impl<'a> Stack<'a> {
         &self.sites[id as usize]
     }
 
-    /// The sites to show, youngest first. JIT code without a name folds into a JIT caller.
-    pub(crate) fn shown(&self) -> impl DoubleEndedIterator<Item = SiteId> {
-        self.frames.iter().enumerate().filter_map(|(depth, &(_, id))| {
-            let folds = matches!(self.site(id).place, Place::UnnamedJit)
-                && self
-                    .frames
-                    .get(depth + 1)
-                    .is_some_and(|&(_, caller)| self.site(caller).is_jit());
-            (!folds).then_some(id)
-        })
+    /// The frames to show, youngest first. JIT code without a name folds into a JIT caller.
+    pub(crate) fn shown(&self) -> Cow<'a, [(Frame, SiteId)]> {
+        if self.frames.iter().any(|&(_, id)| self.site(id).is_unnamed_jit()) {
+            fold_unnamed_jit(self.frames, self.sites).into()
+        } else {
+            self.frames.into()
+        }
     }
 
     /// Why the root is missing, if it is.

@@ -39,6 +39,10 @@ impl Site {
     pub(crate) fn is_jit(&self) -> bool {
         matches!(self.place, Place::Jit { .. } | Place::UnnamedJit)
     }
+
+    pub(crate) fn is_unnamed_jit(&self) -> bool {
+        matches!(self.place, Place::UnnamedJit)
+    }
 }
 
 #[derive(Clone, Copy)]

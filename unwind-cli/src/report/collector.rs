@@ -44,7 +44,8 @@ impl Collector {
         self.span.get_or_insert((facts.time, facts.time)).1 = facts.time;
         let sample = Sample::new(facts.pid as u32, facts.tid as u32, stack.thread_name);
         let marker = stack.incomplete().map(StackFrame::incomplete);
-        let frames = stack.shown().rev().map(|id| frame_at(stack.site(id)));
+        let shown = stack.shown();
+        let frames = shown.iter().rev().map(|&(_, id)| frame_at(stack.site(id)));
         self.profile.add_sample(
             sample.at(facts.time).with_weight(facts.period),
             marker.into_iter().chain(frames),

@@ -56,7 +56,7 @@ impl Layout for PerfText {
         let (seconds, microseconds) =
             (facts.time / 1_000_000_000, facts.time % 1_000_000_000 / 1000);
         writeln!(out, "{seconds:5}.{microseconds:06}: {:10} {event}: ", facts.period)?;
-        for id in stack.shown() {
+        for &(_, id) in stack.shown().iter() {
             out.write_all(sites[id as usize].as_bytes())?;
         }
         if let Some(cause) = stack.incomplete() {

@@ -73,6 +73,17 @@ fn tiers_fold_and_no_jit_address_is_bare() {
 }
 
 #[test]
+fn a_run_of_unnamed_code_keeps_its_oldest_frame_unless_jit_code_called_it() {
+    // Leaf first. 0x10.. is named JIT code, 0x18.. is unnamed, and 0x20.. is a library.
+    let stack = [0x1800, 0x1811, 0x2021, 0x1831, 0x1005, 0x1851, 0x1861, 0x1015, 0x1871, 0x1881];
+    let text =
+        jit_scene(b"app", b"1000 10 f\n1010 10 [jit code]\n", &[&stack]).run("unwind script");
+    let shown: Vec<_> =
+        text.out.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(shown, ["1810", "20", "1004", "1014", "1880", "0"], "{}", text.out);
+}
+
+#[test]
 fn odd_names_stay_text() {
     let scene = jit_scene(b"#a;\n\"\xff", b"1000 10 <b>;\"\x1b[0m\r\xff\n", &[&[0x1004, 0x2018]]);
     let sample = &scene.samples("")[0];
