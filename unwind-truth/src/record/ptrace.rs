@@ -11,13 +11,18 @@ use super::stepper::{GuestMemory, Halt, Motion, Stepper, killed_by};
 use crate::recording::Machine;
 
 pub(super) struct Ptrace {
-    pid: i32,
+    child: ProcessGroup,
     memory: GuestMemory,
     /// The first halt, which `start` had to wait for.
     first: Option<Halt>,
     /// For each thread, whether it runs to a breakpoint rather than steps.
     running: HashMap<i32, bool>,
-    ended: bool,
+}
+
+/// The program, which leads a process group. It is killed and reaped when this is dropped.
+struct ProcessGroup {
+    pid: i32,
+    has_ended: bool,
 }
 
 /// The kernel's requests that take plain numbers.
@@ -73,7 +78,12 @@ fn wait_for_group(pid: i32) -> io::Result<(i32, i32)> {
 }
 
 impl Ptrace {
-    pub(super) fn start(mut command: Command) -> io::Result<Self> {
+    pub(super) fn start(command: Command) -> io::Result<Self> {
+        Self::adopt(Self::spawn(command)?, GuestMemory::open)
+    }
+
+    /// Starts a child that stops before its first instruction, and gives its id.
+    fn spawn(mut command: Command) -> io::Result<i32> {
         // SAFETY: the closure makes two system calls and touches no memory.
         unsafe {
             command.process_group(0).pre_exec(|| {
@@ -85,21 +95,29 @@ impl Ptrace {
                 }
             });
         }
-        let pid = command.spawn()?.id() as i32;
-        wait_for_group(pid)?;
+        Ok(command.spawn()?.id() as i32)
+    }
+
+    /// Takes charge of a child that has asked to be traced. After an error the child is gone.
+    fn adopt(pid: i32, open_memory: fn(u32, u64) -> io::Result<GuestMemory>) -> io::Result<Self> {
+        let mut child = ProcessGroup { pid, has_ended: false };
+        let (_, status) = wait_for_group(pid)?;
+        if !libc::WIFSTOPPED(status) {
+            child.has_ended = true;
+            return Err(io::Error::other("it ended before its first instruction"));
+        }
         let options =
             libc::PTRACE_O_EXITKILL | libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEEXEC;
         request(Request::SetOptions, pid, 0, options as u64)?;
         Ok(Self {
-            pid,
-            memory: GuestMemory::open(pid as u32, 0)?,
+            child,
+            memory: open_memory(pid as u32, 0)?,
             first: halt(pid, 0),
             running: HashMap::from([(pid, false)]),
-            ended: false,
         })
     }
 
-    fn go_on(&self, thread: i32, signal: i32) -> io::Result<()> {
+    fn restart(&self, thread: i32, signal: i32) -> io::Result<()> {
         let running = self.running.get(&thread) == Some(&true);
         let how = if running { Request::Continue } else { Request::Step };
         request(how, thread, 0, signal as u64)
@@ -116,7 +134,7 @@ impl Stepper for Ptrace {
         if self.running.insert(halt.thread, run).unwrap_or(false) != run {
             set_debug_register(halt.thread, CONTROL, if run { FIRST_TWO_ON } else { 0 })?;
         }
-        self.go_on(halt.thread, halt.signal)
+        self.restart(halt.thread, halt.signal)
     }
 
     fn wait(&mut self) -> io::Result<Option<Halt>> {
@@ -124,20 +142,20 @@ impl Stepper for Ptrace {
             return Ok(self.first.take());
         }
         loop {
-            let (thread, status) = wait_for_group(self.pid)?;
+            let (thread, status) = wait_for_group(self.child.pid)?;
             if !libc::WIFSTOPPED(status) {
                 self.running.remove(&thread);
-                self.ended = thread == self.pid;
-                if self.ended && libc::WIFSIGNALED(status) {
+                self.child.has_ended = thread == self.child.pid;
+                if self.child.has_ended && libc::WIFSIGNALED(status) {
                     return Err(killed_by(libc::WTERMSIG(status)));
-                } else if self.ended {
+                } else if self.child.has_ended {
                     return Ok(None);
                 }
                 continue;
             }
             match status >> 16 {
                 libc::PTRACE_EVENT_EXEC => return Ok(None),
-                libc::PTRACE_EVENT_CLONE => self.go_on(thread, 0)?,
+                libc::PTRACE_EVENT_CLONE => self.restart(thread, 0)?,
                 _ => {
                     // A new thread's first halt comes as a SIGSTOP that nobody sent.
                     let is_new = !self.running.contains_key(&thread);
@@ -156,12 +174,28 @@ impl Stepper for Ptrace {
     }
 }
 
-impl Drop for Ptrace {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        if !self.ended {
+        if !self.has_ended {
             // SAFETY: a plain system call. The program is not yet reaped, so the id is still its.
             unsafe { libc::kill(-self.pid, libc::SIGKILL) };
             while wait_for_group(self.pid).is_ok() {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_start_that_fails_leaves_no_child() {
+        let pid = Ptrace::spawn(Command::new("true")).unwrap();
+        let started = Ptrace::adopt(pid, |_, _| Err(io::ErrorKind::PermissionDenied.into()));
+        assert_eq!(started.err().unwrap().kind(), io::ErrorKind::PermissionDenied);
+        // A child that is stopped, or dead and not reaped, would still be there to wait for.
+        // SAFETY: the status may be null.
+        let waited = unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) };
+        assert_eq!((waited, io::Error::last_os_error().raw_os_error()), (-1, Some(libc::ECHILD)));
     }
 }
