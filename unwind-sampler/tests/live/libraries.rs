@@ -9,6 +9,7 @@ use std::{fs, mem, ptr};
 use unwind_core::{Cause, Registers};
 use unwind_sampler::*;
 
+use crate::soak_workload::{self, Outcome};
 use crate::support::*;
 
 crate::cases![
@@ -188,7 +189,13 @@ fn a_fiber_on_the_heap_is_walked() {
 }
 
 fn soak() {
-    assert!(crate::soak_workload::run(Some(&c_path(&Fixture::build(1, &[]).0))));
+    let outcome = soak_workload::run(Some(&c_path(&Fixture::build(1, &[]).0)));
+    assert_ne!(outcome, Outcome::Failed);
+    // On a busy machine the sampler's thread can be slow to notice a library.
+    retry_unless(
+        outcome == Outcome::Passed,
+        "too many stacks ended in the library that comes and goes",
+    );
 }
 
 fn soak_library() -> Library {

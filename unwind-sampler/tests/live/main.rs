@@ -20,11 +20,12 @@ mod walks;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use support::Failure;
+
 type Case = (&'static str, fn());
 
-/// On a busy machine a sampler can be slow to start, and its thread slow to notice a library. These
-/// cases may therefore try again; each attempt is printed.
-const NEED_THE_SCHEDULER: [&str; 2] = ["libraries::soak", "wall_time_covers_a_sleeping_thread"];
+/// How often a case is run if it keeps ending in [`support::retry_unless`]. Any other failure is final.
+const ATTEMPTS: usize = 4;
 
 macro_rules! cases {
     ($($(#[$only:meta])* $case:path),* $(,)?) => {
@@ -54,20 +55,22 @@ fn main() -> ExitCode {
         cases.iter().for_each(|(name, _)| println!("{name}: test"));
         return ExitCode::SUCCESS;
     }
-    let attempts = |(name, _): &Case| {
-        if NEED_THE_SCHEDULER.iter().any(|&end| name.ends_with(end)) { 4 } else { 1 }
-    };
-    let failed = cases.iter().filter(|case| !(0..attempts(case)).any(|_| passes(case))).count();
+    let failed = cases.iter().filter(|case| !passes(case)).count();
     println!("\n{} passed; {failed} failed", cases.len() - failed);
     if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn passes(&(name, case): &Case) -> bool {
+fn passes(case: &Case) -> bool {
+    let mut outcomes = (0..ATTEMPTS).map(|_| attempt(case));
+    outcomes.find(|outcome| *outcome != Err(Failure::Shortfall)) == Some(Ok(()))
+}
+
+fn attempt(&(name, case): &Case) -> Result<(), Failure> {
     let began = Instant::now();
     let child = support::fork(case);
     let limit = if std::env::var_os("SOAK_SAMPLES").is_some() { 3600 } else { 120 };
     let outcome = support::wait(child, Duration::from_secs(limit));
-    let text = outcome.as_ref().map_or_else(|how| format!("FAILED ({how})"), |()| "ok".into());
+    let text = outcome.map_or_else(|how| format!("FAILED ({how:?})"), |()| "ok".into());
     println!("test {name} ... {text} in {:.1?}", began.elapsed());
-    outcome.is_ok()
+    outcome
 }

@@ -80,9 +80,11 @@ fn wall_time_covers_a_sleeping_thread() {
     thread::sleep(Duration::from_millis(400));
     let recording = sampler.stop();
     let share = weight_of(&recording, ThreadId::current()).div_duration_f64(recording.duration());
-    assert!((0.6..=1.05).contains(&share), "{share}");
+    assert!(share <= 1.05, "{share}");
     assert!(recording.samples().iter().all(|sample| sample.thread() == ThreadId::current()));
     recording.samples().iter().for_each(|sample| assert_complete(sample.stack()));
+    // On a busy machine the sampler can be slow to start.
+    retry_unless(share >= 0.6, &format!("the samples cover only {share:.2} of the time"));
 }
 
 fn short_lived_threads_are_covered() {
@@ -209,5 +211,6 @@ fn a_recording_becomes_a_profile() {
 /// A static program loads no libraries.
 #[cfg(target_env = "musl")]
 fn soak() {
-    assert!(crate::soak_workload::run(None));
+    use crate::soak_workload::{Outcome, run};
+    assert_eq!(run(None), Outcome::Passed);
 }

@@ -138,8 +138,17 @@ impl Tally {
     }
 }
 
-/// Takes `SOAK_SAMPLES` samples, or else as many as 3 seconds give. Says whether 99.9% are complete.
-pub(crate) fn run(fixture: Option<&CStr>) -> bool {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    /// 99.9% of the stacks are complete.
+    Passed,
+    /// They would be, but for the thread that loads and unloads a library.
+    ShortInLibraries,
+    Failed,
+}
+
+/// Takes `SOAK_SAMPLES` samples, or else as many as 3 seconds give.
+pub(crate) fn run(fixture: Option<&CStr>) -> Outcome {
     let asked = std::env::var("SOAK_SAMPLES").ok().map(|count| count.parse::<u64>().unwrap());
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
@@ -174,5 +183,10 @@ pub(crate) fn run(fixture: Option<&CStr>) -> bool {
     let allowed = total as f64 / 1000.0;
     // A short run has chance in it, and the moments before the library is first noticed.
     let slack = if asked.is_some() { 0.0 } else { 10.0 + 4.0 * allowed.sqrt() };
-    incomplete as f64 <= allowed + slack
+    let (_, elsewhere) = tally.sum(|thread| is_judged(thread) && thread != "libraries");
+    match [incomplete, elsewhere].map(|count| count as f64 <= allowed + slack) {
+        [true, _] => Outcome::Passed,
+        [false, true] => Outcome::ShortInLibraries,
+        [false, false] => Outcome::Failed,
+    }
 }

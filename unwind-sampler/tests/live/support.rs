@@ -27,19 +27,42 @@ pub(crate) fn fork(case: impl FnOnce()) -> libc::pid_t {
     child
 }
 
-pub(crate) fn wait(child: libc::pid_t, limit: Duration) -> Result<(), String> {
+/// How a child failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Failure {
+    /// It ended in [`retry_unless`].
+    Shortfall,
+    Hang,
+    Signal(c_int),
+    ExitStatus(c_int),
+}
+
+const SHORTFALL_STATUS: c_int = 75;
+
+/// Ends the case and has it run again, unless a share that depends on the scheduler is large enough.
+///
+/// It must be the last thing that a case does, so that a retry cannot hide any other failure.
+pub(crate) fn retry_unless(is_enough: bool, shortfall: &str) {
+    if !is_enough {
+        println!("  {shortfall}");
+        unsafe { libc::_exit(SHORTFALL_STATUS) };
+    }
+}
+
+pub(crate) fn wait(child: libc::pid_t, limit: Duration) -> Result<(), Failure> {
     let (began, mut status) = (Instant::now(), 0);
     while unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } != child {
         if began.elapsed() > limit {
             unsafe { libc::kill(child, libc::SIGKILL) };
-            return Err("it hangs".into());
+            return Err(Failure::Hang);
         }
         thread::sleep(Duration::from_millis(2));
     }
     match status {
         0 => Ok(()),
-        _ if libc::WIFSIGNALED(status) => Err(format!("signal {}", libc::WTERMSIG(status))),
-        _ => Err(format!("status {}", libc::WEXITSTATUS(status))),
+        _ if libc::WIFSIGNALED(status) => Err(Failure::Signal(libc::WTERMSIG(status))),
+        _ if libc::WEXITSTATUS(status) == SHORTFALL_STATUS => Err(Failure::Shortfall),
+        _ => Err(Failure::ExitStatus(libc::WEXITSTATUS(status))),
     }
 }
 

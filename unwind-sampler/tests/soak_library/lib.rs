@@ -13,7 +13,7 @@ use std::ffi::{CStr, c_char};
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn soak(fixture: *const c_char) -> bool {
     // SAFETY: the caller's promise.
-    soak_workload::run(Some(unsafe { CStr::from_ptr(fixture) }))
+    soak_workload::run(Some(unsafe { CStr::from_ptr(fixture) })) == soak_workload::Outcome::Passed
 }
 
 /// Leaves this library's handler installed.
