@@ -5,7 +5,7 @@ use std::io::Read;
 use std::process::Stdio;
 
 use crate::builder::{Builder, CALLCHAIN};
-use crate::scene::{Scene, assert_has, collapse, functions, succeeded, weights};
+use crate::test_dir::{Scene, assert_has, collapse, functions, succeeded, weights};
 
 /// Above any real pid, so that /tmp has no map for it.
 const PID: u32 = 77_000_002;

@@ -6,4 +6,4 @@ mod builder;
 mod built;
 #[cfg(target_os = "linux")]
 mod recorded;
-mod scene;
+mod test_dir;

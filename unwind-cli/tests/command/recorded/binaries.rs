@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{DWARF, assert_true_stacks, record};
-use crate::scene::{Scene, assert_has, functions, json_lines};
+use crate::test_dir::{Scene, assert_has, functions, json_lines};
 
 /// perf hard-links a binary into its cache, so a rebuild must make a new file.
 fn remove_workload(scene: &Scene) {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use super::{DWARF, RECORD, assert_true_stacks, record};
-use crate::scene::{Scene, assert_has, frames, functions, json_lines, succeeded};
+use crate::test_dir::{Scene, assert_has, frames, functions, json_lines, succeeded};
 
 /// As many samples as perf itself finds, in time order, with true stacks and no warning.
 #[track_caller]

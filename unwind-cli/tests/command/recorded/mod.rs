@@ -7,7 +7,7 @@ mod output;
 
 use serde_json::Value;
 
-use crate::scene::{Scene, functions};
+use crate::test_dir::{Scene, functions};
 
 /// Without `--no-bpf-event`, perf takes a second to exit. A later option overrides one here.
 const RECORD: &str = "perf record -q --no-bpf-event -F 1000 -m 1024 -o perf.data";

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::RECORD;
-use crate::scene::{Scene, frames, functions};
+use crate::test_dir::{Scene, frames, functions};
 
 /// V8 must not inline, or a true stack would lack callers too.
 fn record_node(perf_options: &str, node_options: &str) -> Vec<Value> {

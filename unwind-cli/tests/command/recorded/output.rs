@@ -1,7 +1,7 @@
 //! What each command makes of a real recording.
 
 use super::{DWARF, record};
-use crate::scene::{assert_has, collapse, functions, weights};
+use crate::test_dir::{assert_has, collapse, functions, weights};
 
 #[test]
 #[ignore = "needs perf"]
