@@ -52,6 +52,8 @@ mod cie_cache;
 mod describe;
 mod entry;
 mod expression;
+#[cfg(test)]
+mod glibc_oracle;
 mod index;
 mod info;
 mod program;
