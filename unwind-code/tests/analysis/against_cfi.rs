@@ -2,6 +2,7 @@
 //! which is given only the code's bytes (no tables, no symbols, no Thumb state), must say the same.
 //!
 //! `UNWIND_CFI_FILES=a.so:b.so` checks every instruction of other files, and lists the differences.
+//! Those files are held to the same bounds as the C library.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -159,7 +160,8 @@ fn agrees(rule: &Rule, row: &Row) -> bool {
     is_same_slot && (base.number() != row.base || i64::from(offset) == row.offset)
 }
 
-fn check(path: &str, stride: usize) {
+/// Asks about every `stride`th instruction, which must make at least `least_questions` questions.
+fn check(path: &str, stride: usize, least_questions: f64) {
     let machine = object::File::parse(&*std::fs::read(path).expect(path)).unwrap().architecture();
     let score = match machine {
         object::Architecture::Aarch64 => score::<Aarch64>("aarch64-linux-gnu-", path, stride),
@@ -168,22 +170,19 @@ fn check(path: &str, stride: usize) {
     };
     println!("{path}: {score:?}");
     let all = f64::from(score.right + score.wrong + score.unanswered);
-    assert!(
-        stride == 1
-            || (all > 5000.0
-                && f64::from(score.right) > 0.99 * all
-                && f64::from(score.wrong) < 0.003 * all)
-    );
+    assert!(all >= least_questions, "{path}: only {all} addresses have a row to compare with");
+    assert!(f64::from(score.right) > 0.99 * all, "{path}: too few rules agree: {score:?}");
+    assert!(f64::from(score.wrong) < 0.003 * all, "{path}: too many rules disagree: {score:?}");
 }
 
 #[test]
 #[ignore = "needs binutils, and Debian's libc6 and libc6-arm64-cross"]
 fn analysis_agrees_with_the_tables_of_the_c_library() {
     match std::env::var("UNWIND_CFI_FILES") {
-        Ok(paths) => paths.split(':').for_each(|path| check(path, 1)),
+        Ok(paths) => paths.split(':').for_each(|path| check(path, 1, 1.0)),
         Err(_) => {
-            check("/lib/x86_64-linux-gnu/libc.so.6", 37);
-            check("/usr/aarch64-linux-gnu/lib/libc.so.6", 37);
+            check("/lib/x86_64-linux-gnu/libc.so.6", 37, 5001.0);
+            check("/usr/aarch64-linux-gnu/lib/libc.so.6", 37, 5001.0);
         }
     }
 }
