@@ -9,6 +9,7 @@ mod contract;
 mod format;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod recorder;
+mod released_files;
 
 use unwind_truth::{CountingAllocator, Recording};
 
