@@ -6,30 +6,50 @@ use unwind_truth::{Recording, Verdict, check_contract};
 use crate::cases::{CASES, score};
 use crate::committed;
 
+/// What each case gives: its samples, then how many stacks are short, wrong, falsely complete, and
+/// exact without saying so. `docs/accuracy.md` explains every miss.
+///
+/// No case may have more misses. When a change removes some, lower the numbers.
+#[rustfmt::skip]
+const PINNED: &[(&str, usize, [usize; 4])] = &[
+    ("x86_64-c-gcc-loader",       18_500, [  0,  0,  0, 3]),
+    ("x86_64-c-clang",             8_600, [  0,  0,  0, 3]),
+    ("x86_64-c-musl-static",       6_800, [ 22,  0,  0, 2]),
+    ("x86_64-cpp-gcc",             9_800, [  0, 66, 66, 3]),
+    ("x86_64-cpp-clang",           9_750, [  0, 66, 62, 3]),
+    ("aarch64-c-gcc-pac",          8_506, [  0,  0,  0, 0]),
+    ("aarch64-c-clang-static",     8_751, [  0,  0,  0, 0]),
+    ("aarch64-cpp-gcc",            9_588, [  0, 72, 36, 0]),
+    ("arm-c-gcc-thumb",            9_311, [  1,  0,  0, 0]),
+    ("arm-c-clang-a32",            9_498, [  1,  0,  0, 0]),
+    ("arm-cpp-gcc-thumb",          8_937, [379,  0,  0, 0]),
+    ("x86_64-bare-gcc",              783, [  0,  0,  0, 2]),
+    ("x86_64-bare-clang-fp",         973, [  0,  0,  0, 2]),
+    ("x86_64-bare-gcc-no-tables",    742, [  0,  0,  0, 2]),
+    ("aarch64-bare-gcc-pac",         915, [  0,  0,  0, 0]),
+    ("aarch64-bare-clang-fp",        897, [  0,  0,  0, 0]),
+    ("arm-bare-gcc-thumb",           751, [  0,  0,  0, 0]),
+    ("arm-bare-clang-a32",           779, [  0,  0,  0, 0]),
+    ("arm-bare-clang-thumb-fp",      834, [  0,  0,  0, 0]),
+    ("arm-bare-gcc-debug-frame",     746, [  0,  0,  0, 0]),
+];
+
 fn assert_accurate(name: &str, recording: &Recording) {
+    use Verdict::*;
+    let &(_, samples, [short, wrong, falsely_complete, unproven]) =
+        PINNED.iter().find(|pinned| pinned.0 == name).expect("every case is pinned");
     let score = score(recording).unwrap();
-    // libgcc overwrites its own return address before it lands an exception. On ARM it does so
-    // throughout its second phase, where the walk notices and stops.
-    let (exact, wrong) = match (name.contains("-cpp-"), name.starts_with("arm-")) {
-        (true, true) => (0.95, 0.001),
-        (true, false) => (0.985, 0.01),
-        (false, _) => (0.995, 0.001),
-    };
-    let shows = |verdict| {
-        format!("{name}: {} of {} are {verdict:?}", score.count(verdict), score.samples())
-    };
-    assert!(score.samples() > 500, "{name}");
-    assert!(score.share(Verdict::Exact) >= exact, "{}", shows(Verdict::Exact));
-    for verdict in [Verdict::Wrong, Verdict::FalselyComplete] {
-        assert!(score.share(verdict) <= wrong, "{}", shows(verdict));
+    // The C library picks its string functions by the processor, so the count varies a little.
+    assert!(score.samples() >= samples * 9 / 10, "{name}: only {} samples", score.samples());
+    let allowed = [(Short, short), (Wrong, wrong), (FalselyComplete, falsely_complete)];
+    for (verdict, most) in allowed.into_iter().chain([(InexactSp, 0), (WrongSp, 0), (WrongKind, 0)])
+    {
+        let count = score.count(verdict);
+        assert!(count <= most, "{name}: {count} stacks are {verdict:?}, and {most} were");
     }
-    for verdict in [Verdict::WrongSp, Verdict::WrongKind] {
-        assert!(score.count(verdict) == 0, "{}", shows(verdict));
-    }
-    assert!(score.share(Verdict::InexactSp) <= 0.01, "{}", shows(Verdict::InexactSp));
-    // The loader's start-up has no root that could be told.
-    let complete = if name.ends_with("-loader") { 0.3 } else { 0.99 * exact };
-    assert!(score.share(Verdict::Complete) >= complete, "{}", shows(Verdict::Complete));
+    // A miss that becomes a milder one is no regression, so this counts them all together.
+    let (count, most) = (score.samples() - score.count(Complete), short + wrong + unproven);
+    assert!(count <= most, "{name}: {count} stacks are not complete, and {most} were");
 }
 
 fn names(prefix: &str) -> impl Iterator<Item = &'static str> {
