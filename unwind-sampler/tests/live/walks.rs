@@ -253,7 +253,7 @@ fn a_walk_in_a_handler_takes_little_stack() {
     let own = extra(own_stack_use, 0);
     println!("  a handler that walks uses {alternate} more bytes of an alternate stack");
     println!("  or {own} more of the thread's own");
-    assert!(cfg!(debug_assertions) || (alternate <= 4096 && own <= 8192));
+    assert!(alternate <= 4096 && own <= 8192);
 }
 
 /// How far below this frame `work` writes.
