@@ -42,3 +42,11 @@ cargo_fuzz() {
     command -v cargo-fuzz >/dev/null ||
         cargo install -q --debug --locked --root "$tools/cargo" cargo-fuzz@0.13.2
 }
+
+# Puts cargo-semver-checks on the PATH. Its own manifest optimises every dependency even in a debug
+# build, which would take far longer than all its runs here.
+cargo_semver_checks() {
+    PATH=$tools/cargo/bin:$PATH
+    once cargo-semver-checks-0.51.0 cargo install -q --debug --locked --root "$tools/cargo" \
+        --config 'profile.dev.package."*".opt-level=0' --config profile.dev.debug=false cargo-semver-checks@0.51.0
+}
