@@ -21,34 +21,36 @@ use crate::{JitCode, JitFrame, JitFunction, Label, Labels, MergedFrame};
 #[derive(Clone)]
 #[must_use]
 pub struct Merge<'a, L = Labels<'a>> {
-    natives: Natives<'a>,
-    /// The mark for the root of a short walk, until it is out.
+    natives: NativeCursor<'a>,
+    /// Why the walk was cut short, until the `Incomplete` frame for that has been yielded.
     cut_short: Option<Cause>,
     labels: Fuse<L>,
     next_label: Option<Label<'a>>,
-    /// The turn of `next_label`, which one without an address inherits.
-    label_turn: Turn,
+    /// The position of `next_label`. A label without an address keeps that of the one before it.
+    label_position: Position,
     /// The stack addresses of the profiler's own frames.
     hidden: Range<u64>,
     labels_ended: bool,
-    /// The engine's frames that are not yet out, leaf first.
+    /// The engine's frames that have not been yielded yet, leaf first.
     jit_frames: &'a [JitFrame<'a>],
-    jit_turn: Option<Turn>,
+    jit_position: Option<Position>,
 }
 
-/// When an entry comes out: after so many native steps, and there by falling address.
-type Turn = (usize, Reverse<u64>);
+/// Where a label or an engine's frame belongs in the merged stack: after so many native steps.
+/// Entries that follow the same step are ordered by falling stack address.
+type Position = (usize, Reverse<u64>);
 
-/// The native frames, in two steps each: the frame, then the gap below it.
+/// Goes through the native frames from the root. Each takes two steps, the frame itself and then
+/// the gap below it, so that a label can be placed on either side of a gap.
 #[derive(Clone)]
-struct Natives<'a> {
+struct NativeCursor<'a> {
     stack: NativeStack<'a>,
     steps_done: usize,
-    /// No other input has its turn before this many steps.
-    alone_until: usize,
+    /// No label or engine frame is due before this many steps are done.
+    next_other_input: usize,
     jit_code: Option<&'a dyn JitCode>,
-    engine_reports: bool,
-    /// How many functions of the current JIT frame are out.
+    has_engine_frames: bool,
+    /// How many functions of the current JIT frame have been yielded.
     inline_depth: usize,
     /// Whether unnamed JIT code has a JIT frame to fold into.
     in_jit: bool,
@@ -58,23 +60,23 @@ impl<'a> Merge<'a> {
     /// Starts from a walk's frames, leaf first, and the reason why it ended.
     pub fn new(frames: &'a [Frame], stop: Stop) -> Self {
         Self {
-            natives: Natives {
+            natives: NativeCursor {
                 stack: NativeStack::new(frames, stop.cause().is_none()),
                 steps_done: 0,
-                alone_until: 0,
+                next_other_input: 0,
                 jit_code: None,
-                engine_reports: false,
+                has_engine_frames: false,
                 inline_depth: 0,
                 in_jit: false,
             },
             cut_short: stop.cause(),
             labels: Labels::default().fuse(),
             next_label: None,
-            label_turn: (0, Reverse(u64::MAX)),
+            label_position: (0, Reverse(u64::MAX)),
             hidden: 0..0,
             labels_ended: true,
             jit_frames: &[],
-            jit_turn: None,
+            jit_position: None,
         }
     }
 }
@@ -83,7 +85,14 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
     /// Adds labels, oldest first: [`Labels`], or those of a label stack of your own.
     pub fn labels<I: IntoIterator<Item = Label<'a>>>(self, labels: I) -> Merge<'a, I::IntoIter> {
         let Self {
-            natives, cut_short, next_label, label_turn, hidden, jit_frames, jit_turn, ..
+            natives,
+            cut_short,
+            next_label,
+            label_position,
+            hidden,
+            jit_frames,
+            jit_position,
+            ..
         } = self;
         let labels = labels.into_iter().fuse();
         Merge {
@@ -91,11 +100,11 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
             cut_short,
             labels,
             next_label,
-            label_turn,
+            label_position,
             hidden,
             labels_ended: false,
             jit_frames,
-            jit_turn,
+            jit_position,
         }
     }
 
@@ -110,7 +119,7 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
     /// in `code`, stubs included.
     pub fn jit_frames(mut self, frames: &'a [JitFrame<'a>], code: &'a dyn JitCode) -> Self {
         self.jit_frames = frames;
-        self.natives.engine_reports = !frames.is_empty();
+        self.natives.has_engine_frames = !frames.is_empty();
         self.jit_code(code)
     }
 
@@ -137,14 +146,15 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
         }
         loop {
             let (label, jit) = (self.peek_label(), self.peek_jit_frame());
-            let is_due = |turn: &Turn| turn.0 <= self.natives.steps_done;
+            let is_due = |position: &Position| position.0 <= self.natives.steps_done;
             let frame = match (label.filter(is_due), jit.filter(is_due)) {
                 (Some(label), Some(jit)) if label < jit => self.take_label(),
                 (_, Some(_)) => self.take_jit_frame(),
                 (Some(_), None) => self.take_label(),
                 (None, None) => {
-                    let next_turn = label.into_iter().chain(jit).min();
-                    self.natives.alone_until = next_turn.map_or(usize::MAX, |(steps, _)| steps);
+                    let next_position = label.into_iter().chain(jit).min();
+                    self.natives.next_other_input =
+                        next_position.map_or(usize::MAX, |(steps, _)| steps);
                     self.natives.step(jit.map(|(steps, _)| steps))?
                 }
             };
@@ -154,27 +164,28 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
         }
     }
 
-    fn peek_label(&mut self) -> Option<Turn> {
+    fn peek_label(&mut self) -> Option<Position> {
         if self.next_label.is_none() && !self.labels_ended {
             let is_shown =
                 |label: &Label<'_>| !label.address().is_some_and(|at| self.hidden.contains(&at));
             self.next_label = self.labels.next().filter(is_shown);
             self.labels_ended = self.next_label.is_none();
             if let Some(address) = self.next_label.and_then(|label| label.address()) {
-                self.label_turn = (
+                self.label_position = (
                     self.natives.steps_before(self.natives.stack.place(address)),
                     Reverse(address),
                 );
             }
         }
-        self.next_label.is_some().then_some(self.label_turn)
+        self.next_label.is_some().then_some(self.label_position)
     }
 
-    fn peek_jit_frame(&mut self) -> Option<Turn> {
+    fn peek_jit_frame(&mut self) -> Option<Position> {
         let address = self.jit_frames.last()?.stack_address;
-        Some(*self.jit_turn.get_or_insert_with(|| {
+        Some(*self.jit_position.get_or_insert_with(|| {
             let place = match self.natives.stack.place(address) {
-                // Without its twin, a frame lies beyond the leaf or seems part of its native callee.
+                // If the walk missed the native frame for this one, its address lies beyond the
+                // leaf or seems to be in its native callee.
                 Place::In(0) | Place::Elsewhere if self.natives.stack.is_below_leaf(address) => {
                     Place::In(0)
                 }
@@ -200,7 +211,7 @@ impl<'a, L: Iterator<Item = Label<'a>>> Merge<'a, L> {
 
     fn take_jit_frame(&mut self) -> Option<MergedFrame<'a>> {
         let (frame, younger) = self.jit_frames.split_last()?;
-        (self.jit_frames, self.jit_turn, self.natives.in_jit) = (younger, None, true);
+        (self.jit_frames, self.jit_position, self.natives.in_jit) = (younger, None, true);
         Some(MergedFrame::Jit(frame.function))
     }
 }
@@ -216,7 +227,7 @@ impl<'a, L: Iterator<Item = Label<'a>>> Iterator for Merge<'a, L> {
         }
     }
 
-    /// Spares the usual frame a copy through memory.
+    /// Gives what `next` would, but a plain native frame reaches `fold` without a copy through memory.
     #[inline]
     fn fold<B, F: FnMut(B, MergedFrame<'a>) -> B>(mut self, mut folded: B, mut fold: F) -> B {
         loop {
@@ -237,7 +248,7 @@ impl<L> fmt::Debug for Merge<'_, L> {
     }
 }
 
-impl<'a> Natives<'a> {
+impl<'a> NativeCursor<'a> {
     fn steps_before(&self, place: Place) -> usize {
         let steps_above = |index: usize| 2 * (self.stack.frames.len() - 1 - index);
         match place {
@@ -255,9 +266,9 @@ impl<'a> Natives<'a> {
     }
 
     /// `None` at the end, and `Some(None)` for a step that shows nothing. The engine's next frame
-    /// is due after `engine_turn` steps.
+    /// is due after `engine_position` steps.
     #[inline]
-    fn step(&mut self, engine_turn: Option<usize>) -> Option<Option<MergedFrame<'a>>> {
+    fn step(&mut self, engine_position: Option<usize>) -> Option<Option<MergedFrame<'a>>> {
         let frame = self.left().last()?;
         if self.steps_done % 2 == 1 {
             self.steps_done += 1;
@@ -265,18 +276,19 @@ impl<'a> Natives<'a> {
             return Some(frame.gap().map(MergedFrame::Incomplete));
         }
         if self.inline_depth > 0 || self.is_jit(frame) {
-            return Some(self.jit_step(frame, engine_turn).map(MergedFrame::Jit));
+            return Some(self.jit_step(frame, engine_position).map(MergedFrame::Jit));
         }
         self.steps_done += if frame.gap().is_some() { 1 } else { 2 };
         self.in_jit = false;
         Some(Some(MergedFrame::native(*frame)))
     }
 
-    /// Both steps at once for the usual frame: native code with nothing to come between.
+    /// Takes both steps at once in the usual case: a frame of native code with no gap and no entry
+    /// due before it.
     #[inline]
     fn plain_step(&mut self) -> Option<&'a Frame> {
         let frame = self.left().last()?;
-        let is_next = self.steps_done < self.alone_until && self.steps_done.is_multiple_of(2);
+        let is_next = self.steps_done < self.next_other_input && self.steps_done.is_multiple_of(2);
         if !is_next || frame.gap().is_some() || self.is_jit(frame) {
             return None;
         }
@@ -285,16 +297,21 @@ impl<'a> Natives<'a> {
         Some(frame)
     }
 
-    fn jit_step(&mut self, frame: &Frame, engine_turn: Option<usize>) -> Option<JitFunction<'a>> {
-        /// Ends a [`JitCode`] that ignores the depth.
+    fn jit_step(
+        &mut self,
+        frame: &Frame,
+        engine_position: Option<usize>,
+    ) -> Option<JitFunction<'a>> {
+        /// Without this limit, a [`JitCode`] that ignores the depth would yield functions for ever.
         const MAX_INLINE_DEPTH: usize = 1024;
 
-        let names =
-            self.jit_code.filter(|_| !self.engine_reports && self.inline_depth < MAX_INLINE_DEPTH);
+        let names = self
+            .jit_code
+            .filter(|_| !self.has_engine_frames && self.inline_depth < MAX_INLINE_DEPTH);
         let named = names.and_then(|code| code.function(frame.lookup_address(), self.inline_depth));
         let is_covered = named.is_some()
             || self.in_jit
-            || engine_turn.is_some_and(|turn| turn <= self.end_of_jit_run());
+            || engine_position.is_some_and(|steps| steps <= self.end_of_jit_run());
         self.in_jit = true;
         if named.is_some() {
             self.inline_depth += 1;
@@ -324,7 +341,7 @@ impl<'a> Natives<'a> {
     }
 
     fn has_named_jit_left(&self) -> bool {
-        let Some(code) = self.jit_code.filter(|_| !self.engine_reports) else { return false };
+        let Some(code) = self.jit_code.filter(|_| !self.has_engine_frames) else { return false };
         let mut left = self.left().iter().rev().skip(self.steps_done % 2);
         left.any(|frame| self.is_jit(frame) && code.function(frame.lookup_address(), 0).is_some())
     }

@@ -68,8 +68,10 @@ impl<'a> NativeStack<'a> {
         })
     }
 
-    /// Of two frames with one SP the older is found, since the younger takes no room. Asking for
-    /// the nearest, and not for an order, keeps several stacks apart wherever they lie.
+    /// The frame whose bottom is nearest at or below `address`. Going by distance, and not by the
+    /// frames' order, works for a walk that crosses several stacks, wherever those lie.
+    ///
+    /// Of two frames with the same SP the older is chosen, since the younger takes no room.
     fn nearest_below(&self, address: u64) -> Option<usize> {
         if self.is_sorted {
             return self

@@ -9,19 +9,21 @@ use crate::thread_table::Slot;
 use crate::{LabelStack, Labels};
 
 /// Takes the labels of a thread that is being set up or torn down. Nobody reads it.
-static NOWHERE: LabelStack = LabelStack::new();
+static DISCARDED: LabelStack = LabelStack::new();
 
 std::thread_local! {
-    // Apart from the lease, because a variable without a destructor is faster to reach.
+    // This is kept apart from `SLOT_OWNER`, because a variable without a destructor
+    // is faster to reach.
     static CURRENT: Cell<Option<&'static LabelStack>> = const { Cell::new(None) };
-    static LEASE: Lease = const { Lease(Cell::new(None)) };
+    static SLOT_OWNER: SlotOwner = const { SlotOwner(Cell::new(None)) };
 }
 
-struct Lease(Cell<Option<&'static Slot>>);
+/// Gives the thread's slot back when the thread exits.
+struct SlotOwner(Cell<Option<&'static Slot>>);
 
-impl Drop for Lease {
+impl Drop for SlotOwner {
     fn drop(&mut self) {
-        CURRENT.set(Some(&NOWHERE));
+        CURRENT.set(Some(&DISCARDED));
         if let Some(slot) = self.0.get() {
             slot.release();
         }
@@ -39,19 +41,19 @@ pub fn current() -> &'static LabelStack {
 
 #[cold]
 fn set_up() -> &'static LabelStack {
-    CURRENT.set(Some(&NOWHERE));
-    let claimed = LEASE.try_with(|lease| {
-        lease.0.set(Slot::claim());
-        lease.0.get()
+    CURRENT.set(Some(&DISCARDED));
+    let claimed = SLOT_OWNER.try_with(|owner| {
+        owner.0.set(Slot::claim());
+        owner.0.get()
     });
-    let stack = claimed.ok().flatten().map_or(&NOWHERE, Slot::active);
+    let stack = claimed.ok().flatten().map_or(&DISCARDED, Slot::active);
     CURRENT.set(Some(stack));
     stack
 }
 
 fn own_slot() -> Option<&'static Slot> {
     current();
-    LEASE.try_with(|lease| lease.0.get()).ok()?
+    SLOT_OWNER.try_with(|owner| owner.0.get()).ok()?
 }
 
 /// Makes `stack` the one that this thread pushes on and its readers see, and returns the one

@@ -12,12 +12,13 @@ use std::boxed::Box;
 use crate::LabelStack;
 
 const FREE: usize = 0;
-/// Its thread left guards behind, which may yet be dropped.
+/// The owner of a slot that is never reused, because its thread exited with labels still pushed.
+/// Their guards may yet be dropped, and would then pop another thread's labels.
 const RETIRED: usize = 1;
 
 static LISTS: [AtomicPtr<Slot>; 64] = [const { AtomicPtr::new(ptr::null_mut()) }; 64];
 
-/// All zeros are a free slot.
+/// One thread's label stack. Memory that is all zeros is a valid, free slot.
 pub(crate) struct Slot {
     owner: AtomicUsize,
     /// Rises whenever an owner leaves.

@@ -11,8 +11,8 @@ use core::sync::atomic::{AtomicUsize, compiler_fence};
 use crate::record::UNIT;
 
 const WORD: usize = size_of::<usize>();
-/// A level is the bytes in use, plus this for each push that did not fit. So it rises with every
-/// push, and one store makes a pop.
+/// A stack's level is the number of bytes in use, plus this for each push that did not fit. Holding
+/// both in one number lets a single store undo any push, whether or not it fitted.
 const LOST: usize = 1 << 17;
 
 pub(crate) struct WordStack<const WORDS: usize> {
@@ -38,7 +38,7 @@ impl<const WORDS: usize> WordStack<WORDS> {
         Self { level: AtomicUsize::new(0), words: [const { AtomicUsize::new(0) }; WORDS] }
     }
 
-    /// Once a record has not fitted, no younger one does.
+    /// Pushes a record of `size` bytes. If it does not fit, it and all younger ones are only counted.
     #[inline(always)]
     pub(crate) fn push(&self, size: usize, write: impl FnOnce(&[AtomicUsize])) -> Pushed<'_> {
         let before = self.level.load(Relaxed);
@@ -110,7 +110,8 @@ pub(crate) fn load(words: &[AtomicUsize], offset: usize) -> u64 {
     })
 }
 
-/// A literal's bytes become immediate operands.
+/// Stores whole words, and is always inlined, so that the bytes of a string literal become
+/// immediate operands.
 #[inline(always)]
 pub(crate) fn store_bytes(words: &[AtomicUsize], offset: usize, bytes: &[u8]) {
     let (whole, rest) = bytes.as_chunks::<UNIT>();

@@ -13,8 +13,8 @@ use unwind_process::AddressSpace;
 use crate::read::{Flow, Input, MAX_FRAMES, Session, for_architecture};
 use crate::text::percent;
 
-/// Few enough that their stacks stay in the processor's cache, as a fresh one would be, and enough
-/// that reading the clock does not count.
+/// How many samples are timed together. With more, their stacks would not stay in the processor's
+/// cache, where a fresh sample's is. With fewer, reading the clock would add to the result.
 const SAMPLES_IN_A_BATCH: usize = 16;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 }
 
 /// A sample, and what the default chain makes of it.
-struct Case<A: Arch> {
+struct CopiedSample<A: Arch> {
     registers: Registers<A>,
     stack: Vec<u8>,
     space: AddressSpace<A>,
@@ -50,26 +50,26 @@ struct Score {
     time: Duration,
 }
 
-type Contender<A> = Box<dyn FnMut(&[Case<A>], &mut Score)>;
+type TimedMethod<A> = Box<dyn FnMut(&[CopiedSample<A>], &mut Score)>;
 
 fn compare<A: Arch>(session: Session) -> Result<()> {
     let ehabi = (A::ID == Architecture::Arm).then_some(Method::Ehabi);
     let methods =
         [Some(Method::Dwarf), ehabi, Some(Method::FramePointer), Some(Method::CodeAnalysis)];
-    let mut rows = vec![("default chain", contender::<A>(None), Score::default())];
+    let mut rows = vec![("default chain", timed_method::<A>(None), Score::default())];
     rows.extend(
         methods
             .into_iter()
             .flatten()
-            .map(|method| (method.name(), contender(Some(method)), Score::default())),
+            .map(|method| (method.name(), timed_method(Some(method)), Score::default())),
     );
     let mut first = 0;
-    let mut run_all = |cases: &mut Vec<Case<A>>| {
+    let mut run_all = |cases: &mut Vec<CopiedSample<A>>| {
         // Whoever goes first brings the stacks into the processor's cache, so they take turns.
         first = (first + 1) % rows.len();
         let (earlier, later) = rows.split_at_mut(first);
-        for (_, contender, score) in later.iter_mut().chain(earlier) {
-            contender(cases, score);
+        for (_, timed_method, score) in later.iter_mut().chain(earlier) {
+            timed_method(cases, score);
         }
         cases.clear();
     };
@@ -78,10 +78,16 @@ fn compare<A: Arch>(session: Session) -> Result<()> {
     let (mut cases, mut samples) = (Vec::new(), 0);
     session.for_each_sample::<A>(|_, sample| {
         if let Some(&registers) = sample.registers().filter(|_| !sample.stack().is_empty()) {
-            // This walk is not timed, so no contender pays for reading the tables from disk.
+            // This walk is not timed, so no method pays for reading the tables from disk.
             let expected = sample.unwind(&mut workspace, &mut buffer).0.to_vec();
             let (stack, space) = (sample.stack().to_vec(), sample.address_space().clone());
-            cases.push(Case { registers, stack, space, options: sample.walk_options(), expected });
+            cases.push(CopiedSample {
+                registers,
+                stack,
+                space,
+                options: sample.walk_options(),
+                expected,
+            });
             samples += 1;
         }
         if cases.len() == SAMPLES_IN_A_BATCH {
@@ -113,7 +119,7 @@ fn compare<A: Arch>(session: Session) -> Result<()> {
     Ok(())
 }
 
-fn contender<A: Arch>(method: Option<Method>) -> Contender<A> {
+fn timed_method<A: Arch>(method: Option<Method>) -> TimedMethod<A> {
     let mut buffer = vec![Frame::default(); SAMPLES_IN_A_BATCH * MAX_FRAMES];
     let mut workspace = Workspace::new();
     Box::new(move |cases, score| {
@@ -136,7 +142,7 @@ fn contender<A: Arch>(method: Option<Method>) -> Contender<A> {
     })
 }
 
-impl<A: Arch> Case<A> {
+impl<A: Arch> CopiedSample<A> {
     fn walk<U: Unwinder<A>>(
         &self,
         unwinder: &U,

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-/// Names come from files and other programs; none may end a line or drive the terminal.
+/// Escapes control characters. Names come from files and from other programs, and must not be able
+/// to end a line or send commands to the terminal.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let is_unprintable = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
     if !text.contains(is_unprintable) {
@@ -15,7 +16,7 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// Only all is `100.00%`, and only none is `0.00%`.
+/// Formats a share. It never rounds to `100.00%` or `0.00%`, which would hide the rare sample.
 pub(crate) fn percent(part: u64, whole: u64) -> String {
     let share = 100.0 * part as f64 / whole.max(1) as f64;
     format!("{:.2}%", if part == 0 || part == whole { share } else { share.clamp(0.01, 99.99) })

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use crate::entry::{Cie, Kind, Section};
-use crate::program::{Machine, Program};
+use crate::program::{Interpreter, Program};
 use crate::reader::AddressSize;
 use crate::row::Row;
 
@@ -11,7 +11,8 @@ const SLOT_BITS: u32 = 4;
 /// Compilers write CIEs of up to about 28 bytes. A longer one is decoded at every use.
 const MAX_KEY: usize = 40;
 
-/// The key is everything that decoding depends on, so no slot ever goes stale.
+/// One decoded CIE. It is matched by its place and by its own bytes, which are all that decoding
+/// depends on, so a slot never has to be invalidated when modules come and go.
 #[derive(Debug, Clone)]
 pub(crate) struct Slot {
     place: Option<(usize, Kind, AddressSize)>,
@@ -40,14 +41,14 @@ impl CieCache {
         &mut self,
         section: &Section<'_>,
         offset: usize,
-        machine: &mut Machine,
+        interpreter: &mut Interpreter,
     ) -> Option<&Slot> {
         let hash = (section.address.wrapping_add(offset as u64) as u32).wrapping_mul(0x9e37_79b1);
         let slot = &mut self.0[(hash >> (32 - SLOT_BITS)) as usize];
         let is_hit = slot.place == Some((offset, section.kind, section.size))
             && section.bytes.get(offset..)?.starts_with(&slot.bytes);
         if !is_hit {
-            slot.fill(section, offset, machine)?;
+            slot.fill(section, offset, interpreter)?;
         }
         Some(slot)
     }
@@ -55,12 +56,17 @@ impl CieCache {
 
 impl Slot {
     #[cold]
-    fn fill(&mut self, section: &Section<'_>, offset: usize, machine: &mut Machine) -> Option<()> {
+    fn fill(
+        &mut self,
+        section: &Section<'_>,
+        offset: usize,
+        interpreter: &mut Interpreter,
+    ) -> Option<()> {
         let body = section.cie_body(offset)?;
         let (cie, instructions) = section.cie(body)?;
         let program = Program { section, cie: &cie, initial: &Row::EMPTY, instructions, start: 0 };
-        machine.run(&program, u64::MAX)?;
-        (self.cie, self.initial) = (cie, machine.row);
+        interpreter.run(&program, u64::MAX)?;
+        (self.cie, self.initial) = (cie, interpreter.row);
 
         let whole = section.bytes.get(offset..section.offset_of(body) + body.len())?;
         self.bytes.clear();

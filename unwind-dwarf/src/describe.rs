@@ -20,12 +20,12 @@ pub(crate) fn note<A: Arch>(
     let (name, start, end) = (kind.name(), fde.code.start, fde.code.end);
     let signal = if cie.is_signal_frame { ", a signal frame" } else { "" };
     step.note(format_args!("{name}+{offset:#x}: FDE for {start:#x}..{end:#x} of the file{signal}"));
-    step.note(format_args!("row: {}", Equations(row, A::ID)));
+    step.note(format_args!("row: {}", RowDisplay(row, A::ID)));
 }
 
-struct Equations<'a>(&'a Row, Architecture);
+struct RowDisplay<'a>(&'a Row, Architecture);
 
-impl fmt::Display for Equations<'_> {
+impl fmt::Display for RowDisplay<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(row, architecture) = self;
         let known_name = |number: u16| architecture.register_name(Register::new(number));

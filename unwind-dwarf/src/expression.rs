@@ -10,7 +10,7 @@ use crate::reader::Reader;
 const MAX_DEPTH: usize = 64;
 const MAX_STEPS: usize = 1000;
 
-/// `base + number`. There is a base only while registers are left symbolic.
+/// The value `base + number`. It has a base register only when no sample gives the registers' values.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Value {
     pub(crate) base: Option<Register>,
@@ -59,8 +59,8 @@ impl<A: Arch> Inputs<'_, '_, A> {
 pub(crate) struct Evaluator(ArrayVec<Value, MAX_DEPTH>);
 
 impl Evaluator {
-    /// Evaluates the expression whose length stands at `offset`. That of a register starts with
-    /// the `cfa` on its stack.
+    /// Evaluates the expression at `offset` in the section, where its length comes first. For an
+    /// expression that recovers a register, pass the `cfa`, which DWARF puts on its stack.
     #[inline(never)]
     pub(crate) fn evaluate<A: Arch>(
         &mut self,

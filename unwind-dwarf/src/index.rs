@@ -69,15 +69,16 @@ impl Index<'_> {
         usize::try_from(self.fde_base.wrapping_add(i32::from_le_bytes([a, b, c, d]) as u64)).ok()
     }
 
-    /// The position before, if it starts at the same address. An empty function does that.
-    pub(crate) fn twin(&self, position: usize) -> Option<usize> {
+    /// The position before this one, if its function starts at the same address. That happens when
+    /// one of the two is empty, and either may be the one that covers the address.
+    pub(crate) fn duplicate_before(&self, position: usize) -> Option<usize> {
         let before = position.checked_sub(1)?;
         (start(self.pairs.get(before)?) == start(self.pairs.get(position)?)).then_some(before)
     }
 }
 
-/// As the slice's own method, but by quarters: the table is seldom in the processor's cache, and
-/// three loads at once take no longer than one.
+/// Does what `slice::partition_point` does, but splits the range in four at each round. The table is
+/// seldom in the processor's cache, and three loads at once take no longer than one.
 #[inline(always)]
 fn partition_point(pairs: &[Pair], is_below: impl Fn(&Pair) -> bool) -> usize {
     let is_below = |position| usize::from(pairs.get(position).is_some_and(&is_below));
@@ -95,7 +96,7 @@ fn start(&[a, b, c, d, ..]: &Pair) -> i32 {
     i32::from_le_bytes([a, b, c, d])
 }
 
-/// Where earlier searches near an address ended. A new address is mostly near one that has
+/// Remembers where earlier searches ended, because a new address is mostly near one that has
 /// been seen before. A hint is checked against the table, so a stale one does no harm.
 #[derive(Debug, Clone)]
 pub(crate) struct Hints([u16; Self::COUNT]);

@@ -10,17 +10,18 @@ use crate::row::{Cfa, Column, Row};
 /// How deeply `DW_CFA_remember_state` may nest. Compilers use one level.
 pub(crate) const MAX_REMEMBERED: usize = 8;
 
-/// Both say whether the return address is signed. A walk strips every one, signed or not.
+/// These two opcodes say whether the return address is signed. They can be skipped, because a walk
+/// clears the signature bits of every return address.
 const AARCH64_SET_RA_STATE: dw::DwCfa = dw::DwCfa(0x2b);
 const AARCH64_NEGATE_RA_STATE_WITH_PC: dw::DwCfa = dw::DwCfa(0x2c);
 
 #[derive(Debug, Clone)]
-pub(crate) struct Machine {
+pub(crate) struct Interpreter {
     pub(crate) row: Row,
     remembered: ArrayVec<Row, MAX_REMEMBERED>,
 }
 
-impl Default for Machine {
+impl Default for Interpreter {
     fn default() -> Self {
         Self { row: Row::EMPTY, remembered: ArrayVec::new() }
     }
@@ -36,7 +37,7 @@ pub(crate) struct Program<'a> {
     pub(crate) start: u64,
 }
 
-impl Machine {
+impl Interpreter {
     /// Leaves the row for `address` in `self.row`. `None` if the program is malformed.
     pub(crate) fn run(&mut self, program: &Program<'_>, address: u64) -> Option<()> {
         let Program { section, cie, initial, .. } = *program;

@@ -11,8 +11,8 @@ use crate::row::{Column, Row};
 const X30: u16 = 30;
 const SP: u16 = 31;
 
-/// The address whose row to use. The trampoline and `_start` tell of their return address only
-/// after their first instruction, a `bti` or `nop`.
+/// The address whose row to use. The tables of the trampoline and of `_start` describe the return
+/// address only after the first instruction, a `bti` or `nop`, so that one gets the next row.
 #[inline]
 pub(crate) fn row_address<A: Arch>(fde: &Fde<'_>, address: u64) -> u64 {
     // `advance_loc 1`, then `offset_extended_sf x30, -1` or `undefined x30`

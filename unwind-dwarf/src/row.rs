@@ -67,7 +67,8 @@ impl PackedColumn {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Row {
     pub(crate) cfa: Cfa,
-    /// The extra one takes the rules of all other registers, so that setting one needs no branch.
+    /// The last column is never read. It takes the rules of all registers beyond `COLUMNS`, so that
+    /// setting a rule needs no branch.
     columns: [PackedColumn; COLUMNS + 1],
 }
 

@@ -10,7 +10,7 @@ use crate::cie_cache::CieCache;
 use crate::entry::Section;
 use crate::expression::Evaluator;
 use crate::index::{Hints, Index};
-use crate::program::{Machine, Program};
+use crate::program::{Interpreter, Program};
 use crate::{CallFrameInfo, describe, quirks};
 
 /// The unwinder for one loaded module; made by [`CallFrameInfo::loaded_at`].
@@ -41,7 +41,7 @@ impl<D> Copy for Dwarf<'_, D> {}
 /// The working memory of [`Dwarf`], about 14 KiB. One serves any number of modules.
 #[derive(Default)]
 pub struct DwarfScratch {
-    machine: Machine,
+    interpreter: Interpreter,
     cies: CieCache,
     hints: Hints,
     evaluator: Evaluator,
@@ -75,7 +75,7 @@ impl<A: Arch, D: Deref<Target = [u8]> + Sync> Unwinder<A> for Dwarf<'_, D> {
     }
 }
 
-/// Each of these gives `None` for malformed tables.
+/// Each of these methods gives `None` if the tables are malformed.
 impl DwarfScratch {
     #[inline]
     fn search<A: Arch>(
@@ -92,8 +92,10 @@ impl DwarfScratch {
         if !matches!(answer, Answer::NotMine) {
             return Some(answer);
         }
-        match index.twin(position) {
-            Some(twin) => self.try_fde(step, section, index.fde_offset(twin)?, address),
+        match index.duplicate_before(position) {
+            Some(duplicate_before) => {
+                self.try_fde(step, section, index.fde_offset(duplicate_before)?, address)
+            }
             None => Some(answer),
         }
     }
@@ -119,7 +121,7 @@ impl DwarfScratch {
         address: u64,
     ) -> Option<Answer> {
         let entry = section.entry(offset)?;
-        let slot = self.cies.get(section, entry.cie?, &mut self.machine)?;
+        let slot = self.cies.get(section, entry.cie?, &mut self.interpreter)?;
         let (cie, initial) = (&slot.cie, &slot.initial);
         let fde = section.fde(entry.body, cie)?;
         if !fde.code.contains(&address) {
@@ -132,9 +134,9 @@ impl DwarfScratch {
             instructions: fde.instructions,
             start: fde.code.start,
         };
-        self.machine.run(&program, quirks::row_address::<A>(&fde, address))?;
-        quirks::repair::<A>(&mut self.machine.row);
-        let row = &self.machine.row;
+        self.interpreter.run(&program, quirks::row_address::<A>(&fde, address))?;
+        quirks::repair::<A>(&mut self.interpreter.row);
+        let row = &self.interpreter.row;
         if step.is_observed() {
             describe::note(step, section.kind, offset, &fde, cie, row);
         }

@@ -1,4 +1,5 @@
-//! Running an entry's operations: to a rule if they allow one, else on the sample.
+//! Runs an entry's operations. They become a rule where a rule can express them, and are otherwise
+//! carried out on the sample. `vsp` is the ABI's name for the stack pointer that they move.
 
 use unwind_core::{Answer, Arch, Caller, Cause, Location, Method, Register, Rule, Step};
 
@@ -20,10 +21,12 @@ pub(crate) fn answer<A: Arch>(
             return Ok(Answer::NotMine);
         }
     }
-    let Some(rule) = to_rule(opcodes) else { return on_sample(step, opcodes).map(Answer::Caller) };
+    let Some(rule) = to_rule(opcodes) else {
+        return run_on_sample(step, opcodes).map(Answer::Caller);
+    };
     if step.wants_registers() {
-        // If this fails, so does the rule, and the walk says why.
-        let _ = on_sample(step, opcodes);
+        // This only restores registers. If it fails, the rule fails too and the walk reports that.
+        let _ = run_on_sample(step, opcodes);
     }
     Ok(Answer::Rule(rule))
 }
@@ -55,7 +58,7 @@ fn to_rule(opcodes: Opcodes<'_>) -> Option<Rule> {
     Some(rule)
 }
 
-fn on_sample<A: Arch>(step: &mut Step<'_, A>, opcodes: Opcodes<'_>) -> Result<Caller, Cause> {
+fn run_on_sample<A: Arch>(step: &mut Step<'_, A>, opcodes: Opcodes<'_>) -> Result<Caller, Cause> {
     let (mut values, mut popped) = ([0_u32; 16], 0_u16);
     // Where the saved status register is, if this is a signal frame.
     let mut cpsr = None;
@@ -82,7 +85,7 @@ fn on_sample<A: Arch>(step: &mut Step<'_, A>, opcodes: Opcodes<'_>) -> Result<Ca
                     slot = slot.wrapping_add(4);
                 }
                 popped |= mask;
-                // The tables have no flag for a signal frame, but only its entry pops both.
+                // The tables have no flag for a signal frame, but no other entry pops both SP and PC.
                 cpsr = (mask >> SP & mask >> PC & 1 == 1).then_some(slot).or(cpsr);
                 vsp = if mask >> SP & 1 == 1 {
                     value_of(step, &values, popped, SP)

@@ -6,7 +6,7 @@ use unwind_core::{Architecture, Cause, Register};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
-    /// `vsp += amount`, which is also all that popping any other kind of register does.
+    /// `vsp += amount`. A pop of floating-point registers becomes this, since no walk needs them.
     Adjust(i32),
     /// Pops the registers whose bits are set, the lowest first.
     Pop(u16),

@@ -91,7 +91,7 @@ impl<'a> Tables<'a> {
         let opcodes = if self.exidx.word(entry)? & COMPACT != 0 {
             Err(Cause::BadTables)
         } else if word & COMPACT != 0 {
-            // The index has no room for more words.
+            // An entry that lies in the index itself cannot go on in further words.
             Section {
                 address: second,
                 bytes: self.exidx.bytes_from(second).get(..4).unwrap_or(&[]),
@@ -108,7 +108,8 @@ impl<'a> Tables<'a> {
         if self.extab.word(address)? & COMPACT != 0 {
             return self.extab.compact_opcodes(address);
         }
-        // The generic model. The ABI leaves the rest to the personality routine; GCC and LLVM agree.
+        // This is the generic model, in which the ABI leaves the layout to the personality routine.
+        // The routines of GCC and LLVM use the same one.
         let next = address.wrapping_add(4);
         self.extab.opcodes(next, 1, self.extab.word(next)? >> 24)
     }

@@ -19,12 +19,12 @@ pub struct Profile {
     pub(crate) threads: IndexSet<Thread>,
     calls: IndexSet<Call>,
     pub(crate) stacks: IndexMap<Stack, Total>,
-    pub(crate) timeline: Option<Vec<Moment>>,
+    pub(crate) timeline: Option<Vec<TimedSample>>,
     /// The times of the first and the last sample.
     pub(crate) span: Option<(u64, u64)>,
 }
 
-/// A thread that changes its name becomes another.
+/// The name is part of the key, so a thread that renames itself counts as a new thread.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Thread {
     pub(crate) pid: u32,
@@ -51,7 +51,7 @@ pub(crate) struct Total {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Moment {
+pub(crate) struct TimedSample {
     pub(crate) time: u64,
     pub(crate) stack: usize,
     pub(crate) weight: u64,
@@ -133,7 +133,7 @@ impl Profile {
         let Sample { time, weight, .. } = sample;
         let entry = self.stacks.entry(Stack { thread: thread as u32, leaf });
         if let Some(timeline) = &mut self.timeline {
-            timeline.push(Moment { time, stack: entry.index(), weight });
+            timeline.push(TimedSample { time, stack: entry.index(), weight });
         }
         let total = entry.or_default();
         total.samples += 1;

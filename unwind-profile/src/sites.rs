@@ -39,7 +39,8 @@ pub(crate) struct Line {
 #[derive(Debug)]
 pub(crate) struct Site {
     pub(crate) kind: Kind,
-    /// Outermost first, and never none. Only native code has more than one.
+    /// The functions at this site, outermost first. There is at least one, and only native code
+    /// has more.
     pub(crate) lines: Box<[Line]>,
     pub(crate) symbol_offset: Option<u64>,
     pub(crate) is_named: bool,
@@ -51,7 +52,8 @@ pub(crate) struct Sites {
     pub(crate) split_tiers: bool,
     strings: IndexSet<Box<str>>,
     libraries: IndexSet<Module>,
-    /// Native sites differ by their kind alone, so they are found without being named.
+    /// A native site's key has no `Line`: its `Kind` holds the address, so it can be found again
+    /// without the cost of naming it.
     sites: IndexMap<(Kind, Option<Line>), Site>,
 }
 

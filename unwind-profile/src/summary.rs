@@ -67,7 +67,7 @@ impl<'a> HotStack<'a> {
 impl Profile {
     /// Every function and label, by falling self weight.
     pub fn hottest_functions(&self) -> Vec<HotFunction<'_>> {
-        // Beside each function, the last stack that it was seen in: recursion counts once.
+        // Each function remembers the last stack that it was seen in, so that recursion counts once.
         let mut functions = IndexMap::<_, (HotFunction<'_>, Option<usize>)>::default();
         for (index, (&stack, total)) in self.stacks.iter().enumerate() {
             let mut self_weight = total.weight;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::recording::{BLOCK, Contents, MAX_STACK_COPY, StackCopy, StoredSample};
 use crate::{Error, Image, Recording};
 
-/// The thread's own stack and its alternate stacks.
+/// How many stacks a sample may hold: the thread's own, and its alternate stacks.
 const MAX_STACKS: usize = 64;
 /// Bounds the unpacked bytes, and again the lists made of them, which may be twenty times as large.
 const MAX_UNPACKED: usize = 1 << 30;
@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
         Some(bytes.to_vec())
     }
 
-    /// Only for what allocates nothing.
+    /// Reads a value of a fixed size. One that allocates would escape the budget.
     fn value<T: Deserialize<'a>>(&mut self) -> Option<T> {
         let (value, rest) = postcard::take_from_bytes(self.rest).ok()?;
         self.rest = rest;

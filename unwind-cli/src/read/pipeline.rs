@@ -1,4 +1,4 @@
-//! One thread reads and unwinds, while the caller's names and writes.
+//! One thread reads and unwinds the samples, while the calling thread names and writes them.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -14,12 +14,13 @@ use super::site::{Interner, Site, SiteId};
 use super::{Flow, MAX_FRAMES, Session, for_architecture};
 
 const FRAMES_IN_A_BATCH: usize = 8192;
-/// Enough to keep unwinding while the other thread parses a library's symbols.
+/// How many batches may wait. It is enough to keep unwinding while the other thread parses a
+/// library's symbols.
 const BATCHES_IN_FLIGHT: usize = 32;
 
-/// What is known of a sample besides its frames.
+/// All that is known of a sample besides its frames.
 #[derive(Clone, Copy)]
-pub(crate) struct Facts {
+pub(crate) struct SampleInfo {
     pub(crate) index: u64,
     pub(crate) pid: i32,
     pub(crate) tid: i32,
@@ -28,12 +29,13 @@ pub(crate) struct Facts {
     pub(crate) event: usize,
     pub(crate) period: u64,
     pub(crate) stop: Stop,
+    /// Whether the stack filled all the room that perf had for its copy.
     pub(crate) fills_copy: bool,
 }
 
 /// An unwound sample.
 pub(crate) struct Stack<'a> {
-    pub(crate) facts: Facts,
+    pub(crate) info: SampleInfo,
     pub(crate) thread_name: &'a str,
     /// Youngest first, and so the kernel's before the user's.
     pub(crate) frames: &'a [(Frame, SiteId)],
@@ -56,14 +58,14 @@ impl<'a> Stack<'a> {
 
     /// Why the root is missing, if it is.
     pub(crate) fn incomplete(&self) -> Option<Cause> {
-        self.facts.stop.cause()
+        self.info.stop.cause()
     }
 }
 
 #[derive(Default)]
 struct Batch {
-    /// With ranges in `names` and `frames`.
-    samples: Vec<(Facts, Range<usize>, Range<usize>)>,
+    /// Each sample, with the range of its thread's name in `names` and of its frames in `frames`.
+    samples: Vec<(SampleInfo, Range<usize>, Range<usize>)>,
     names: String,
     frames: Vec<(Frame, SiteId)>,
     fresh_sites: Vec<Site>,
@@ -76,16 +78,16 @@ pub(crate) fn for_each_stack(
 ) -> Result<u64> {
     let (sender, batches) = sync_channel::<Batch>(BATCHES_IN_FLIGHT);
     let progress = session.progress.clone();
-    // Not scoped: after a failed write, nobody should wait for a thread that waits on a pipe.
+    // A scoped thread would have to be joined after a failed write, and it may be blocked on a pipe.
     let reader = thread::Builder::new().spawn(move || {
         for_architecture!(session.recording.architecture(), unwind_all(session, &sender))
     })?;
     let mut sites = Vec::new();
     let visited: Result<()> = batches.iter().try_for_each(|batch| {
         sites.extend(batch.fresh_sites);
-        batch.samples.into_iter().try_for_each(|(facts, name, frames)| {
+        batch.samples.into_iter().try_for_each(|(info, name, frames)| {
             visit(&Stack {
-                facts,
+                info,
                 thread_name: &batch.names[name],
                 frames: &batch.frames[frames],
                 sites: &sites,
@@ -132,7 +134,7 @@ impl Batch {
             (frame, interner.kernel(&kernel, &frame))
         }));
         self.frames.extend(frames.iter().map(|frame| (*frame, interner.user(sample, frame))));
-        let facts = Facts {
+        let info = SampleInfo {
             index,
             pid: sample.pid(),
             tid: sample.tid(),
@@ -143,6 +145,6 @@ impl Batch {
             stop,
             fills_copy: sample.stack_fills_copy(),
         };
-        self.samples.push((facts, name_start..self.names.len(), first_frame..self.frames.len()));
+        self.samples.push((info, name_start..self.names.len(), first_frame..self.frames.len()));
     }
 }

@@ -21,7 +21,7 @@ pub(crate) enum Place {
         pid: i32,
     },
     UnnamedJit,
-    /// With its function's name and start.
+    /// Kernel code, with the name and the start of its function if they are known.
     Kernel(Option<(String, u64)>),
     Unknown,
 }
@@ -45,15 +45,16 @@ impl Site {
     }
 }
 
+/// A [`Place`] that borrows from the sample, so that looking up a known site clones nothing.
 #[derive(Clone, Copy)]
-enum Found<'a> {
+enum PlaceRef<'a> {
     Module(&'a Module),
     Jit(&'a JitSymbol),
     UnnamedJit,
     Unknown,
 }
 
-impl Found<'_> {
+impl PlaceRef<'_> {
     fn to_owned(self, pid: i32) -> Place {
         match self {
             Self::Module(module) => Place::Module(module.clone()),
@@ -64,21 +65,23 @@ impl Found<'_> {
     }
 }
 
-fn find<'a, A: Arch>(sample: &Sample<'a, A>, frame: &Frame) -> (u64, Found<'a>) {
+fn find<'a, A: Arch>(sample: &Sample<'a, A>, frame: &Frame) -> (u64, PlaceRef<'a>) {
     let (address, space) = (frame.lookup_address(), sample.address_space());
     if let Some(mapping) = space.mapping_at(address) {
-        return (mapping.file_address(address).get(), Found::Module(mapping.module()));
+        return (mapping.file_address(address).get(), PlaceRef::Module(mapping.module()));
     }
     match sample.jit_symbols().find(address) {
-        Some(symbol) => (address, Found::Jit(symbol)),
-        None if space.code_at(address).is_some() => (address, Found::UnnamedJit),
-        None => (address, Found::Unknown),
+        Some(symbol) => (address, PlaceRef::Jit(symbol)),
+        None if space.code_at(address).is_some() => (address, PlaceRef::UnnamedJit),
+        None => (address, PlaceRef::Unknown),
     }
 }
 
+/// Tells apart the places that have code at the same address.
 #[derive(PartialEq, Eq, Hash)]
-enum Owner {
-    /// By where its path or name is stored, which the site keeps alive.
+enum PlaceKey {
+    /// The memory address of a module's path or a JIT symbol's name. It cannot be reused, because
+    /// the site keeps that string alive.
     Stored(usize),
     UnnamedJit,
     Kernel,
@@ -87,7 +90,7 @@ enum Owner {
 
 #[derive(Default)]
 pub(super) struct Interner {
-    ids: FxHashMap<(u64, Owner), SiteId>,
+    ids: FxHashMap<(u64, PlaceKey), SiteId>,
     /// The sites that the other thread has yet to be sent.
     pub(super) fresh: Vec<Site>,
 }
@@ -95,24 +98,24 @@ pub(super) struct Interner {
 impl Interner {
     pub(super) fn user<A: Arch>(&mut self, sample: &Sample<'_, A>, frame: &Frame) -> SiteId {
         let (address, found) = find(sample, frame);
-        let owner = match found {
-            Found::Module(module) => Owner::Stored(std::ptr::from_ref(module.path()).addr()),
-            Found::Jit(symbol) => Owner::Stored(symbol.name().as_ptr().addr()),
-            Found::UnnamedJit => Owner::UnnamedJit,
-            Found::Unknown => Owner::Unknown,
+        let key = match found {
+            PlaceRef::Module(module) => PlaceKey::Stored(std::ptr::from_ref(module.path()).addr()),
+            PlaceRef::Jit(symbol) => PlaceKey::Stored(symbol.name().as_ptr().addr()),
+            PlaceRef::UnnamedJit => PlaceKey::UnnamedJit,
+            PlaceRef::Unknown => PlaceKey::Unknown,
         };
-        self.intern(address, owner, || found.to_owned(sample.pid()))
+        self.intern(address, key, || found.to_owned(sample.pid()))
     }
 
     pub(super) fn kernel(&mut self, kernel_frame: &KernelFrame<'_>, frame: &Frame) -> SiteId {
         let place =
             || Place::Kernel(kernel_frame.symbol().map(|(name, start)| (name.to_owned(), start)));
-        self.intern(frame.lookup_address(), Owner::Kernel, place)
+        self.intern(frame.lookup_address(), PlaceKey::Kernel, place)
     }
 
-    fn intern(&mut self, address: u64, owner: Owner, place: impl FnOnce() -> Place) -> SiteId {
+    fn intern(&mut self, address: u64, key: PlaceKey, place: impl FnOnce() -> Place) -> SiteId {
         let next = self.ids.len() as SiteId;
-        *self.ids.entry((address, owner)).or_insert_with(|| {
+        *self.ids.entry((address, key)).or_insert_with(|| {
             self.fresh.push(Site { address, place: place() });
             next
         })

@@ -40,14 +40,14 @@ impl Collector {
 
     pub(super) fn add(&mut self, stack: &Stack<'_>) {
         self.health.add(stack);
-        let facts = &stack.facts;
-        self.span.get_or_insert((facts.time, facts.time)).1 = facts.time;
-        let sample = Sample::new(facts.pid as u32, facts.tid as u32, stack.thread_name);
+        let info = &stack.info;
+        self.span.get_or_insert((info.time, info.time)).1 = info.time;
+        let sample = Sample::new(info.pid as u32, info.tid as u32, stack.thread_name);
         let marker = stack.incomplete().map(StackFrame::incomplete);
         let shown = stack.shown();
         let frames = shown.iter().rev().map(|&(_, id)| frame_at(stack.site(id)));
         self.profile.add_sample(
-            sample.at(facts.time).with_weight(facts.period),
+            sample.at(info.time).with_weight(info.period),
             marker.into_iter().chain(frames),
         );
     }

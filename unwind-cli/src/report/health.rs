@@ -19,9 +19,10 @@ pub(super) struct Health {
     complete: u64,
     /// How many callers each method found.
     methods: BTreeMap<Method, u64>,
-    stops: BTreeMap<Stop, Tally>,
+    stops: BTreeMap<StopReason, Tally>,
     with_unnamed_jit: u64,
-    /// Sampled in generated code that could not be read, and so may have been in a prologue.
+    /// How many samples are in generated code whose bytes are unknown. Those that are in a
+    /// prologue lack a caller, and nothing tells which they are.
     in_unread_jit: u64,
     /// How much stack perf copied; `None` if the kernel followed frame pointers instead.
     copy_size: Option<u32>,
@@ -29,7 +30,7 @@ pub(super) struct Health {
 
 /// Why and where stacks end.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Stop {
+enum StopReason {
     CopyTooSmall,
     /// The kernel copied less than it had room for.
     StackUnreadable,
@@ -70,25 +71,25 @@ impl Health {
         }
         let Some(cause) = stack.incomplete() else { return self.complete += 1 };
         let stop = match (cause, stack.frames.last().map(|&(_, id)| &stack.site(id).place)) {
-            (_, None | Some(Place::Kernel(_))) => Stop::NoUserFrames,
-            (_, Some(Place::Unknown)) => Stop::OutsideCode,
+            (_, None | Some(Place::Kernel(_))) => StopReason::NoUserFrames,
+            (_, Some(Place::Unknown)) => StopReason::OutsideCode,
             (_, Some(Place::Module(module))) if module.bytes().is_none() => {
-                Stop::MissingBinary(file_name(module.path()).into())
+                StopReason::MissingBinary(file_name(module.path()).into())
             }
             (_, Some(Place::Module(module))) if self.copy_size.is_none() => {
-                Stop::Callchain(file_name(module.path()).into())
+                StopReason::Callchain(file_name(module.path()).into())
             }
-            _ if self.copy_size.is_none() => Stop::Callchain("JIT code".into()),
-            (Cause::StackCopyEnded, _) if stack.facts.fills_copy => Stop::CopyTooSmall,
-            (Cause::StackCopyEnded, _) => Stop::StackUnreadable,
+            _ if self.copy_size.is_none() => StopReason::Callchain("JIT code".into()),
+            (Cause::StackCopyEnded, _) if stack.info.fills_copy => StopReason::CopyTooSmall,
+            (Cause::StackCopyEnded, _) => StopReason::StackUnreadable,
             (_, Some(Place::Module(module))) => {
-                Stop::Library(cause, file_name(module.path()).into())
+                StopReason::Library(cause, file_name(module.path()).into())
             }
-            (_, Some(_)) => Stop::Jit(cause),
+            (_, Some(_)) => StopReason::Jit(cause),
         };
         self.stops
             .entry(stop)
-            .or_insert(Tally { samples: 0, example: stack.facts.index })
+            .or_insert(Tally { samples: 0, example: stack.info.index })
             .samples += 1;
     }
 
@@ -157,7 +158,7 @@ impl Health {
     }
 }
 
-impl Stop {
+impl StopReason {
     fn describe(&self, copy_size: Option<u32>, example: u64) -> String {
         let explain = format!("see `unwind explain --sample {example}`");
         match (self, copy_size) {

@@ -27,7 +27,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let mut sampled = vec![false; events.len()];
     let mut collector: Option<Collector> = None;
     let lost = for_each_stack(session, |stack| {
-        let index = stack.facts.event;
+        let index = stack.info.event;
         sampled[index] = true;
         collector.take_if(|later| index < later.event_index);
         let collector = collector

@@ -43,15 +43,11 @@ impl Layout for Json {
         sites: &[String],
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
-        let facts = &stack.facts;
-        write!(
-            out,
-            r#"{{"index":{},"pid":{},"tid":{},"thread":"#,
-            facts.index, facts.pid, facts.tid
-        )?;
+        let info = &stack.info;
+        write!(out, r#"{{"index":{},"pid":{},"tid":{},"thread":"#, info.index, info.pid, info.tid)?;
         serde_json::to_writer(&mut *out, stack.thread_name)?;
-        write!(out, r#","time":{}{},"event":{event}"#, facts.time, member("cpu", facts.cpu))?;
-        write!(out, r#","period":{},"stop":"{}","frames":["#, facts.period, facts.stop.name())?;
+        write!(out, r#","time":{}{},"event":{event}"#, info.time, member("cpu", info.cpu))?;
+        write!(out, r#","period":{},"stop":"{}","frames":["#, info.period, info.stop.name())?;
         for (depth, &(frame, id)) in stack.frames.iter().enumerate() {
             out.extend(if depth == 0 { &br#"{"address":"#[..] } else { br#",{"address":"# });
             push_hex(frame.address(), out);
@@ -88,7 +84,8 @@ fn member(key: &str, value: Option<impl Into<Value>>) -> String {
     value.map(|value| format!(r#","{key}":{}"#, value.into())).unwrap_or_default()
 }
 
-/// With two numbers a frame, `write!` would be most of the command's time.
+/// Writes a quoted hexadecimal number. Each frame has two, and with `write!` they would take most
+/// of the command's time.
 fn push_hex(value: u64, out: &mut Vec<u8>) {
     let digits = (value | 1).ilog2() / 4 + 1;
     out.extend(b"\"0x");

@@ -56,7 +56,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     }
 }
 
-/// A bar would be drawn over whatever the other end of a pipe shows.
+/// Whether standard output may lead to a pager, over whose text a progress bar would be drawn.
 fn stdout_may_be_paged() -> bool {
     !std::fs::metadata("/dev/stdout").is_ok_and(|stdout| stdout.is_file())
 }
@@ -77,7 +77,7 @@ fn print<L: Layout>(session: Session, mut symbolizer: Option<Symbolizer>) -> Res
                 symbolizer.as_mut().map(|symbolizer| site.names(symbolizer)).as_ref(),
             ));
         }
-        L::sample(stack, &events[stack.facts.event], &sites, &mut pending)?;
+        L::sample(stack, &events[stack.info.event], &sites, &mut pending)?;
         if pending.len() >= WRITE_SIZE { write(&mut pending) } else { Ok(()) }
     });
     write(&mut pending)?;

@@ -41,21 +41,20 @@ impl Layout for PerfText {
         sites: &[String],
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
-        let facts = &stack.facts;
+        let info = &stack.info;
         // A collapser would take a semicolon for the end of a frame.
         match printable(stack.thread_name).replace(';', ":").trim() {
-            "" => write!(out, ":{}", facts.tid)?,
+            "" => write!(out, ":{}", info.tid)?,
             // The line would be taken for a comment.
             name if name.starts_with('#') => write!(out, "\\{name}")?,
             name => out.write_all(name.as_bytes())?,
         }
-        write!(out, " {:5} ", facts.tid)?;
-        if let Some(cpu) = facts.cpu {
+        write!(out, " {:5} ", info.tid)?;
+        if let Some(cpu) = info.cpu {
             write!(out, "[{cpu:03}] ")?;
         }
-        let (seconds, microseconds) =
-            (facts.time / 1_000_000_000, facts.time % 1_000_000_000 / 1000);
-        writeln!(out, "{seconds:5}.{microseconds:06}: {:10} {event}: ", facts.period)?;
+        let (seconds, microseconds) = (info.time / 1_000_000_000, info.time % 1_000_000_000 / 1000);
+        writeln!(out, "{seconds:5}.{microseconds:06}: {:10} {event}: ", info.period)?;
         for &(_, id) in stack.shown().iter() {
             out.write_all(sites[id as usize].as_bytes())?;
         }

@@ -9,14 +9,14 @@ use inferno::collapse::Collapse;
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub(crate) struct Scene(TempDir);
+pub(crate) struct TestDir(TempDir);
 
 pub(crate) struct Printed {
     pub(crate) out: String,
     pub(crate) err: String,
 }
 
-impl Scene {
+impl TestDir {
     pub(crate) fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -60,9 +60,9 @@ impl Scene {
 
     /// Builds `workload.c` as `workload`.
     pub(crate) fn with_workload(flags: &str) -> Self {
-        let scene = Self::new();
-        scene.write("workload.c", include_str!("workload.c")).compile(flags);
-        scene
+        let dir = Self::new();
+        dir.write("workload.c", include_str!("workload.c")).compile(flags);
+        dir
     }
 
     pub(crate) fn compile(&self, flags: &str) {

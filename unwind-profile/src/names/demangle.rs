@@ -10,15 +10,15 @@ const MAX_DEMANGLED: usize = 64 << 10;
 /// `None` if the name is not mangled.
 pub(super) fn demangle(name: &str) -> Option<String> {
     let (name, suffix) = name.strip_suffix("@plt").map_or((name, ""), |target| (target, "@plt"));
-    // Both demanglers accept more than this, and would take the C function `f` for `float`.
+    // The demanglers also accept bare types, and would turn the C function `f` into `float`.
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return None;
     }
-    let mut text = Bounded(String::new());
+    let mut text = BoundedString(String::new());
     if name.starts_with("_R") || has_rust_hash(name) {
         write!(text, "{:#}", rustc_demangle::try_demangle(name).ok()?).ok()?;
     } else {
-        // What follows a dot tells the compiler's clones of one function apart.
+        // A suffix after a dot marks a compiler's clone of a function, which should share its name.
         let name = name.split('.').next()?;
         let printing =
             DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
@@ -39,9 +39,9 @@ fn has_rust_hash(name: &str) -> bool {
     })
 }
 
-struct Bounded(String);
+struct BoundedString(String);
 
-impl Write for Bounded {
+impl Write for BoundedString {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         if self.0.len() + text.len() > MAX_DEMANGLED {
             return Err(fmt::Error);

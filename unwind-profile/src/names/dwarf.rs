@@ -12,12 +12,12 @@ use object::{File, Object};
 use unwind_process::Module;
 
 use super::elf::{self, Buffers, Reader};
-use super::nesting::Nesting;
+use super::nesting::InlineDepthGuard;
 use crate::text::hex;
 
 pub(super) struct Dwarf<'a> {
     context: Context<Reader<'a>>,
-    nesting: Nesting<'a>,
+    nesting: InlineDepthGuard<'a>,
 }
 
 pub(super) struct SourceFrame<'a> {
@@ -27,8 +27,8 @@ pub(super) struct SourceFrame<'a> {
 }
 
 impl<'a> Dwarf<'a> {
-    /// `shared` keeps the file into which `dwz` moved what several binaries have in common.
-    /// `path` is the module's.
+    /// Reads the DWARF of the module at `path`. If `dwz` has moved a part of it to a file that
+    /// several binaries share, that file is opened and kept in `shared`.
     pub(super) fn load(
         file: &File<'a>,
         path: &Path,
@@ -47,12 +47,12 @@ impl<'a> Dwarf<'a> {
         dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::All);
         let dwarf = Arc::new(dwarf);
         let context = Context::from_arc_dwarf(dwarf.clone()).ok()?;
-        Some(Self { context, nesting: Nesting::new(dwarf)? })
+        Some(Self { context, nesting: InlineDepthGuard::new(dwarf)? })
     }
 
     /// Innermost first. `None` if the tables are damaged, or nest too deeply.
     pub(super) fn frames(&self, address: u64) -> Option<Vec<SourceFrame<'_>>> {
-        // addr2line adds 1 to it without a check.
+        // addr2line adds 1 to the address, and does not check for overflow.
         address.checked_add(1)?;
         if self.nesting.is_too_deep_at(address) {
             return None;

@@ -33,7 +33,7 @@ pub(super) fn section<'a>(file: &File<'a>, name: &str, buffers: &'a Buffers) -> 
 pub(super) fn embedded_file<'a>(file: &File<'a>, buffers: &'a Buffers) -> Option<File<'a>> {
     use std::io::Read;
 
-    /// Twice the dictionary of `xz -9`.
+    /// The decoder may use twice the memory that the dictionary of `xz -9` takes.
     const MAX_DECODER_KIB: u32 = 128 << 10;
 
     let stored = section(file, ".gnu_debugdata", buffers)?;

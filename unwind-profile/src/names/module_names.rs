@@ -28,7 +28,7 @@ struct Tables<'a> {
 }
 
 self_cell::self_cell!(
-    struct Parsed {
+    struct FilesAndTables {
         owner: Files,
         #[not_covariant]
         dependent: Tables,
@@ -36,7 +36,7 @@ self_cell::self_cell!(
 );
 
 pub(super) struct ModuleNames {
-    parsed: Parsed,
+    parsed: FilesAndTables,
     strings: Strings,
     locations: HashMap<u64, Location>,
 }
@@ -49,7 +49,7 @@ impl ModuleNames {
             shared_dwarf: OnceCell::new(),
         };
         Self {
-            parsed: Parsed::new(files, |files| Tables::new(files, inlines)),
+            parsed: FilesAndTables::new(files, |files| Tables::new(files, inlines)),
             strings: Strings::default(),
             locations: HashMap::default(),
         }

@@ -18,10 +18,10 @@ use super::elf::Reader;
 /// Without optimization a level takes about 1.6 KiB of stack, and a thread may have only 2 MiB.
 const MAX_INLINE_DEPTH: usize = 256;
 
-pub(super) struct Nesting<'a> {
+pub(super) struct InlineDepthGuard<'a> {
     dwarf: Arc<gimli::Dwarf<Reader<'a>>>,
     units: Vec<Unit<'a>>,
-    /// By their starts. They may overlap.
+    /// The units' address ranges, sorted by their starts. They may overlap.
     spans: Vec<Span>,
 }
 
@@ -37,7 +37,7 @@ struct Span {
     unit: usize,
 }
 
-impl<'a> Nesting<'a> {
+impl<'a> InlineDepthGuard<'a> {
     /// `None` if the list of units is damaged, or one that could hold any address is too deep.
     pub(super) fn new(dwarf: Arc<gimli::Dwarf<Reader<'a>>>) -> Option<Self> {
         let mut aranges = HashMap::<_, Vec<_>>::default();
@@ -125,7 +125,8 @@ fn own_ranges(unit: UnitRef<'_, Reader<'_>>) -> Option<Vec<Range>> {
     if ranges.is_empty() && has_lines() { None } else { Some(ranges) }
 }
 
-/// A damaged unit is not: addr2line reads all of it, and gives up, before it recurses.
+/// Whether the unit's inlined calls nest too deeply. A damaged unit is harmless, because addr2line
+/// reads all of a unit, and gives up on it, before it recurses.
 fn is_too_deep<'a>(dwarf: &gimli::Dwarf<Reader<'a>>, header: &UnitHeader<Reader<'a>>) -> bool {
     let measure = || {
         let abbreviations = dwarf.abbreviations(header)?;

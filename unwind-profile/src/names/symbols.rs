@@ -10,7 +10,7 @@ use super::dynamic;
 pub(super) struct Symbol<'a> {
     pub(super) start: u64,
     pub(super) name: &'a [u8],
-    /// For a symbol without a size, at first the end of its section.
+    /// Where the symbol ends. If it has no size, this starts out as the end of its section.
     end: u64,
     is_sized: bool,
     is_function: bool,
@@ -83,7 +83,7 @@ impl<'a> Symbol<'a> {
         // Debug files keep the names of the code's sections, but not their kind.
         let in_code = || section.kind() == SectionKind::Text || section.name() == Ok(".text");
         let name = symbol.name_bytes().ok()?;
-        // ARM's mapping symbols and the assembler's local labels.
+        // ARM's mapping symbols and the assembler's local labels do not name functions.
         let is_marker = name.starts_with(b"$") || name.starts_with(b".L");
         if name.is_empty() || (!is_function && (is_marker || !in_code())) {
             return None;
@@ -116,8 +116,8 @@ impl<'a> Symbol<'a> {
         })
     }
 
-    /// Among aliases the least is the name that a programmer wrote: `free`, and not
-    /// `__libc_free` or `cfree`.
+    /// Orders the aliases of one address so that the name that a programmer would write comes
+    /// first: `free`, and not `__libc_free` or `cfree`.
     fn rank(&self) -> impl Ord + use<'a> {
         let name = self.unversioned_name();
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();

@@ -8,7 +8,7 @@ use fxprof_processed_profile as fx;
 use stack_merge::Tier;
 use unwind_process::Module;
 
-use crate::profile::{Moment, Stack};
+use crate::profile::{Stack, TimedSample};
 use crate::sites::{Kind, Site};
 use crate::text::{hex, library_name};
 use crate::{Profile, Unit};
@@ -17,7 +17,7 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let interval = fx::SamplingInterval::from_nanos(profile.interval());
     let start = profile.start_time.max(std::time::UNIX_EPOCH);
     let mut fx = fx::Profile::new(&profile.title, start.into(), interval);
-    // Or the front end would ask a symbol server for names that we already have.
+    // Without this, the front end would ask a symbol server for names that the file already has.
     fx.set_symbolicated(true);
 
     let frames = add_frames(&mut fx, profile);
@@ -30,8 +30,8 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let stacks: Vec<_> = profile.stacks.keys().map(intern).collect();
 
     let first = profile.span.map_or(0, |(first, _)| first);
-    let mut counters = vec![Counter::new(profile); threads.len()];
-    let mut add_sample = |Moment { time, stack, weight }| {
+    let mut counters = vec![WeightSplitter::new(profile); threads.len()];
+    let mut add_sample = |TimedSample { time, stack, weight }| {
         let (thread, stack) = stacks[stack];
         let time = fx::Timestamp::from_nanos_since_reference(time - first);
         let cpu = if profile.unit == Unit::CpuNanoseconds { weight } else { 0 };
@@ -49,26 +49,26 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// One sample for each distinct stack, for a profile that did not keep their times.
-fn one_after_another(profile: &Profile, first: u64) -> impl Iterator<Item = Moment> {
+fn one_after_another(profile: &Profile, first: u64) -> impl Iterator<Item = TimedSample> {
     let interval = profile.interval();
     let mut clocks = vec![first; profile.threads.len()];
     profile.stacks.iter().enumerate().map(move |(index, (stack, total))| {
         let clock = &mut clocks[stack.thread as usize];
         *clock = clock.saturating_add(total.samples.saturating_mul(interval));
-        Moment { time: *clock, stack: index, weight: total.weight }
+        TimedSample { time: *clock, stack: index, weight: total.weight }
     })
 }
 
 /// Turns weights into the format's 32-bit counts. A time counts in intervals, and what rounding
 /// leaves over goes to the thread's next sample.
 #[derive(Clone)]
-struct Counter {
+struct WeightSplitter {
     per_count: u64,
     left_over: u64,
 }
 
-impl Counter {
-    /// Bounds the output for an absurd weight.
+impl WeightSplitter {
+    /// The most samples that one weight is split into, so that a huge weight cannot fill the file.
     const MAX_PARTS: usize = 4096;
 
     fn new(profile: &Profile) -> Self {
@@ -163,7 +163,8 @@ fn library_info(profile: &Profile, module: &Module, sites: &[(u64, &Site)]) -> f
         let name = profile.sites.text(site.lines[0].name);
         let start = address.saturating_sub(site.symbol_offset.unwrap_or(0));
         if symbols.last().is_none_or(|symbol| symbol.name != name || previous < Some(start)) {
-            // A function that goes on after another one inside it needs a second entry.
+            // Symbols may not overlap, so a function that goes on after another one inside it
+            // needs a second entry.
             let start = if previous < Some(start) { start } else { address };
             let address = relative(module, start).or(relative(module, address));
             symbols.extend(address.map(|address| fx::Symbol {

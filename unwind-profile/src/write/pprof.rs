@@ -27,7 +27,7 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let weight_type = proto::ValueType { name: tables.string(name), unit: tables.string(unit) };
     let count_type =
         proto::ValueType { name: tables.string("samples"), unit: tables.string("count") };
-    // Where the weight is the count, there is one value and not two.
+    // A sample has two values, its count and its weight. If those are the same, one is enough.
     let first_value = usize::from(profile.unit == Unit::Samples);
 
     let location =
@@ -79,10 +79,10 @@ struct Segment {
 
 struct Tables<'a> {
     profile: &'a Profile,
-    /// By library. The last one of each holds whatever the others do not.
+    /// The segments of each library. Its last one takes the addresses that lie in no other.
     segments: Vec<Vec<Segment>>,
     strings: IndexSet<String>,
-    /// By file name, build id and segment.
+    /// The key is the file's name and build id, as indices of strings, and the segment.
     mappings: IndexMap<(i64, i64, Segment), proto::Mapping>,
     functions: IndexMap<Line, proto::Function>,
 }
@@ -101,7 +101,7 @@ impl<'a> Tables<'a> {
             mappings: IndexMap::default(),
             functions: IndexMap::default(),
         };
-        // The first mapping is taken for the program's.
+        // pprof takes the first mapping for the main program, so that one is added first.
         if let Some(kind) = main_program(profile) {
             tables.mapping(kind);
         }

@@ -16,7 +16,7 @@ pub(super) fn replace(
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return write(&mut File::create(path)?);
     }
-    // A symbolic link stays one.
+    // A symbolic link is followed, so that the rename replaces its target and not the link.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let number = WRITES.fetch_add(1, Ordering::Relaxed);
     let temporary = path.with_file_name(format!(".profile-{}-{number}.tmp", std::process::id()));

@@ -4,13 +4,13 @@ use serde_json::Value;
 use unwind_core::FileAddress;
 use unwind_profile::{Format, Profile, Sample, StackFrame, Symbolizer};
 
-use crate::programs::{Workshop, function};
+use crate::programs::{BuildDir, function};
 use crate::samples::{HOSTILE, INCOMPLETE, MILLISECOND, everything, hostile, label};
 
 /// Every kind of frame, and 7 ms in an inlined function of a real program.
-fn real_profile(workshop: &Workshop) -> Profile {
-    workshop.run("cc -O1 -g -no-pie -Wl,--build-id=0xc0ffee12 calls.c -o calls");
-    let module = workshop.open("calls");
+fn real_profile(dir: &BuildDir) -> Profile {
+    dir.run("cc -O1 -g -no-pie -Wl,--build-id=0xc0ffee12 calls.c -o calls");
+    let module = dir.open("calls");
     let mut symbolizer = Symbolizer::new();
     let mut addresses = function(&module, "hidden").map(FileAddress::new);
     let leaf = addresses.find(|&at| symbolizer.name(&module, at).functions().len() == 2).unwrap();
@@ -39,14 +39,14 @@ fn assert_line(text: &str, parts: &[&str]) {
 #[test]
 #[ignore = "needs go"]
 fn pprof_shows_the_same_totals() {
-    let workshop = Workshop::new();
-    let mut profile = real_profile(&workshop);
+    let dir = BuildDir::new();
+    let mut profile = real_profile(&dir);
     let launcher = unwind_process::Module::missing("/bin/env", None);
     let frames = [StackFrame::native(&launcher, FileAddress::new(1))];
     profile.add_sample(Sample::new(9, 9, "env").with_weight(MILLISECOND), frames);
-    profile.save(Format::Pprof, workshop.path("out.pb.gz")).unwrap();
+    profile.save(Format::Pprof, dir.path("out.pb.gz")).unwrap();
     let pprof =
-        |options| workshop.run(&format!("PPROF_TMPDIR=. go tool pprof {options} out.pb.gz 2>&1"));
+        |options| dir.run(&format!("PPROF_TMPDIR=. go tool pprof {options} out.pb.gz 2>&1"));
 
     let top = pprof("-top -unit=ms -nodefraction=0");
     assert_line(&top, &["File: calls"]);
@@ -67,14 +67,14 @@ fn pprof_shows_the_same_totals() {
     assert_line(&raw, &["/opt/libvm.so 0102030405060708090a0b0c0d0e0f1011121314"]);
     assert_line(&raw, &["[jit:optimized]"]);
 
-    hostile().save(Format::Pprof, workshop.path("out.pb.gz")).unwrap();
+    hostile().save(Format::Pprof, dir.path("out.pb.gz")).unwrap();
     let top = pprof("-top");
     assert!(top.contains("of 90 total") && HOSTILE.iter().all(|name| top.contains(name)), "{top}");
 }
 
 /// Clicks the box called `name`. Returns its width before and after, and the number of boxes.
-fn click(workshop: &Workshop, profile: &Profile, name: &str) -> (f64, f64, u64) {
-    profile.save(Format::Svg, workshop.path("out.svg")).unwrap();
+fn click(dir: &BuildDir, profile: &Profile, name: &str) -> (f64, f64, u64) {
+    profile.save(Format::Svg, dir.path("out.svg")).unwrap();
     let page = r#"<iframe src="out.svg" width="1200" height="600"></iframe><pre></pre><script>
         onload = () => setTimeout(() => {
             const boxes = [...frames[0].document.querySelectorAll('#frames > g')];
@@ -86,8 +86,8 @@ fn click(workshop: &Workshop, profile: &Profile, name: &str) -> (f64, f64, u64) 
                 JSON.stringify([before.width, rect.getBoundingClientRect().width, boxes.length]);
         }, 500);
     </script>"#;
-    workshop.write("page.html", page.replace("NAME", &Value::from(name).to_string()));
-    let dom = workshop.run(
+    dir.write("page.html", page.replace("NAME", &Value::from(name).to_string()));
+    let dom = dir.run(
         "chromium --headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=browser \
          --allow-file-access-from-files --virtual-time-budget=5000 --dump-dom \"file://$PWD/page.html\"",
     );
@@ -98,16 +98,16 @@ fn click(workshop: &Workshop, profile: &Profile, name: &str) -> (f64, f64, u64) 
 #[test]
 #[ignore = "needs chromium"]
 fn the_flame_graph_zooms_on_a_click() {
-    let workshop = Workshop::new();
+    let dir = BuildDir::new();
     // The box is on the first screen only if the page opens at the root.
     let mut profile = everything(Profile::new(""));
     profile
         .add_sample(Sample::new(1, 1, "deep").with_weight(60 * MILLISECOND), [label("again"); 200]);
-    let (before, after, boxes) = click(&workshop, &profile, INCOMPLETE);
+    let (before, after, boxes) = click(&dir, &profile, INCOMPLETE);
     assert!((before / after - 0.25).abs() < 0.01 && after > 1100.0, "{before} {after}");
     assert_eq!(boxes, 8 + 201);
 
-    let (before, after, boxes) = click(&workshop, &hostile(), "request 12");
+    let (before, after, boxes) = click(&dir, &hostile(), "request 12");
     assert!((after / before - HOSTILE.len() as f64).abs() < 0.1, "{before} {after}");
     assert_eq!(boxes, 1 + 3 * HOSTILE.len() as u64);
 }
@@ -115,10 +115,10 @@ fn the_flame_graph_zooms_on_a_click() {
 #[test]
 #[ignore = "needs profiler-cli, of the npm package @firefox-devtools/profiler-cli"]
 fn the_firefox_profiler_shows_the_same_totals() {
-    let workshop = Workshop::new();
-    let profile = real_profile(&workshop);
-    profile.save(Format::Firefox, workshop.path("out.json.gz")).unwrap();
-    let shown = workshop.run(
+    let dir = BuildDir::new();
+    let profile = real_profile(&dir);
+    profile.save(Format::Firefox, dir.path("out.json.gz")).unwrap();
+    let shown = dir.run(
         "export PROFILER_CLI_SESSION_DIR=\"$PWD/session\"; trap 'profiler-cli stop --all' EXIT
          # It waits only half a second for its daemon, which on a busy machine comes up later.
          profiler-cli load out.json.gz || for _ in $(seq 60); do profiler-cli status && break; sleep 1; done

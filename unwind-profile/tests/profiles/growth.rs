@@ -11,10 +11,10 @@ use crate::samples::label;
 
 thread_local!(static HEAP: Cell<isize> = const { Cell::new(0) });
 
-struct Measuring;
+struct MeasuringAllocator;
 
 // SAFETY: every call is passed on to the system's allocator.
-unsafe impl GlobalAlloc for Measuring {
+unsafe impl GlobalAlloc for MeasuringAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         HEAP.set(HEAP.get() + layout.size() as isize);
         // SAFETY: the caller's promises hold for this call too.
@@ -29,7 +29,7 @@ unsafe impl GlobalAlloc for Measuring {
 }
 
 #[global_allocator]
-static ALLOCATOR: Measuring = Measuring;
+static ALLOCATOR: MeasuringAllocator = MeasuringAllocator;
 
 #[test]
 fn repeated_stacks_cost_nothing_but_the_timeline() {

@@ -5,13 +5,13 @@ use unwind_core::{FileAddress, Frame, FrameKind, Method, StackPointer};
 use unwind_process::Module;
 use unwind_profile::{Profile, Sample, StackFrame, Symbolizer};
 
-use crate::programs::{Workshop, function, names, section};
+use crate::programs::{BuildDir, function, names, section};
 
-fn build() -> (Workshop, Module) {
-    let workshop = Workshop::new();
-    workshop.run("cc -O1 -g -rdynamic -fno-align-functions -Wl,--build-id calls.c -o calls");
-    let module = workshop.open("calls");
-    (workshop, module)
+fn build() -> (BuildDir, Module) {
+    let dir = BuildDir::new();
+    dir.run("cc -O1 -g -rdynamic -fno-align-functions -Wl,--build-id calls.c -o calls");
+    let module = dir.open("calls");
+    (dir, module)
 }
 
 fn has_inlines(module: &Module, original: &Module) -> bool {
@@ -64,17 +64,15 @@ fn the_lookup_goes_by_the_frames_kind() {
 
 #[test]
 fn a_stripped_file_names_only_what_it_exports() {
-    let (workshop, module) = build();
-    workshop.run("strip calls -o stripped");
+    let (dir, module) = build();
+    dir.run("strip calls -o stripped");
     let mut headless = module.bytes().unwrap().to_vec();
     let section_table =
         if headless[4] == 2 { [0x28..0x30, 0x3c..0x40] } else { [0x20..0x24, 0x30..0x34] };
     section_table.into_iter().for_each(|field| headless[field].fill(0));
 
     let [hidden, exported] = ["hidden", "exported"].map(|name| function(&module, name).start);
-    for stripped in
-        [workshop.open("stripped"), Module::from_bytes("/lib/stripped", headless).unwrap()]
-    {
+    for stripped in [dir.open("stripped"), Module::from_bytes("/lib/stripped", headless).unwrap()] {
         assert_eq!(
             names(&stripped, [hidden, exported]),
             [&format!("stripped+{hidden:#x}"), "exported"]
@@ -84,43 +82,43 @@ fn a_stripped_file_names_only_what_it_exports() {
 
 #[test]
 fn a_separate_debug_file_may_be_compressed() {
-    let (workshop, module) = build();
+    let (dir, module) = build();
     for format in ["none", "zlib", "zlib-gnu"] {
-        workshop.run(&format!(
+        dir.run(&format!(
             "objcopy --only-keep-debug --compress-debug-sections={format} calls {format}.debug
              objcopy --strip-all --add-gnu-debuglink={format}.debug calls {format}"
         ));
-        assert!(has_inlines(&workshop.open(format), &module), "{format}");
+        assert!(has_inlines(&dir.open(format), &module), "{format}");
     }
 }
 
 #[test]
 #[ignore = "needs xz"]
 fn minidebuginfo_names_what_is_not_exported() {
-    let (workshop, module) = build();
-    workshop.run(
+    let (dir, module) = build();
+    dir.run(
         "objcopy --only-keep-debug calls mini; objcopy --strip-all --keep-symbol=hidden mini; xz mini
          objcopy --strip-all --add-section .gnu_debugdata=mini.xz calls small",
     );
     let addresses = ["hidden", "exported"].map(|name| function(&module, name).start);
-    assert_eq!(names(&workshop.open("small"), addresses), ["hidden", "exported"]);
+    assert_eq!(names(&dir.open("small"), addresses), ["hidden", "exported"]);
 }
 
 #[test]
 #[ignore = "needs dwz"]
 fn names_come_from_a_file_that_dwz_shares() {
-    let (workshop, module) = build();
-    workshop.run("cp calls one; cp calls two; dwz -m shared -M \"$PWD/shared\" one two");
-    assert!(has_inlines(&workshop.open("one"), &module));
-    workshop.run("rm shared");
-    assert_eq!(names(&workshop.open("one"), function(&module, "hidden")), ["hidden"]);
+    let (dir, module) = build();
+    dir.run("cp calls one; cp calls two; dwz -m shared -M \"$PWD/shared\" one two");
+    assert!(has_inlines(&dir.open("one"), &module));
+    dir.run("rm shared");
+    assert_eq!(names(&dir.open("one"), function(&module, "hidden")), ["hidden"]);
 }
 
 #[test]
 fn split_dwarf_gives_functions_and_lines() {
-    let workshop = Workshop::new();
-    workshop.run("cc -O1 -g -gsplit-dwarf calls.c -o calls");
-    let (module, mut symbolizer) = (workshop.open("calls"), Symbolizer::new());
+    let dir = BuildDir::new();
+    dir.run("cc -O1 -g -gsplit-dwarf calls.c -o calls");
+    let (module, mut symbolizer) = (dir.open("calls"), Symbolizer::new());
     let location =
         symbolizer.name(&module, FileAddress::new(function(&module, "never_returns").start));
     assert_eq!(

@@ -7,21 +7,20 @@ use serde_json::Value;
 use unwind_core::FileAddress;
 use unwind_profile::Symbolizer;
 
-use crate::programs::{Workshop, names, parse};
+use crate::programs::{BuildDir, names, parse};
 
 /// Compares every `step`th address of every function, and returns the pairs of linkage name and
 /// name that it saw.
-fn compare_with_llvm(workshop: &Workshop, step: usize) -> BTreeSet<(String, String)> {
-    let module = workshop.open("words");
+fn compare_with_llvm(dir: &BuildDir, step: usize) -> BTreeSet<(String, String)> {
+    let module = dir.open("words");
     let file = parse(&module);
     let symbols: Vec<_> =
         file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text).collect();
     let addresses: Vec<_> =
         symbols.iter().flat_map(|s| s.address()..s.address() + s.size()).step_by(step).collect();
-    workshop
-        .write("addresses", addresses.iter().map(|at| format!("{at:#x}\n")).collect::<String>());
+    dir.write("addresses", addresses.iter().map(|at| format!("{at:#x}\n")).collect::<String>());
     let answers =
-        workshop.run("llvm-symbolizer --obj=words --no-demangle --output-style=JSON <addresses");
+        dir.run("llvm-symbolizer --obj=words --no-demangle --output-style=JSON <addresses");
     assert_eq!(answers.lines().count(), addresses.len());
 
     let (mut symbolizer, mut seen, mut inlined) = (Symbolizer::new(), BTreeSet::new(), 0);
@@ -59,9 +58,9 @@ fn has(seen: &BTreeSet<(String, String)>, name: &str) -> bool {
 #[ignore = "needs llvm-symbolizer, g++ and clang++"]
 fn cpp_agrees_with_llvm_symbolizer() {
     for compiler in ["g++", "clang++"] {
-        let workshop = Workshop::new();
-        workshop.run(&format!("{compiler} -O2 -g words.cpp -o words"));
-        let seen = compare_with_llvm(&workshop, 3);
+        let dir = BuildDir::new();
+        dir.run(&format!("{compiler} -O2 -g words.cpp -o words"));
+        let seen = compare_with_llvm(&dir, 3);
         assert!(has(&seen, "text::Counter::operator+="));
         let mangled: Vec<_> = seen.iter().filter(|(_, name)| name.starts_with("_Z")).collect();
         assert!(mangled.is_empty(), "{mangled:#?}");
@@ -71,9 +70,9 @@ fn cpp_agrees_with_llvm_symbolizer() {
 #[test]
 #[ignore = "needs llvm-symbolizer"]
 fn rust_agrees_with_llvm_symbolizer() {
-    let workshop = Workshop::new();
-    workshop.run("rustc -O -g --edition 2021 words.rs");
-    let seen = compare_with_llvm(&workshop, 97);
+    let dir = BuildDir::new();
+    dir.run("rustc -O -g --edition 2021 words.rs");
+    let seen = compare_with_llvm(&dir, 97);
     assert!(seen.iter().any(|(_, name)| name.starts_with("words::count")));
     assert!(seen.iter().all(|(_, name)| !name.starts_with("_Z") && !name.starts_with("_R")));
 }
@@ -91,8 +90,8 @@ fn plt_stubs_are_named_after_what_is_called_through_them() {
         ("arm-linux-gnueabihf", ""),
         ("arm-linux-gnueabihf", "-marm -Wl,--long-plt"),
     ] {
-        let workshop = Workshop::new();
-        let listing = workshop.run(&format!(
+        let dir = BuildDir::new();
+        let listing = dir.run(&format!(
             "{target}-gcc -O1 {flags} calls.c -o calls; {target}-objdump -d --disassemble=main calls"
         ));
         let callees = listing.lines().filter_map(|line| {
@@ -100,7 +99,7 @@ fn plt_stubs_are_named_after_what_is_called_through_them() {
             let address = u64::from_str_radix(fields.next()?, 16).ok()?;
             matches!(fields.next()?, "call" | "bl" | "blx").then_some(address)
         });
-        let found = names(&workshop.open("calls"), callees.flat_map(|at| at..at + 11));
+        let found = names(&dir.open("calls"), callees.flat_map(|at| at..at + 11));
         assert_eq!(found[..3], ["exported", "getenv@plt", "puts@plt"], "{target} {flags}");
     }
 }

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use unwind_core::{Arch, CodeMap, Frame, Registers, StackSlice, Stop, Unwinder, Walk, Workspace};
 
-use self::watch::{Metered, Watched};
+use self::watch::{ReadCounter, SwitchCounter};
 use crate::{Sample, allocator};
 
 /// Walks are cut off after this many frames.
 const FRAMES: usize = 256;
 /// How many reads of memory and look-ups of code a walk may make for each frame.
-const QUESTIONS_PER_FRAME: u64 = 1 << 16;
+const READS_PER_FRAME: u64 = 1 << 16;
 /// How many foreign bytes lie on each side of a stack copy.
 const FENCE: usize = 64;
 
@@ -65,9 +65,10 @@ pub fn check_contract<A: Arch, U: Unwinder<A> + ?Sized>(
     if allocator::calls() == before {
         return Err(Violation::AllocatorMissing);
     }
-    let unwinder = Watched { inner: unwinder, switches: AtomicUsize::new(0) };
+    let unwinder = SwitchCounter { inner: unwinder, switches: AtomicUsize::new(0) };
     let walker = Walker { unwinder, code };
-    // Large enough, and used often enough, to have every shortcut that a workspace can have.
+    // A workspace turns some of its shortcuts on only if it is large and has been used several
+    // times. This one is both, so that they are checked too.
     let mut shared = Workspace::with_capacity(2048);
     for _ in 0..16 {
         Walk::new(
@@ -79,13 +80,13 @@ pub fn check_contract<A: Arch, U: Unwinder<A> + ?Sized>(
         );
     }
     for sample in samples {
-        let first = walker.walk(sample, Way::Fill, &mut Workspace::inline())?;
-        for way in [Way::Fill, Way::FillAgain, Way::OneByOne, Way::Uncached] {
-            let other = walker.walk(sample, way, &mut shared)?;
+        let first = walker.walk(sample, WalkMode::Fill, &mut Workspace::inline())?;
+        for mode in [WalkMode::Fill, WalkMode::FillAgain, WalkMode::OneByOne, WalkMode::Uncached] {
+            let other = walker.walk(sample, mode, &mut shared)?;
             if other != first {
-                let way = way.description();
+                let mode = mode.description();
                 return Err(Violation::Inconsistent(format!(
-                    "a new workspace gave {first:#x?}\nbut {way} gave {other:#x?}"
+                    "a new workspace gave {first:#x?}\nbut {mode} gave {other:#x?}"
                 )));
             }
         }
@@ -94,14 +95,14 @@ pub fn check_contract<A: Arch, U: Unwinder<A> + ?Sized>(
 }
 
 #[derive(Clone, Copy)]
-enum Way {
+enum WalkMode {
     Fill,
     FillAgain,
     OneByOne,
     Uncached,
 }
 
-impl Way {
+impl WalkMode {
     fn description(self) -> &'static str {
         match self {
             Self::Fill => "the workspace of the earlier samples",
@@ -113,7 +114,7 @@ impl Way {
 }
 
 struct Walker<'a, U: ?Sized> {
-    unwinder: Watched<'a, U>,
+    unwinder: SwitchCounter<'a, U>,
     code: &'a dyn CodeMap,
 }
 
@@ -122,14 +123,14 @@ impl<U: ?Sized> Walker<'_, U> {
     fn walk<A: Arch>(
         &self,
         sample: &Sample<A>,
-        way: Way,
+        mode: WalkMode,
         workspace: &mut Workspace<A, U::Scratch>,
     ) -> Result<(Vec<Frame>, Option<Stop>), Violation>
     where
         U: Unwinder<A>,
     {
-        // Each way has other bytes around the copy, so reading past it changes the result.
-        let fence = [way as u8 * 0x55; FENCE];
+        // The bytes around the copy differ in each mode, so that a read past it changes the result.
+        let fence = [mode as u8 * 0x55; FENCE];
         let fenced: Vec<_> = sample
             .stacks()
             .map(|(start, bytes)| (start, [&fence, bytes, &fence].concat()))
@@ -138,11 +139,11 @@ impl<U: ?Sized> Walker<'_, U> {
             .iter()
             .map(|(start, bytes)| StackSlice::new(*start, &bytes[FENCE..bytes.len() - FENCE]))
             .collect();
-        let questions = &Cell::new(0);
-        let memory = Metered { inner: &stacks[..], questions };
-        let code = Metered { inner: self.code, questions };
-        let options = match way {
-            Way::Uncached => sample.options().with_observer(&|_| {}),
+        let reads = &Cell::new(0);
+        let memory = ReadCounter { inner: &stacks[..], reads };
+        let code = ReadCounter { inner: self.code, reads };
+        let options = match mode {
+            WalkMode::Uncached => sample.options().with_observer(&|_| {}),
             _ => sample.options(),
         };
         let mut frames = vec![Frame::default(); FRAMES];
@@ -151,19 +152,19 @@ impl<U: ?Sized> Walker<'_, U> {
         let allocator_calls = allocator::calls();
         let mut walk = Walk::new(&self.unwinder, &code, &memory, sample.registers(), workspace)
             .with_options(options);
-        let count = match way {
-            Way::Fill | Way::FillAgain => walk.fill(&mut frames).0.len(),
+        let count = match mode {
+            WalkMode::Fill | WalkMode::FillAgain => walk.fill(&mut frames).0.len(),
             _ => frames.iter_mut().zip(&mut walk).map(|(slot, frame)| *slot = frame).count(),
         };
         let stop = walk.stop().filter(|_| count < FRAMES);
         // Recovering all registers takes paths through the unwinder that few walks do.
-        if matches!(way, Way::OneByOne) {
+        if matches!(mode, WalkMode::OneByOne) {
             walk.registers();
         }
         if allocator::calls() != allocator_calls {
             return Err(Violation::Allocated);
         }
-        if questions.get() > QUESTIONS_PER_FRAME * count as u64 {
+        if reads.get() > READS_PER_FRAME * count as u64 {
             return Err(Violation::OverBudget);
         }
         frames.truncate(count);

@@ -6,20 +6,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use unwind_core::{Answer, Arch, CacheKey, Code, CodeMap, Memory, Step, Unwinder, Version};
 
-/// Memory or a code map that counts each question put to it.
-pub(super) struct Metered<'a, T: ?Sized> {
+/// Memory or a code map that counts how often it is read.
+pub(super) struct ReadCounter<'a, T: ?Sized> {
     pub(super) inner: &'a T,
-    pub(super) questions: &'a Cell<u64>,
+    pub(super) reads: &'a Cell<u64>,
 }
 
-impl<'a, T: ?Sized> Metered<'a, T> {
+impl<'a, T: ?Sized> ReadCounter<'a, T> {
     fn asked(&self) -> &'a T {
-        self.questions.set(self.questions.get() + 1);
+        self.reads.set(self.reads.get() + 1);
         self.inner
     }
 }
 
-impl<M: Memory + ?Sized> Memory for Metered<'_, M> {
+impl<M: Memory + ?Sized> Memory for ReadCounter<'_, M> {
     fn read_u32(&self, address: u64) -> Option<u32> {
         self.asked().read_u32(address)
     }
@@ -33,7 +33,7 @@ impl<M: Memory + ?Sized> Memory for Metered<'_, M> {
     }
 }
 
-impl<C: CodeMap + ?Sized> CodeMap for Metered<'_, C> {
+impl<C: CodeMap + ?Sized> CodeMap for ReadCounter<'_, C> {
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
         self.asked().code_at(address)
     }
@@ -60,12 +60,12 @@ impl<C: CodeMap + ?Sized> CodeMap for Metered<'_, C> {
 }
 
 /// An unwinder that counts the changes of stack that it declares, since frames do not show them.
-pub(super) struct Watched<'a, U: ?Sized> {
+pub(super) struct SwitchCounter<'a, U: ?Sized> {
     pub(super) inner: &'a U,
     pub(super) switches: AtomicUsize,
 }
 
-impl<A: Arch, U: Unwinder<A> + ?Sized> Unwinder<A> for Watched<'_, U> {
+impl<A: Arch, U: Unwinder<A> + ?Sized> Unwinder<A> for SwitchCounter<'_, U> {
     type Scratch = U::Scratch;
 
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Self::Scratch) -> Answer {

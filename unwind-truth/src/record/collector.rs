@@ -7,7 +7,7 @@ use std::ops::Range;
 use object::{Object, ObjectSegment};
 
 use super::machine::Cpu;
-use super::shadow::Shadow;
+use super::shadow::ShadowStack;
 use super::stepper::GuestMemory;
 use crate::recording::{
     BLOCK, Contents, Image, MAX_STACK_COPY, Machine, Segment, StackCopy, StoredSample,
@@ -41,7 +41,7 @@ impl Collector {
         &mut self,
         memory: &GuestMemory,
         cpu: &Cpu,
-        shadow: &Shadow,
+        shadow: &ShadowStack,
     ) -> io::Result<Option<usize>> {
         let caller = shadow.innermost();
         let return_address = caller.map(|index| self.contents.callers[index as usize].address);

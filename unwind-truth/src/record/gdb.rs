@@ -10,7 +10,7 @@ impl Connection {
         Self(BufReader::new(socket))
     }
 
-    /// The leading `+` acknowledges the last reply, which saves a round trip for each packet.
+    /// Sends a packet. Its leading `+` acknowledges the last reply, which saves a round trip.
     pub(super) fn send(&mut self, packet: &str) -> io::Result<()> {
         let checksum = packet.bytes().fold(0, u8::wrapping_add);
         let framed = format!("+${packet}#{checksum:02x}");

@@ -44,7 +44,7 @@ fn request(request: Request, thread: i32, address: usize, data: u64) -> io::Resu
     }
 }
 
-/// Hardware breakpoints belong to one thread and leave the code as it is.
+/// Hardware breakpoints are used because they belong to one thread and leave the code unchanged.
 fn set_debug_register(thread: i32, index: usize, value: u64) -> io::Result<()> {
     let offset = offset_of!(libc::user, u_debugreg) + 8 * index;
     request(Request::WriteUser, thread, offset, value)
@@ -128,7 +128,7 @@ impl Stepper for Ptrace {
     fn resume(&mut self, halt: &Halt, motion: Motion<'_>) -> io::Result<()> {
         const CONTROL: usize = 7;
         const FIRST_TWO_ON: u64 = 0b0101;
-        // Some sandboxes have no hardware breakpoints. Steps get there too, only later.
+        // Some sandboxes have no hardware breakpoints. The thread is then stepped, which is slower.
         let run = matches!(motion, Motion::RunTo(addresses) if (0..2)
             .all(|index| set_debug_register(halt.thread, index, addresses[index]).is_ok()));
         if self.running.insert(halt.thread, run).unwrap_or(false) != run {

@@ -15,7 +15,7 @@ use super::stepper::{GuestMemory, Halt, Motion, Stepper, killed_by};
 use crate::recording::Machine;
 
 /// How long the emulator may take to start, or the program to reach its next halt.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// Keeps a 32-bit program's memory at a known place, clear of the emulator's own.
 const ARM_BASE: u64 = 1 << 40;
 const SIGTRAP: i32 = 5;
@@ -49,9 +49,7 @@ impl Emulator {
                 return Err(io::Error::other(format!("the emulator did not start it ({status})")));
             }
             match UnixStream::connect(socket) {
-                Err(_) if start.elapsed() < PATIENCE => {
-                    std::thread::sleep(Duration::from_millis(5))
-                }
+                Err(_) if start.elapsed() < TIMEOUT => std::thread::sleep(Duration::from_millis(5)),
                 result => return result,
             }
         }
@@ -87,7 +85,7 @@ impl Qemu {
             io::Error::new(error.kind(), format!("cannot run {name} (install qemu-user): {error}"))
         })?);
         let socket = emulator.connect(socket)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         let mut stub = Connection::new(socket);
         stub.send("?")?;
         let base = if machine == Machine::Arm { ARM_BASE } else { 0 };
@@ -201,7 +199,7 @@ impl Stepper for Qemu {
     fn wait(&mut self) -> io::Result<Option<Halt>> {
         let reply = self.stub.receive().map_err(|error| match error.kind() {
             io::ErrorKind::WouldBlock => {
-                io::Error::other(format!("it did not halt within {PATIENCE:?}"))
+                io::Error::other(format!("it did not halt within {TIMEOUT:?}"))
             }
             _ => io::Error::other(format!("lost the emulator: {error}")),
         })?;

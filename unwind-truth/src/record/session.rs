@@ -5,7 +5,7 @@ use std::io;
 
 use super::collector::Collector;
 use super::machine::{Cpu, SystemCall};
-use super::shadow::{Change, SAVED_REGISTERS, Shadow, Site};
+use super::shadow::{CallSite, Change, SAVED_REGISTERS, ShadowStack};
 use super::stepper::{GuestMemory, Halt, Motion, Stepper};
 use crate::recording::{Contents, Machine};
 
@@ -15,36 +15,36 @@ pub(super) struct Session<'a> {
     machine: Machine,
     collector: Collector,
     /// How often each call has been made.
-    calls: HashMap<Site, u32>,
+    calls: HashMap<CallSite, u32>,
     stepped_calls: u32,
     /// Calls that may not return, and so never run at full speed.
-    always_stepped: &'a mut HashSet<Site>,
+    always_stepped: &'a mut HashSet<CallSite>,
     /// Samples taken inside a non-local jump, where no one stack is the true one.
     ambiguous: HashSet<usize>,
 }
 
 struct Thread {
     last: Halt,
-    shadow: Shadow,
-    skipping: Option<Skip>,
+    shadow: ShadowStack,
+    skipping: Option<UnsteppedRun>,
     /// The samples since the last call or return.
-    stretch: Vec<usize>,
+    recent_samples: Vec<usize>,
 }
 
 /// Code that runs at full speed, until it comes to `address` with `sp`.
 #[derive(Clone, Copy)]
-struct Skip {
+struct UnsteppedRun {
     address: u64,
     sp: u64,
-    /// The call that it is, if it is one.
-    site: Option<Site>,
+    /// The call that started it. `None` for the start-up of the dynamic loader.
+    site: Option<CallSite>,
 }
 
 impl<'a> Session<'a> {
     pub(super) fn new(
         machine: Machine,
         stepped_calls: u32,
-        always_stepped: &'a mut HashSet<Site>,
+        always_stepped: &'a mut HashSet<CallSite>,
     ) -> Self {
         Self {
             machine,
@@ -88,8 +88,9 @@ impl<'a> Session<'a> {
                 None => {
                     let skip_loader = threads.is_empty() && !loader;
                     let skipping = skip_loader.then(|| self.loader(memory, &halt.cpu)).flatten();
-                    let shadow = Shadow::new(halt.cpu.sp);
-                    let thread = Thread { last: halt, shadow, skipping, stretch: Vec::new() };
+                    let shadow = ShadowStack::new(halt.cpu.sp);
+                    let thread =
+                        Thread { last: halt, shadow, skipping, recent_samples: Vec::new() };
                     threads.entry(thread.last.thread).or_insert(thread)
                 }
             };
@@ -104,25 +105,30 @@ impl<'a> Session<'a> {
         Ok(Some(contents))
     }
 
-    /// The dynamic loader's work, up to the program's entry point.
-    fn loader(&self, memory: &GuestMemory, first: &Cpu) -> Option<Skip> {
+    /// The run through the dynamic loader to the program's entry point, which the auxiliary vector
+    /// gives. `None` if the program starts there.
+    fn loader(&self, memory: &GuestMemory, first: &Cpu) -> Option<UnsteppedRun> {
         let words = self.machine.words(&memory.read(first.sp, 1 << 16));
         // The arguments and the environment each end with a null.
         let auxiliary = words.get(1..)?.splitn(3, |&word| word == 0).nth(2)?;
         let entry = auxiliary.chunks_exact(2).find(|pair| pair[0] == AT_ENTRY)?[1];
         let address = if self.machine == Machine::Arm { entry & !1 } else { entry };
-        (address != first.pc).then_some(Skip { address, sp: first.sp, site: None })
+        (address != first.pc).then_some(UnsteppedRun { address, sp: first.sp, site: None })
     }
 
     fn resume(&mut self, stepper: &mut dyn Stepper, thread: &mut Thread) -> io::Result<()> {
         let (halt, memory) = (&thread.last, stepper.memory());
-        if let Some(Skip { address, site, .. }) = thread.skipping {
+        if let Some(UnsteppedRun { address, site, .. }) = thread.skipping {
             // Coming to the call again shows that it was abandoned.
             let call = site.map_or(address, |(call, _)| call);
             return stepper.resume(halt, Motion::RunTo([address, call]));
         }
         if !thread.shadow.in_flight() {
-            thread.stretch.extend(self.collector.offer(memory, &halt.cpu, &thread.shadow)?);
+            thread.recent_samples.extend(self.collector.offer(
+                memory,
+                &halt.cpu,
+                &thread.shadow,
+            )?);
         }
         let system_call = self.machine.system_call(memory.instruction(halt.cpu.pc), &halt.cpu);
         if system_call == Some(SystemCall::StartThread) {
@@ -140,7 +146,7 @@ impl<'a> Session<'a> {
         before: &Halt,
     ) -> io::Result<bool> {
         let (from, to) = (&before.cpu, &thread.last.cpu);
-        if let Some(Skip { address, sp, site }) = thread.skipping {
+        if let Some(UnsteppedRun { address, sp, site }) = thread.skipping {
             if let Some(site) = site.filter(|&(call, _)| to.pc == call && to.sp >= sp) {
                 self.always_stepped.insert(site);
                 return Ok(false);
@@ -158,25 +164,25 @@ impl<'a> Session<'a> {
                 to.sp,
                 trampoline,
             );
-            thread.stretch.clear();
+            thread.recent_samples.clear();
             return Ok(true);
         } else if from.pc != to.pc && self.machine.called(memory.instruction(from.pc), from, to) {
             let (site, address, sp) = ((from.pc, to.pc), self.return_address(memory, to), from.sp);
             thread.shadow.call(&mut self.collector.contents.callers, site, address, sp);
-            thread.stretch.clear();
+            thread.recent_samples.clear();
             let count = self.calls.entry(site).or_default();
             *count = count.saturating_add(1);
             if *count > self.stepped_calls && !self.always_stepped.contains(&site) {
-                thread.skipping = Some(Skip { address, sp, site: Some(site) });
+                thread.skipping = Some(UnsteppedRun { address, sp, site: Some(site) });
             }
             return Ok(true);
         }
         match thread.shadow.follow(&mut self.collector.contents.callers, from, to) {
             Change::None => {}
-            Change::Returned => thread.stretch.clear(),
+            Change::Returned => thread.recent_samples.clear(),
             Change::Abandoned(sites) => {
                 self.always_stepped.extend(sites);
-                self.ambiguous.extend(thread.stretch.drain(..));
+                self.ambiguous.extend(thread.recent_samples.drain(..));
             }
             Change::Lost => {
                 let pc = from.pc;
@@ -198,7 +204,7 @@ impl<'a> Session<'a> {
         self.machine.saved_pc(&memory.read(now.sp, 4096 + SAVED_REGISTERS), &before.cpu)
     }
 
-    /// Valid on entry to a function.
+    /// The return address of a function that has just been entered.
     fn return_address(&self, memory: &GuestMemory, cpu: &Cpu) -> u64 {
         let on_stack = || self.machine.words(&memory.read(cpu.sp, 8)).pop().unwrap_or(0);
         self.machine.link_register(cpu).unwrap_or_else(on_stack)

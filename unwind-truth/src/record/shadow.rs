@@ -15,13 +15,13 @@ const MAX_SIGNAL_FRAME: u64 = 32 << 10;
 pub(super) const SAVED_REGISTERS: u64 = 1024;
 
 /// A call instruction and the function that it entered.
-pub(super) type Site = (u64, u64);
+pub(super) type CallSite = (u64, u64);
 
-pub(super) struct Shadow {
+pub(super) struct ShadowStack {
     /// The thread's own stack, then each alternate stack that a handler now runs on.
     stacks: Vec<Stack>,
     /// Oldest first.
-    open: Vec<Open>,
+    open: Vec<OpenCall>,
     /// Set from when a non-local jump moves SP until it lands.
     in_flight: bool,
 }
@@ -32,11 +32,11 @@ struct Stack {
     left_at: u64,
 }
 
-struct Open {
+struct OpenCall {
     /// Index into the recording's callers.
     caller: u32,
     stack: usize,
-    site: Option<Site>,
+    site: Option<CallSite>,
 }
 
 /// What an instruction that made no call did to the stack.
@@ -44,12 +44,12 @@ pub(super) enum Change {
     None,
     Returned,
     /// A `longjmp` or an exception landed, and these calls will never return.
-    Abandoned(Vec<Site>),
+    Abandoned(Vec<CallSite>),
     /// SP left the thread's stacks.
     Lost,
 }
 
-impl Shadow {
+impl ShadowStack {
     pub(super) fn new(first_sp: u64) -> Self {
         // Start-up code may take its arguments off the stack.
         let stacks = vec![Stack { top: first_sp + 64, left_at: 0 }];
@@ -64,7 +64,7 @@ impl Shadow {
         self.in_flight
     }
 
-    pub(super) fn sites(&self) -> impl Iterator<Item = Site> {
+    pub(super) fn sites(&self) -> impl Iterator<Item = CallSite> {
         self.open.iter().filter_map(|open| open.site)
     }
 
@@ -78,13 +78,19 @@ impl Shadow {
         stacks.map(move |(age, stack)| if age == 0 { sp } else { stack.left_at }..stack.top)
     }
 
-    fn push(&mut self, callers: &mut Vec<Caller>, caller: Caller, site: Option<Site>) {
+    fn push(&mut self, callers: &mut Vec<Caller>, caller: Caller, site: Option<CallSite>) {
         callers.push(Caller { parent: self.innermost(), ..caller });
         let (caller, stack) = (callers.len() as u32 - 1, self.stacks.len() - 1);
-        self.open.push(Open { caller, stack, site });
+        self.open.push(OpenCall { caller, stack, site });
     }
 
-    pub(super) fn call(&mut self, callers: &mut Vec<Caller>, site: Site, address: u64, sp: u64) {
+    pub(super) fn call(
+        &mut self,
+        callers: &mut Vec<Caller>,
+        site: CallSite,
+        address: u64,
+        sp: u64,
+    ) {
         let caller = Caller { address, sp: Some(sp), interrupted: false, parent: None };
         self.push(callers, caller, Some(site));
     }
@@ -107,7 +113,8 @@ impl Shadow {
             self.stacks[left].left_at = sp;
             self.stacks.push(Stack { top: handler_sp + SAVED_REGISTERS, left_at: 0 });
         }
-        // qemu halts only after the handler's first instruction, so its return must tell the SP.
+        // qemu halts only after the handler's first instruction, which may have moved SP. So the
+        // trampoline's SP stays unknown until the handler returns.
         self.push(
             callers,
             Caller { address: trampoline, sp: None, interrupted: false, parent: None },
@@ -121,7 +128,7 @@ impl Shadow {
         let Some((stack, _)) = holders.min_by_key(|(_, stack)| stack.top) else {
             return Change::Lost;
         };
-        // Older calls than the innermost match when the thread ran free, under qemu.
+        // Under qemu a thread may have run without steps, and so returned from several calls.
         let returned = self.open.iter().rposition(|open| {
             let caller = &callers[open.caller as usize];
             caller.address == after.pc && caller.sp.is_none_or(|sp| sp == after.sp)
@@ -136,7 +143,7 @@ impl Shadow {
             };
         }
         // Whether SP has moved past a call, or to `slack` bytes short of that.
-        let is_left = |open: &Open, slack| {
+        let is_left = |open: &OpenCall, slack| {
             let sp = callers[open.caller as usize].sp;
             open.stack > stack || open.stack == stack && sp.is_some_and(|sp| sp < after.sp + slack)
         };
@@ -157,11 +164,11 @@ impl Shadow {
         if let Some(caller) = callers.iter().rfind(is_landing).and_then(|call| call.parent)
             && callers[caller as usize].parent == self.innermost()
         {
-            self.open.push(Open { caller, stack: self.stacks.len() - 1, site: None });
+            self.open.push(OpenCall { caller, stack: self.stacks.len() - 1, site: None });
         }
     }
 
-    fn unwind_to(&mut self, depth: usize, stack: usize) -> Vec<Site> {
+    fn unwind_to(&mut self, depth: usize, stack: usize) -> Vec<CallSite> {
         self.stacks.truncate(stack + 1);
         self.open.drain(depth..).filter_map(|open| open.site).collect()
     }

@@ -32,7 +32,7 @@ pub(super) trait Stepper {
     fn memory(&self) -> &GuestMemory;
 }
 
-/// A crash would otherwise pass for a short recording.
+/// The error for a program that crashed, which would otherwise pass for a short recording.
 pub(super) fn killed_by(signal: i32) -> io::Error {
     io::Error::other(format!("it was killed by signal {signal}"))
 }

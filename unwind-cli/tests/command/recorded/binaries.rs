@@ -3,56 +3,56 @@
 use std::fs;
 
 use super::{DWARF, assert_true_stacks, record};
-use crate::test_dir::{Scene, assert_has, functions, json_lines};
+use crate::test_dir::{TestDir, assert_has, functions, json_lines};
 
 /// perf hard-links a binary into its cache, so a rebuild must make a new file.
-fn remove_workload(scene: &Scene) {
-    fs::remove_file(scene.path("workload")).unwrap();
+fn remove_workload(dir: &TestDir) {
+    fs::remove_file(dir.path("workload")).unwrap();
 }
 
 #[test]
 #[ignore = "needs perf"]
 fn the_build_id_cache_has_a_deleted_or_rebuilt_binary() {
-    let scene = record(DWARF, "");
-    remove_workload(&scene);
-    assert_true_stacks(&scene.samples(""), "main");
-    scene.compile("-O0");
-    fs::rename(scene.path(".debug"), scene.path("archive")).unwrap();
-    assert_true_stacks(&scene.samples("--buildid-dir archive"), "main");
+    let dir = record(DWARF, "");
+    remove_workload(&dir);
+    assert_true_stacks(&dir.samples(""), "main");
+    dir.compile("-O0");
+    fs::rename(dir.path(".debug"), dir.path("archive")).unwrap();
+    assert_true_stacks(&dir.samples("--buildid-dir archive"), "main");
 }
 
 #[test]
 #[ignore = "needs perf"]
 fn a_missing_or_rebuilt_binary_is_named_once_and_not_used() {
-    let scene = record(&format!("{DWARF} -N"), "");
-    let count = scene.samples("").len();
-    remove_workload(&scene);
+    let dir = record(&format!("{DWARF} -N"), "");
+    let count = dir.samples("").len();
+    remove_workload(&dir);
     for cause in ["No such file", "build id"] {
-        let printed = scene.run("unwind script --format json --no-inline");
+        let printed = dir.run("unwind script --format json --no-inline");
         let samples = json_lines(&printed.out);
         assert_has(&printed.err, cause);
         assert_eq!((printed.err.matches("/workload").count(), samples.len()), (1, count));
         assert!(samples.iter().all(|sample| !functions(sample).contains(&"leaf")));
         assert_has(
-            &scene.run("unwind report --no-inline").out,
+            &dir.run("unwind report --no-inline").out,
             "stopped in workload, which is missing or has changed",
         );
-        scene.compile("-O0");
+        dir.compile("-O0");
     }
 }
 
 #[test]
 #[ignore = "needs perf"]
 fn a_sysroot_stands_in_for_the_machine() {
-    let scene = record(&format!("{DWARF} -N --buildid-all"), "");
+    let dir = record(&format!("{DWARF} -N --buildid-all"), "");
     for path in
-        scene.run("perf buildid-list").out.split_whitespace().filter(|word| word.starts_with('/'))
+        dir.run("perf buildid-list").out.split_whitespace().filter(|word| word.starts_with('/'))
     {
-        let copy = scene.path("device").join(&path[1..]);
+        let copy = dir.path("device").join(&path[1..]);
         fs::create_dir_all(copy.parent().unwrap()).and_then(|()| fs::copy(path, copy)).unwrap();
     }
-    remove_workload(&scene);
-    assert_true_stacks(&scene.samples("--sysroot device"), "main");
+    remove_workload(&dir);
+    assert_true_stacks(&dir.samples("--sysroot device"), "main");
 }
 
 #[test]

@@ -5,15 +5,15 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use super::{DWARF, RECORD, assert_true_stacks, record};
-use crate::test_dir::{Scene, assert_has, frames, functions, json_lines, succeeded};
+use crate::test_dir::{TestDir, assert_has, frames, functions, json_lines, succeeded};
 
 /// As many samples as perf itself finds, in time order, with true stacks and no warning.
 #[track_caller]
-fn assert_reads_whole(scene: &Scene) {
-    let printed = scene.run("unwind script --format json --no-inline");
+fn assert_reads_whole(dir: &TestDir) {
+    let printed = dir.run("unwind script --format json --no-inline");
     let samples = json_lines(&printed.out);
     assert_eq!(printed.err, "");
-    assert_eq!(samples.len(), scene.run("perf script -F tid -G").out.lines().count());
+    assert_eq!(samples.len(), dir.run("perf script -F tid -G").out.lines().count());
     assert!(samples.is_sorted_by_key(|sample| sample["time"].as_u64()));
     assert_true_stacks(&samples, "main");
 }
@@ -29,11 +29,11 @@ fn plain_compressed_threaded_and_with_build_ids_in_mappings() {
 #[test]
 #[ignore = "needs perf"]
 fn through_a_pipe() {
-    let scene = Scene::with_workload("");
+    let dir = TestDir::with_workload("");
     for options in ["", "-z"] {
         let line = format!("{RECORD} {DWARF} {options} -o - -- ./workload");
-        let mut perf = scene.command(&line).stdout(Stdio::piped()).spawn().unwrap();
-        let output = scene
+        let mut perf = dir.command(&line).stdout(Stdio::piped()).spawn().unwrap();
+        let output = dir
             .command("unwind script --format json --no-inline -")
             .stdin(perf.stdout.take().unwrap())
             .output();
@@ -45,11 +45,11 @@ fn through_a_pipe() {
 }
 
 /// Records a workload that is already running, and returns its pid. `PID` stands for that.
-fn record_running(scene: &Scene, options: &str) -> u32 {
-    let mut workload = scene.command("./workload long").stdout(Stdio::piped()).spawn().unwrap();
+fn record_running(dir: &TestDir, options: &str) -> u32 {
+    let mut workload = dir.command("./workload long").stdout(Stdio::piped()).spawn().unwrap();
     BufReader::new(workload.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     let options = options.replace("PID", &workload.id().to_string());
-    let recorded = scene.command(&format!("{RECORD} -F 300 {options} -- sleep 1")).output();
+    let recorded = dir.command(&format!("{RECORD} -F 300 {options} -- sleep 1")).output();
     workload.kill().unwrap();
     workload.wait().unwrap();
     succeeded(recorded.unwrap());
@@ -59,10 +59,10 @@ fn record_running(scene: &Scene, options: &str) -> u32 {
 #[test]
 #[ignore = "needs perf, and the right to sample the whole system"]
 fn the_whole_system() {
-    let scene = Scene::with_workload("");
+    let dir = TestDir::with_workload("");
     // A small copy and no build ids keep as little as possible of the machine's other processes.
-    let pid = record_running(&scene, "-a -B -N -e cpu-clock --call-graph dwarf,2048");
-    let samples = scene.samples(&format!("--pid {pid}"));
+    let pid = record_running(&dir, "-a -B -N -e cpu-clock --call-graph dwarf,2048");
+    let samples = dir.samples(&format!("--pid {pid}"));
     assert!(samples.iter().all(|sample| sample["cpu"].is_u64()));
     assert_true_stacks(&samples, "main");
 }
@@ -70,20 +70,20 @@ fn the_whole_system() {
 #[test]
 #[ignore = "needs perf"]
 fn a_running_process() {
-    let scene = Scene::with_workload("");
-    record_running(&scene, &format!("{DWARF} -p PID"));
-    assert_reads_whole(&scene);
+    let dir = TestDir::with_workload("");
+    record_running(&dir, &format!("{DWARF} -p PID"));
+    assert_reads_whole(&dir);
 }
 
 #[test]
 #[ignore = "needs perf"]
 fn several_events() {
-    let scene = record(&format!("{DWARF} -e page-faults/period=50/u"), "faults");
-    assert_reads_whole(&scene);
-    let report = scene.run("unwind report --no-inline");
+    let dir = record(&format!("{DWARF} -e page-faults/period=50/u"), "faults");
+    assert_reads_whole(&dir);
+    let report = dir.run("unwind report --no-inline");
     assert_has(&report.out, "samples of cpu-clock:u");
     assert_has(&report.err, "use --event for page-faults");
-    let faults = scene.run("unwind report --event page-faults --top 1 --no-inline").out;
+    let faults = dir.run("unwind report --event page-faults --top 1 --no-inline").out;
     assert_has(&faults, "%  touch_pages  (workload)");
 }
 
@@ -117,22 +117,22 @@ fn kernel_frames_stand_above_user_frames() {
 #[test]
 #[ignore = "needs perf"]
 fn frame_pointers() {
-    let scene = Scene::with_workload("-O0 -fno-omit-frame-pointer");
-    scene.run(&format!("{RECORD} -e cpu-clock:u --call-graph fp -- ./workload"));
-    let samples = scene.samples("");
+    let dir = TestDir::with_workload("-O0 -fno-omit-frame-pointer");
+    dir.run(&format!("{RECORD} -e cpu-clock:u --call-graph fp -- ./workload"));
+    let samples = dir.samples("");
     let exact =
         samples.iter().filter(|sample| functions(sample).starts_with(&["leaf", "outer", "main"]));
     assert!(2 * exact.count() > samples.len());
-    assert_has(&scene.run("unwind report --no-inline").out, "100.00% frame_pointer");
+    assert_has(&dir.run("unwind report --no-inline").out, "100.00% frame_pointer");
 }
 
 #[test]
 #[ignore = "needs perf"]
 fn a_process_tree_and_its_filters() {
-    let scene = Scene::with_workload("");
-    fs::copy(scene.path("workload"), scene.path("second")).unwrap();
-    scene.run(&format!("{RECORD} {DWARF} -- ./workload tree"));
-    let samples = scene.samples("");
+    let dir = TestDir::with_workload("");
+    fs::copy(dir.path("workload"), dir.path("second")).unwrap();
+    dir.run(&format!("{RECORD} {DWARF} -- ./workload tree"));
+    let samples = dir.samples("");
     let named = |name: &'static str| samples.iter().filter(move |sample| sample["thread"] == name);
     assert_true_stacks(named("worker"), "worker");
     assert_true_stacks(named("second"), "main");
@@ -141,7 +141,7 @@ fn a_process_tree_and_its_filters() {
     assert_true_stacks(named("workload").filter(|sample| sample["pid"] == *child), "main");
     for (key, id) in [("pid", child), ("tid", worker)] {
         let expected = samples.iter().filter(|sample| sample[key] == *id);
-        assert!(scene.samples(&format!("--{key} {id}")).iter().eq(expected));
+        assert!(dir.samples(&format!("--{key} {id}")).iter().eq(expected));
     }
 }
 
@@ -157,11 +157,11 @@ fn lost_samples_are_reported() {
 #[ignore = "needs perf"]
 fn a_file_that_is_cut_short() {
     for options in ["", "-z -m 64"] {
-        let scene = record(&format!("{DWARF} {options}"), "");
-        let bytes = fs::read(scene.path("perf.data")).unwrap();
+        let dir = record(&format!("{DWARF} {options}"), "");
+        let bytes = fs::read(dir.path("perf.data")).unwrap();
         let [start, len] =
             [40, 48].map(|at| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize);
-        let printed = scene
+        let printed = dir
             .write("cut", &bytes[..start + len * 9 / 10])
             .run("unwind script --format json --no-inline cut");
         assert_has(&printed.err, "cut short");
@@ -172,15 +172,14 @@ fn a_file_that_is_cut_short() {
 #[test]
 #[ignore = "needs perf"]
 fn a_perf_that_was_killed() {
-    let scene = Scene::with_workload("");
+    let dir = TestDir::with_workload("");
     assert!(
-        !scene
-            .command(&format!("{RECORD} {DWARF} -m 64 -- ./workload kill"))
+        !dir.command(&format!("{RECORD} {DWARF} -m 64 -- ./workload kill"))
             .status()
             .unwrap()
             .success()
     );
-    let printed = scene.run("unwind script --format json --no-inline");
+    let printed = dir.run("unwind script --format json --no-inline");
     assert_has(&printed.err, "did not finish");
     assert_true_stacks(&json_lines(&printed.out), "main");
 }
@@ -192,6 +191,6 @@ fn without_call_graphs_or_samples() {
         &record("-e cpu-clock:u", "").fail("unwind report --no-inline"),
         "without call graphs",
     );
-    let scene = record("-e page-faults/period=1000000000/u --call-graph dwarf", "");
-    assert_has(&scene.fail("unwind report --no-inline"), "no samples");
+    let dir = record("-e page-faults/period=1000000000/u --call-graph dwarf", "");
+    assert_has(&dir.fail("unwind report --no-inline"), "no samples");
 }

@@ -7,16 +7,16 @@ mod output;
 
 use serde_json::Value;
 
-use crate::test_dir::{Scene, functions};
+use crate::test_dir::{TestDir, functions};
 
 /// Without `--no-bpf-event`, perf takes a second to exit. A later option overrides one here.
 const RECORD: &str = "perf record -q --no-bpf-event -F 1000 -m 1024 -o perf.data";
 const DWARF: &str = "-e cpu-clock:u --call-graph dwarf";
 
-fn record(options: &str, mode: &str) -> Scene {
-    let scene = Scene::with_workload("");
-    scene.run(&format!("{RECORD} {options} -- ./workload {mode}"));
-    scene
+fn record(options: &str, mode: &str) -> TestDir {
+    let dir = TestDir::with_workload("");
+    dir.run(&format!("{RECORD} {options} -- ./workload {mode}"));
+    dir
 }
 
 /// Every sample in `leaf` must be complete and have its true callers, and there must be some.

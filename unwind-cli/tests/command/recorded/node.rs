@@ -5,16 +5,16 @@ use std::fs;
 use serde_json::Value;
 
 use super::RECORD;
-use crate::test_dir::{Scene, frames, functions};
+use crate::test_dir::{TestDir, frames, functions};
 
 /// V8 must not inline, or a true stack would lack callers too.
 fn record_node(perf_options: &str, node_options: &str) -> Vec<Value> {
-    let scene = Scene::new();
-    scene.write("chain.js", include_str!("../chain.js")).run(&format!(
+    let dir = TestDir::new();
+    dir.write("chain.js", include_str!("../chain.js")).run(&format!(
         "{RECORD} -N -F 4000 -m 4096 -e cpu-clock:u --call-graph dwarf,16384 {perf_options} -- \
          node {node_options} --interpreted-frames-native-stack --no-turbo-inlining chain.js"
     ));
-    let samples = scene.samples("");
+    let samples = dir.samples("");
     let _ = fs::remove_file(format!("/tmp/perf-{}.map", samples[0]["pid"]));
     samples
 }

@@ -6,10 +6,10 @@ use crate::test_dir::{assert_has, collapse, functions, weights};
 #[test]
 #[ignore = "needs perf"]
 fn inferno_collapses_script_to_our_folded_stacks() {
-    let scene = record(DWARF, "");
+    let dir = record(DWARF, "");
     for (option, chain) in [("", ";main;outer;middle;leaf "), ("--no-inline", ";main;outer;leaf ")]
     {
-        let folded = scene.run(&format!("unwind report --format folded {option}")).out;
+        let folded = dir.run(&format!("unwind report --format folded {option}")).out;
         assert_has(&folded, chain);
         // A collapser takes the end of `library+0xoffset` for an offset into a symbol.
         let without_offsets = folded.lines().map(|line| {
@@ -18,9 +18,9 @@ fn inferno_collapses_script_to_our_folded_stacks() {
                 stack.split(';').map(|name| name.split("+0x").next().unwrap()).collect();
             format!("{} {weight}\n", names.join(";"))
         });
-        let collapsed = collapse(&scene.run(&format!("unwind script {option}")).out);
+        let collapsed = collapse(&dir.run(&format!("unwind script {option}")).out);
         assert_eq!(collapsed, weights(&without_offsets.collect::<String>()));
-        let by_perf = collapse(&scene.run("perf script --no-inline").out);
+        let by_perf = collapse(&dir.run("perf script --no-inline").out);
         assert_eq!(collapsed.values().sum::<u64>(), by_perf.values().sum::<u64>());
     }
 }
@@ -28,26 +28,26 @@ fn inferno_collapses_script_to_our_folded_stacks() {
 #[test]
 #[ignore = "needs perf"]
 fn a_small_copy_gets_advice_and_an_explanation() {
-    let scene = record(DWARF, "deep");
-    let report = scene.run("unwind report").out;
+    let dir = record(DWARF, "deep");
+    let report = dir.run("unwind report").out;
     assert_has(&report, "ran out of copied stack: record with `--call-graph dwarf,32768`");
     assert_has(&report, "leaf  (workload)");
     assert_has(
-        &scene.run("unwind report --format folded").out,
+        &dir.run("unwind report --format folded").out,
         ";[incomplete: the copy of the stack ran out];deep;outer;",
     );
 
-    let samples = scene.samples("");
+    let samples = dir.samples("");
     let sample =
         samples.iter().find(|sample| functions(sample) == ["leaf", "outer", "deep"]).unwrap();
-    let explained = scene.run(&format!("unwind explain --sample {}", sample["index"])).out;
+    let explained = dir.run(&format!("unwind explain --sample {}", sample["index"])).out;
     for part in ["#0 0x", "leaf+0x", "rule (dwarf)", "#2 0x", "stop: the copy of the stack ran out"]
     {
         assert_has(&explained, part);
     }
-    assert_eq!(scene.run(&format!("unwind explain --time {}", sample["time"])).out, explained);
-    assert!(!scene.run("unwind explain").out.contains("stop: complete"));
-    assert_has(&scene.fail("unwind explain --sample 999999"), "no such sample");
+    assert_eq!(dir.run(&format!("unwind explain --time {}", sample["time"])).out, explained);
+    assert!(!dir.run("unwind explain").out.contains("stop: complete"));
+    assert_has(&dir.fail("unwind explain --sample 999999"), "no such sample");
 }
 
 #[test]

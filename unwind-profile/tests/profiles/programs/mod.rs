@@ -11,15 +11,15 @@ use unwind_process::Module;
 use unwind_profile::Symbolizer;
 
 /// A directory with the sources in it.
-pub(crate) struct Workshop(TempDir);
+pub(crate) struct BuildDir(TempDir);
 
-impl Workshop {
+impl BuildDir {
     pub(crate) fn new() -> Self {
-        let workshop = Self(TempDir::new().unwrap());
-        workshop.write("calls.c", include_str!("calls.c"));
-        workshop.write("words.cpp", include_str!("words.cpp"));
-        workshop.write("words.rs", include_str!("words.rs"));
-        workshop
+        let dir = Self(TempDir::new().unwrap());
+        dir.write("calls.c", include_str!("calls.c"));
+        dir.write("words.cpp", include_str!("words.cpp"));
+        dir.write("words.rs", include_str!("words.rs"));
+        dir
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
