@@ -1,11 +1,11 @@
 //! The unwinders that need nothing but machine code.
 
 use unwind_code::CodeAnalysis;
-use unwind_core::{Aarch64, Arch, Arm, X86_64};
+use unwind_core::{Aarch64, Arch, Arm, X86_64, for_architecture};
 use unwind_fp::{ArmLayout, FramePointers};
 
 use crate::recorded::Program;
-use crate::{enforce, for_architecture, scenario};
+use crate::{enforce, scenario};
 
 pub fn x86_64(input: &[u8]) {
     enforce(scenario::<X86_64>(input).check(&CodeAnalysis::new()));
@@ -42,5 +42,5 @@ pub fn frame_pointers(input: &[u8]) {
     let layouts = [ArmLayout::Apcs, ArmLayout::Gcc, ArmLayout::Aapcs, ArmLayout::ClangThumb];
     let layout = layouts.get(usize::from(layout % 8)).copied();
     let unwinder = layout.into_iter().fold(FramePointers::new(), FramePointers::with_arm_layout);
-    for_architecture!(Program::chosen_by(input).recording.architecture(), run_as(unwinder, rest));
+    for_architecture!(Program::chosen_by(input).recording.architecture(), A => run_as::<A>(unwinder, rest));
 }

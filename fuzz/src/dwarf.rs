@@ -1,11 +1,11 @@
 //! Call frame information. The second byte of an input chooses what its tail is.
 
-use unwind_core::{Arch, FileAddress, LoadBias};
+use unwind_core::{Arch, FileAddress, LoadBias, for_architecture};
 use unwind_dwarf::{AddressSize, CallFrameInfo, eh_frame_address};
 use unwind_truth::check_contract;
 
 use crate::recorded::Program;
-use crate::{enforce, for_architecture, scenario, split};
+use crate::{enforce, scenario, split};
 
 /// What the tail of an input stands for.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub const TAILS: [Tail; 6] = {
 
 pub fn run(input: &[u8]) {
     let program = Program::chosen_by(input);
-    for_architecture!(program.recording.architecture(), run_as(program, input));
+    for_architecture!(program.recording.architecture(), A => run_as::<A>(program, input));
 }
 
 fn run_as<A: Arch>(program: &Program, input: &[u8]) {

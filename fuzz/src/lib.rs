@@ -18,18 +18,6 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 /// How many bytes of an input choose the samples. The rest is a table, a file or code.
 pub const HEAD: usize = 256;
 
-/// Calls a generic function with the type for an `Architecture`.
-macro_rules! for_architecture {
-    ($architecture:expr, $function:ident($($argument:expr),*)) => {
-        match $architecture {
-            unwind_core::Architecture::Aarch64 => $function::<unwind_core::Aarch64>($($argument),*),
-            unwind_core::Architecture::Arm => $function::<unwind_core::Arm>($($argument),*),
-            _ => $function::<unwind_core::X86_64>($($argument),*),
-        }
-    };
-}
-use for_architecture;
-
 fn split(bytes: &[u8]) -> (&[u8], &[u8]) {
     bytes.split_at(bytes.len().min(HEAD))
 }

@@ -2,11 +2,9 @@
 
 use std::io::Cursor;
 
-use unwind_core::{Arch, CodeMap, Frame};
+use unwind_core::{Arch, CodeMap, Frame, for_architecture};
 use unwind_perf::{JitSymbols, Options, Recording};
 use unwind_process::Workspace;
-
-use crate::for_architecture;
 
 /// The only place where a recording's files are looked for. The seeds put their programs there.
 pub const SYSROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/sysroot");
@@ -18,7 +16,7 @@ pub fn perf_data(input: &[u8]) {
     let as_file = Recording::from_bytes(input.to_vec());
     let as_pipe = Recording::from_reader(Cursor::new(input.to_vec()));
     for recording in [as_file, as_pipe].into_iter().flatten() {
-        for_architecture!(recording.architecture(), unwind_all(recording));
+        for_architecture!(recording.architecture(), A => unwind_all::<A>(recording));
     }
 }
 

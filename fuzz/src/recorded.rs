@@ -4,10 +4,8 @@ use std::sync::LazyLock;
 
 use arbitrary::{Result, Unstructured};
 use object::{Object, ObjectSection};
-use unwind_core::{Arch, FileAddress, Register};
+use unwind_core::{Arch, FileAddress, Register, for_architecture};
 use unwind_truth::{Recording, Sample};
-
-use crate::for_architecture;
 
 /// The committed recordings, by name. An input's first byte chooses one.
 pub static PROGRAMS: LazyLock<Vec<Program>> = LazyLock::new(|| {
@@ -32,7 +30,10 @@ impl Program {
             )
         }
         let recording = Recording::from_bytes(bytes).unwrap();
-        Self { samples: for_architecture!(recording.architecture(), unpack(&recording)), recording }
+        Self {
+            samples: for_architecture!(recording.architecture(), A => unpack::<A>(&recording)),
+            recording,
+        }
     }
 
     pub fn chosen_by(input: &[u8]) -> &'static Self {

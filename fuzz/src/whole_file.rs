@@ -1,12 +1,12 @@
 //! ELF files, and the default chain on them.
 
-use unwind_core::{Arch, FileAddress, LoadBias};
+use unwind_core::{Arch, FileAddress, LoadBias, for_architecture};
 use unwind_process::{AddressSpace, Module};
 use unwind_profile::Symbolizer;
 use unwind_truth::check_contract;
 
 use crate::recorded::Program;
-use crate::{enforce, for_architecture, split};
+use crate::{enforce, split};
 
 /// A folder that is not there, so that no debug file is found beside the module.
 const PATH: &str = "/nonexistent/program";
@@ -15,7 +15,7 @@ const PATH: &str = "/nonexistent/program";
 pub fn elf(input: &[u8]) {
     let (program, (head, file)) = (Program::chosen_by(input), split(input));
     let Ok(module) = Module::from_bytes(PATH, file.to_vec()) else { return };
-    for_architecture!(program.recording.architecture(), map_and_name(program, head, &module));
+    for_architecture!(program.recording.architecture(), A => map_and_name::<A>(program, head, &module));
 }
 
 fn map_and_name<A: Arch>(program: &Program, head: &[u8], module: &Module) {
@@ -36,7 +36,7 @@ fn map_and_name<A: Arch>(program: &Program, head: &[u8], module: &Module) {
 /// The tail of the input changes bytes of a real program's code and tables, three bytes each.
 pub fn chain(input: &[u8]) {
     let program = Program::chosen_by(input);
-    for_architecture!(program.recording.architecture(), patch_and_walk(program, input));
+    for_architecture!(program.recording.architecture(), A => patch_and_walk::<A>(program, input));
 }
 
 fn patch_and_walk<A: Arch>(program: &Program, input: &[u8]) {

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use unwind_core::{
     Arch, Architecture, Frame, Method, Registers, StackSlice, Stop, Unwinder, Walk, WalkOptions,
-    Workspace,
+    Workspace, for_architecture,
 };
 use unwind_process::AddressSpace;
 
-use crate::read::{Flow, Input, MAX_FRAMES, Session, for_architecture};
+use crate::read::{Flow, Input, MAX_FRAMES, Session};
 use crate::text::percent;
 
 /// How many samples are timed together. With more, their stacks would not stay in the processor's
@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let session = arguments.input.open()?.with_progress();
-    for_architecture!(session.recording.architecture(), compare(session))
+    for_architecture!(session.recording.architecture(), A => compare::<A>(session))
 }
 
 /// A sample, and what the default chain makes of it.

@@ -12,6 +12,14 @@ pub struct Scratch<A: Arch, Inner = ()> {
     pub(crate) inner: Inner,
 }
 
+impl<A: Arch, Inner> Scratch<A, Inner> {
+    /// The scratch of the wrapped unwinder, to ask that one alone.
+    #[inline]
+    pub fn inner_mut(&mut self) -> &mut Inner {
+        &mut self.inner
+    }
+}
+
 impl<A: Arch, Inner: Default> Default for Scratch<A, Inner> {
     fn default() -> Self {
         Self { memory: WorkingMemory::new(), inner: Inner::default() }

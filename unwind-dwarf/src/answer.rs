@@ -1,7 +1,7 @@
 //! Turns a row into an answer: a rule where one can say it, and else this sample's caller.
 
 use unwind_core::{
-    Aarch64, Answer, Arch, Architecture, Caller, Cause, FrameKind, Location, Method, Register,
+    Aarch64, Abi, Answer, Arch, Architecture, Caller, Cause, FrameKind, Location, Method, Register,
     Rule, Step,
 };
 
@@ -136,14 +136,16 @@ impl FoundRow<'_> {
         let is_signal_frame = self.cie.is_signal_frame;
         let wants_all = step.wants_registers() || is_signal_frame;
         let expressions_are_stale = !is_signal_frame && self.has_popped_frame_pointer(step, cfa);
-        for register in (0..A::PC.number()).map(Register::new) {
+        // Every ABI preserves the frame pointers, so the code's own is looked up only for the rest.
+        let abi = if wants_all { step.abi() } else { Abi::default() };
+        for register in (0..A::GENERAL_REGISTERS).map(Register::new) {
             let is_wanted = wants_all || register == A::FP || Some(register) == A::THUMB_FP;
             let is_clobbered_by_call = Some(register) == A::LR && !is_signal_frame;
             if !is_wanted || is_clobbered_by_call || register == A::SP {
                 continue;
             }
             match self.column(register) {
-                Column::Unspecified if !A::CALLEE_SAVED.contains(&register) => {}
+                Column::Unspecified if !abi.callee_saved(A::ID).contains(&register) => {}
                 Column::Unspecified | Column::Same => step.keep(register),
                 Column::AtExpression(_) if expressions_are_stale => step.keep(register),
                 // One that cannot be recovered matters only if an older frame asks for it.

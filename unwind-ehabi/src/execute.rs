@@ -96,6 +96,7 @@ fn run_on_sample<A: Arch>(step: &mut Step<'_, A>, opcodes: Opcodes<'_>) -> Resul
         }
     }
     let address = value_of(step, &values, popped, if popped >> PC & 1 == 1 { PC } else { LR })?;
+    // These tables are part of ARM's own ABI, so code that has them keeps no other.
     A::CALLEE_SAVED.iter().for_each(|&register| step.keep(register));
     for (register, value) in (0..PC).zip(values) {
         let is_callers = cpsr.is_some() || A::CALLEE_SAVED.contains(&Register::new(register));

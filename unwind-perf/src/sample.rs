@@ -125,20 +125,17 @@ impl<'a, A: Arch> Sample<'a, A> {
 
     /// Unwinds as [`unwind`](Self::unwind) does, and tells how it went.
     ///
-    /// `on_note` gets the notes on each step, and `on_frame` then gets the frame that the step
-    /// found. Notes after the last frame say why the stack ends. With `--call-graph fp` the
-    /// kernel made the steps, so there are no notes between the frames.
+    /// `observer` is told of each [frame](Note::Frame), and then of how the step from it was made.
+    /// With `--call-graph fp` the kernel made the steps, so there are no notes between the frames.
     ///
     /// Like every walk with an [observer](WalkOptions::with_observer), it does not use cached rules.
     pub fn unwind_observed<'b>(
         &self,
         workspace: &mut Workspace<A>,
         buffer: &'b mut [Frame],
-        on_note: impl Fn(Note<'_>),
-        mut on_frame: impl FnMut(&Frame),
+        observer: impl Fn(Note<'_>),
     ) -> (&'b mut [Frame], Stop) {
-        let observer = Observer { on_note: &on_note, on_frame: &mut on_frame };
-        self.unwind_with(workspace, buffer, Some(observer))
+        self.unwind_with(workspace, buffer, Some(&observer))
     }
 
     /// The options that [`unwind`](Self::unwind) uses, for a walk of your own.
@@ -163,12 +160,9 @@ impl<'a, A: Arch> Sample<'a, A> {
         let (frames, stop) = match self.registers().filter(|_| self.event.stack_size().is_some()) {
             Some(registers) => {
                 let stack = StackSlice::new(registers.sp(), self.stack());
-                let mut walk = Walk::new(space, space, &stack, registers, workspace)
-                    .with_options(observed_by(&observer, self.walk_options()));
-                match observer {
-                    None => walk.fill(buffer),
-                    Some(observer) => fill_frame_by_frame(&mut walk, buffer, observer.on_frame),
-                }
+                Walk::new(space, space, &stack, registers, workspace)
+                    .with_options(observed_by(observer, self.walk_options()))
+                    .fill(buffer)
             }
             None => self.take_callchain(workspace, buffer, observer),
         };
@@ -199,7 +193,7 @@ impl<'a, A: Arch> Sample<'a, A> {
         &self,
         workspace: &mut Workspace<A>,
         buffer: &'b mut [Frame],
-        mut observer: Option<Observer<'_>>,
+        observer: Option<Observer<'_>>,
     ) -> (&'b mut [Frame], Stop) {
         let space = self.address_space();
         let mut count = 0;
@@ -220,8 +214,8 @@ impl<'a, A: Arch> Sample<'a, A> {
             };
             (*slot, last) = (frame, Some(registers));
             count += 1;
-            if let Some(observer) = &mut observer {
-                (observer.on_frame)(&frame);
+            if let Some(observer) = observer {
+                observer(Note::Frame(frame));
             }
         }
         let stop = match last {
@@ -229,8 +223,14 @@ impl<'a, A: Arch> Sample<'a, A> {
             None => Stop::Short(Cause::UnknownRegister),
             Some(registers) => {
                 let no_stack = StackSlice::new(registers.sp(), &[]);
+                // The observer has been told of this frame already.
+                let steps_only = |note: Note<'_>| {
+                    if let (Some(observer), false) = (observer, matches!(note, Note::Frame(_))) {
+                        observer(note)
+                    }
+                };
                 match Walk::new(space, space, &no_stack, &registers, workspace)
-                    .with_options(observed_by(&observer, WalkOptions::new()))
+                    .with_options(observed_by(observer.and(Some(&steps_only)), WalkOptions::new()))
                     .fill(&mut [Frame::default()])
                 {
                     (_, Stop::Complete) => Stop::Complete,
@@ -242,30 +242,10 @@ impl<'a, A: Arch> Sample<'a, A> {
     }
 }
 
-struct Observer<'o> {
-    on_note: &'o dyn Fn(Note<'_>),
-    on_frame: &'o mut dyn FnMut(&Frame),
-}
+type Observer<'o> = &'o dyn Fn(Note<'_>);
 
-fn observed_by<'o>(observer: &Option<Observer<'o>>, options: WalkOptions<'o>) -> WalkOptions<'o> {
-    observer.as_ref().map_or(options, |observer| options.with_observer(observer.on_note))
-}
-
-/// Does what [`Walk::fill`] does, but reports each frame before the next step is made.
-fn fill_frame_by_frame<'b, A: Arch>(
-    walk: &mut Walk<'_, A, AddressSpace<A>, StackSlice<'_>>,
-    buffer: &'b mut [Frame],
-    on_frame: &mut dyn FnMut(&Frame),
-) -> (&'b mut [Frame], Stop) {
-    let mut count = 0;
-    for frame in walk.by_ref() {
-        let Some(slot) = buffer.get_mut(count) else { break };
-        *slot = frame;
-        count += 1;
-        on_frame(&frame);
-    }
-    // A walk that has not ended was left because a frame did not fit.
-    (&mut buffer[..count], walk.stop().unwrap_or(Stop::Short(Cause::BufferFull)))
+fn observed_by<'o>(observer: Option<Observer<'o>>, options: WalkOptions<'o>) -> WalkOptions<'o> {
+    observer.map_or(options, |observer| options.with_observer(observer))
 }
 
 /// With this, a [`Merge`](stack_merge::Merge) of the sample's frames names and folds JIT code.

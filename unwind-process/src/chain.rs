@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use unwind_code::{Corrected, Exact, SignalFrames};
-use unwind_core::{Answer, Arch, CacheKey, Memory, Method, Registers, Step, Unwinder, Walk};
+use unwind_code::Stages;
+use unwind_core::{Answer, Arch, CacheKey, Memory, Registers, Step, Unwinder, Walk};
 use unwind_fp::FramePointers;
 
 use crate::AddressSpace;
@@ -12,9 +12,39 @@ use crate::tables::TableScratch;
 /// The rule cache and working memory for walks through an [`AddressSpace`].
 pub type Workspace<A> = unwind_core::Workspace<A, Scratch<A>>;
 
+/// The same for `own.or(&space)`, where an unwinder of your own, whose scratch is `S`, comes first.
+pub type WorkspaceWith<A, S = ()> = unwind_core::Workspace<A, (S, Scratch<A>)>;
+
 /// The working memory of the default chain.
 #[derive(Default)]
-pub struct Scratch<A: Arch>(Box<unwind_code::Scratch<A, TableScratch>>);
+pub struct Scratch<A: Arch>(pub(crate) Box<unwind_code::Scratch<A, TableScratch>>);
+
+impl<A: Arch> Scratch<A> {
+    /// Makes one step of the default chain with tables that no [`AddressSpace`] holds.
+    ///
+    /// `exact_tables` hold at every instruction, as DWARF does. `call_site_tables` hold only at
+    /// call sites, as EHABI does.
+    #[inline]
+    pub fn step_with_tables(
+        &mut self,
+        step: &mut Step<'_, A>,
+        exact_tables: &impl Unwinder<A, Scratch = TableScratch>,
+        call_site_tables: &impl Unwinder<A, Scratch = TableScratch>,
+    ) -> Answer {
+        let mut frame = (Stages::new(&mut self.0), exact_tables, call_site_tables);
+        step.ask_in_turn(
+            &mut frame,
+            &[
+                |(stages, tables, _), step| stages.exact_tables(step, tables),
+                |(stages, ..), step| stages.signal_frame(step),
+                |(stages, ..), step| stages.root(step),
+                |(stages, _, tables), step| stages.call_site_tables(step, tables),
+                |(stages, _, tables), step| stages.analysis(step, tables),
+                |(stages, ..), step| stages.last_resort(step, &FrameRecords),
+            ],
+        )
+    }
+}
 
 impl<A: Arch> fmt::Debug for Scratch<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -27,11 +57,7 @@ impl<A: Arch> Unwinder<A> for AddressSpace<A> {
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        // Where EHABI has no entry, its adapter knows signal trampolines and analyses the code.
-        let chain = Corrected::new(self.instruction_tables())
-            .or_sharing_scratch(Exact::new(self.call_site_tables()))
-            .or_sharing_scratch(Exact::new(WithoutScratch(FramePointers::new().bare())));
-        chain.step(step, &mut scratch.0)
+        scratch.step_with_tables(step, &self.instruction_tables(), &self.call_site_tables())
     }
 
     /// Rules are also cached under the address space's version, so the type is enough of a key.
@@ -52,55 +78,16 @@ impl<A: Arch> AddressSpace<A> {
     ) -> Walk<'a, A, Self, M> {
         Walk::new(self, self, memory, registers, workspace)
     }
-
-    /// The unwinder for one method of the default chain, to compare it with the others.
-    ///
-    /// EHABI and frame pointers come bare, without the code analysis that makes them exact.
-    /// For a method that the chain does not have on this architecture, it knows no address.
-    pub fn only(&self, method: Method) -> OneMethod<'_, A> {
-        OneMethod { space: self, method }
-    }
 }
 
-/// One method of the default chain; made by [`AddressSpace::only`].
-#[derive(Debug, Clone, Copy)]
-pub struct OneMethod<'a, A: Arch> {
-    space: &'a AddressSpace<A>,
-    method: Method,
-}
+/// Bare frame pointers, with the scratch type that the stages of the chain share.
+pub(crate) struct FrameRecords;
 
-impl<A: Arch> Unwinder<A> for OneMethod<'_, A> {
-    type Scratch = Scratch<A>;
-
-    #[inline]
-    fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        let (space, scratch) = (self.space, &mut *scratch.0);
-        match self.method {
-            Method::Dwarf => Corrected::new(space.tables_of(Method::Dwarf)).step(step, scratch),
-            Method::Ehabi => space.step_by_ehabi(step),
-            Method::SignalFrame => SignalFrames::new().step(step, &mut ()),
-            // With nothing to wrap, the adapter is code analysis alone.
-            Method::CodeAnalysis => {
-                Exact::new(WithoutScratch(None::<SignalFrames>)).step(step, scratch)
-            }
-            Method::FramePointer => FramePointers::new().bare().step(step, &mut ()),
-            _ => Answer::NotMine,
-        }
-    }
-
-    fn cache_key(&self) -> CacheKey {
-        CacheKey::of::<Self>().with(self.method as u64)
-    }
-}
-
-/// Lets an unwinder that needs no scratch share that of the tables.
-struct WithoutScratch<U>(U);
-
-impl<A: Arch, U: Unwinder<A, Scratch = ()>> Unwinder<A> for WithoutScratch<U> {
+impl<A: Arch> Unwinder<A> for FrameRecords {
     type Scratch = TableScratch;
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, _: &mut TableScratch) -> Answer {
-        self.0.step(step, &mut ())
+        FramePointers::new().bare().step(step, &mut ())
     }
 }

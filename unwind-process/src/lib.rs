@@ -38,15 +38,17 @@ mod error;
 mod image;
 mod locate;
 mod module;
+mod one_method;
 mod os;
 mod space;
 mod symbol_index;
 mod tables;
 
-pub use chain::{OneMethod, Scratch, Workspace};
+pub use chain::{Scratch, Workspace, WorkspaceWith};
 pub use error::{LoadError, LoadErrorKind};
 pub use locate::Loader;
 pub use module::Module;
+pub use one_method::OneMethod;
 pub use os::linux;
 pub use space::{AddressSpace, Mapping, RangeMap};
 #[doc(no_inline)]

@@ -114,7 +114,7 @@ impl<A: Arch> Sample<A> {
         let pc = code_address::<A>(u.arbitrary()?, code);
         let sp = if u.ratio(1, 16)? { word::<A>(u, code)? } else { STACK_STARTS[0] };
         let mut registers = match u.int_in_range(0..=3)? {
-            0 => Registers::new(pc & !u64::from(A::THUMB_FP.is_some()), sp),
+            0 => Registers::new(pc & !u64::from(A::HAS_THUMB), sp),
             1 => Registers::at_return(pc, sp),
             _ => Registers::new(pc, sp).with_thumb(pc & 1 == 1),
         };

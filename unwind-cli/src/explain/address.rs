@@ -4,14 +4,14 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use unwind_core::{
-    Aarch64, Arch, Arm, Cause, Frame, LoadBias, Note, Register, Registers, StackSlice, Stop, Walk,
-    WalkOptions, Workspace, X86_64,
+    Arch, Architecture, Cause, Frame, LoadBias, Note, Register, Registers, StackSlice, Stop, Walk,
+    WalkOptions, Workspace, for_architecture,
 };
 use unwind_process::{AddressSpace, Module};
 use unwind_profile::Symbolizer;
 
 use super::Arguments;
-use super::notes::{Notes, describe};
+use super::notes::{Entry, Notes, describe};
 use crate::read::{Place, Site};
 
 /// Where the imagined stack lies.
@@ -22,9 +22,9 @@ pub(super) fn explain(arguments: &Arguments, address: u64) -> Result<()> {
     let module = arguments.input.loader().load(std::path::absolute(path)?, 0, None)?;
     let is_return = arguments.return_address;
     // A module fits only an address space of its own architecture.
-    let explained = step::<X86_64>(&module, address, is_return)
-        .or_else(|| step::<Aarch64>(&module, address, is_return))
-        .or_else(|| step::<Arm>(&module, address, is_return));
+    let explained = Architecture::ALL.iter().find_map(
+        |architecture| for_architecture!(architecture, A => step::<A>(&module, address, is_return)),
+    );
     explained.unwrap_or_else(|| {
         bail!("{}: not a program or library for x86-64, AArch64 or 32-bit ARM", path.display())
     })
@@ -36,7 +36,7 @@ fn step<A: Arch>(module: &Module, address: u64, is_return: bool) -> Option<Resul
     let mut registers =
         if is_return { Registers::at_return(address, SP) } else { Registers::new(address, SP) };
     // Whichever register the rule starts from, it leads into the stack.
-    for register in (0..32).map(Register::new).filter(|&register| register != A::PC) {
+    for register in (0..A::GENERAL_REGISTERS).map(Register::new) {
         registers.set(register, SP);
     }
     Some(print(module, &space, &registers))
@@ -75,10 +75,12 @@ fn print<A: Arch>(
         A::ID
     )?;
     // With no stack to read every answer is rejected, and what follows the first is only a fallback.
-    let lines = notes.take();
-    let rejection = lines.iter().position(|line| line.starts_with("rejected"));
-    for line in &lines[..rejection.unwrap_or(lines.len())] {
-        writeln!(out, "    {line}")?;
+    let entries = notes.into_entries();
+    let rejection = entries.iter().position(|entry| matches!(entry, Entry::Rejection));
+    for entry in &entries[..rejection.unwrap_or(entries.len())] {
+        if let Entry::Line(line) = entry {
+            writeln!(out, "    {line}")?;
+        }
     }
     match stop {
         Stop::Complete => writeln!(out, "This is a root: it has no caller.")?,

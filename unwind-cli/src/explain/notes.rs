@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use unwind_core::{Arch, CodeMap, Note};
+use unwind_core::{Arch, CodeMap, Frame, Note};
 use unwind_process::AddressSpace;
 use unwind_profile::Symbolizer;
 
@@ -10,30 +10,39 @@ use super::disassemble::Disassembler;
 use crate::read::{Place, Site};
 use crate::text::{file_name, printable};
 
+/// One thing that a walk has told.
+pub(super) enum Entry {
+    Line(String),
+    Frame(Frame),
+    /// The answer that the lines before describe has failed the walk's checks.
+    Rejection,
+}
+
 pub(super) struct Notes<'a, A: Arch> {
     space: &'a AddressSpace<A>,
     disassembler: Disassembler,
-    lines: RefCell<Vec<String>>,
+    entries: RefCell<Vec<Entry>>,
 }
 
 impl<'a, A: Arch> Notes<'a, A> {
     pub(super) fn new(space: &'a AddressSpace<A>) -> Self {
-        Self { space, disassembler: Disassembler::new(A::ID), lines: RefCell::default() }
+        Self { space, disassembler: Disassembler::new(A::ID), entries: RefCell::default() }
     }
 
     pub(super) fn add(&self, note: Note<'_>) {
-        let line = match note {
-            Note::Text(text) => printable(&text.to_string()).into_owned(),
-            Note::Instruction(address) => self.instruction(address, false),
-            Note::ThumbInstruction(address) => self.instruction(address, true),
+        let entry = match note {
+            Note::Text(text) => Entry::Line(printable(&text.to_string()).into_owned()),
+            Note::Instruction(address) => Entry::Line(self.instruction(address, false)),
+            Note::ThumbInstruction(address) => Entry::Line(self.instruction(address, true)),
+            Note::Frame(frame) => Entry::Frame(frame),
+            Note::Rejected(_) => Entry::Rejection,
             _ => return,
         };
-        self.lines.borrow_mut().push(line);
+        self.entries.borrow_mut().push(entry);
     }
 
-    /// The lines since the last call.
-    pub(super) fn take(&self) -> Vec<String> {
-        self.lines.take()
+    pub(super) fn into_entries(self) -> Vec<Entry> {
+        self.entries.into_inner()
     }
 
     /// Under its address in the file, where `objdump` shows it.

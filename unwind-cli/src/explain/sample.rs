@@ -4,15 +4,13 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, bail};
-use unwind_core::{
-    Arch, Frame, FrameKind, Note, Register, StackPointer, StackSlice, Walk, Workspace,
-};
+use unwind_core::{Arch, Frame, FrameKind, Register, StackPointer, Workspace, for_architecture};
 use unwind_perf::Sample;
 use unwind_profile::Symbolizer;
 
 use super::Arguments;
-use super::notes::{Notes, describe};
-use crate::read::{Flow, MAX_FRAMES, Session, Site, for_architecture};
+use super::notes::{Entry, Notes, describe};
+use crate::read::{Flow, MAX_FRAMES, Session, Site};
 use crate::text::printable;
 
 pub(super) fn explain(arguments: &Arguments) -> Result<()> {
@@ -24,7 +22,7 @@ pub(super) fn explain(arguments: &Arguments) -> Result<()> {
     })?;
     let text = for_architecture!(
         session.recording.architecture(),
-        find(session.with_progress(), arguments)
+        A => find::<A>(session.with_progress(), arguments)
     )?;
     Ok(io::stdout().write_all(text.as_bytes())?)
 }
@@ -56,8 +54,6 @@ fn find<A: Arch>(session: Session, arguments: &Arguments) -> Result<String> {
         if !is_wanted {
             return Ok(Flow::Continue(()));
         }
-        // This walk brings out the warnings about the stack's binaries.
-        sample.unwind(&mut workspace, &mut buffer);
         found = Some(steps(index, sample)?);
         Ok(Flow::Break(()))
     })?;
@@ -94,34 +90,28 @@ fn steps<A: Arch>(index: u64, sample: &Sample<'_, A>) -> Result<String> {
         writeln!(out, "{}", row.concat().trim_end())?;
     }
 
-    let (space, stack) = (sample.address_space(), StackSlice::new(registers.sp(), sample.stack()));
-    let (notes, mut workspace) = (Notes::new(space), Workspace::inline());
-    let mut symbolizer = Symbolizer::new().with_inlines(false);
-    let observer = |note: Note<'_>| notes.add(note);
-    let options = sample.walk_options().with_observer(&observer);
-    let mut walk = Walk::new(space, space, &stack, registers, &mut workspace).with_options(options);
-    for depth in 0..MAX_FRAMES {
-        let frame = walk.next();
-        for line in notes.take() {
-            writeln!(out, "    {line}")?;
+    let (notes, mut buffer) =
+        (Notes::new(sample.address_space()), vec![Frame::default(); MAX_FRAMES]);
+    let (_, stop) =
+        sample.unwind_observed(&mut Workspace::inline(), &mut buffer, |note| notes.add(note));
+    let (mut symbolizer, mut depth) = (Symbolizer::new().with_inlines(false), 0);
+    for entry in notes.into_entries() {
+        match entry {
+            Entry::Line(line) => writeln!(out, "    {line}")?,
+            Entry::Frame(frame) => {
+                let site = describe(&Site::of(sample, &frame), &mut symbolizer);
+                writeln!(out, "\n#{depth} {:#x} {site}", frame.address())?;
+                writeln!(out, "    {}", kind_sp_and_method(&frame))?;
+                depth += 1;
+            }
+            Entry::Rejection => {}
         }
-        let Some(frame) = frame else { break };
-        writeln!(
-            out,
-            "\n#{depth} {:#x} {}",
-            frame.address(),
-            describe(&Site::of(sample, &frame), &mut symbolizer)
-        )?;
-        writeln!(out, "    {}", facts_of(&frame))?;
     }
-    match walk.stop() {
-        Some(stop) => writeln!(out, "\nstop: {stop}")?,
-        None => writeln!(out, "\nstop: more than {MAX_FRAMES} frames")?,
-    }
+    writeln!(out, "\nstop: {stop}")?;
     Ok(out)
 }
 
-fn facts_of(frame: &Frame) -> String {
+fn kind_sp_and_method(frame: &Frame) -> String {
     let kind = if frame.kind() == FrameKind::Instruction {
         "interrupted instruction"
     } else {

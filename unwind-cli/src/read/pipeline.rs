@@ -6,12 +6,12 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::{mem, panic, thread};
 
 use anyhow::Result;
-use unwind_core::{Arch, Cause, Frame, Method, StackPointer, Stop, Workspace};
+use unwind_core::{Arch, Cause, Frame, Method, StackPointer, Stop, Workspace, for_architecture};
 use unwind_perf::Sample;
 
 use super::jit_folding::fold_unnamed_jit;
 use super::site::{Interner, Site, SiteId};
-use super::{Flow, MAX_FRAMES, Session, for_architecture};
+use super::{Flow, MAX_FRAMES, Session};
 
 const FRAMES_IN_A_BATCH: usize = 8192;
 /// How many batches may wait. It is enough to keep unwinding while the other thread parses a
@@ -80,7 +80,7 @@ pub(crate) fn for_each_stack(
     let progress = session.progress.clone();
     // A scoped thread would have to be joined after a failed write, and it may be blocked on a pipe.
     let reader = thread::Builder::new().spawn(move || {
-        for_architecture!(session.recording.architecture(), unwind_all(session, &sender))
+        for_architecture!(session.recording.architecture(), A => unwind_all::<A>(session, &sender))
     })?;
     let mut sites = Vec::new();
     let visited: Result<()> = batches.iter().try_for_each(|batch| {

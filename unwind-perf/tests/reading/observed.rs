@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use unwind_core::{Frame, X86_64};
+use unwind_core::{Frame, Note, X86_64};
 use unwind_perf::{Options, Recording};
 use unwind_process::Workspace;
 
@@ -37,16 +37,18 @@ fn observe(builder: &Builder, room: usize) -> (String, Vec<String>) {
     let (frames, stop) = plain.next_sample().unwrap().unwrap().unwind(&mut workspace, &mut buffer);
     let expected = frames.to_vec();
 
-    let (heard, mut reported) = (RefCell::new(Vec::new()), Vec::new());
-    let result = observed.next_sample().unwrap().unwrap().unwind_observed(
-        &mut workspace,
-        &mut buffer,
-        |_| heard.borrow_mut().push('n'),
-        |frame| {
+    let (heard, reported) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
+    let observer = |note: Note<'_>| match note {
+        Note::Frame(frame) => {
             heard.borrow_mut().push('F');
-            reported.push(*frame);
-        },
-    );
+            reported.borrow_mut().push(frame);
+        }
+        _ => heard.borrow_mut().push('n'),
+    };
+    let sample = observed.next_sample().unwrap().unwrap();
+    let result = sample.unwind_observed(&mut workspace, &mut buffer, observer);
+    // A walk also comes to the frame that it has no room for.
+    let reported: Vec<_> = reported.into_inner().into_iter().take(room).collect();
     assert_eq!((&*result.0, result.1, &reported), (&expected[..], stop, &expected));
     let mut heard = heard.into_inner();
     heard.dedup_by(|a, b| (*a, *b) == ('n', 'n'));
@@ -55,7 +57,7 @@ fn observe(builder: &Builder, room: usize) -> (String, Vec<String>) {
 }
 
 #[test]
-fn the_notes_on_each_step_come_before_its_frame() {
+fn each_frame_is_followed_by_the_notes_on_its_step() {
     let (heard, warnings) = observe(&with_stack_copy(), 16);
     assert_eq!(heard, "FnFnFn");
     assert_one_warning(&warnings, "/no/a");
@@ -71,6 +73,7 @@ fn a_callchain_has_notes_only_on_its_end() {
 #[test]
 fn a_small_buffer_ends_both_kinds_of_walk_alike() {
     for (builder, room) in (0..=3).flat_map(|n| [(with_stack_copy(), n), (with_callchain(), n)]) {
-        assert_eq!(observe(&builder, room).0.matches('F').count(), room);
+        let reached = observe(&builder, room).0.matches('F').count();
+        assert!((room..=room + 1).contains(&reached), "{reached} frames with room for {room}");
     }
 }

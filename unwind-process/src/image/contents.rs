@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use unwind_core::Architecture;
+use unwind_core::{Abi, Architecture};
 
 use super::section::{Section, SectionKind};
 use super::{Segment, SymbolTable};
@@ -17,6 +17,8 @@ pub(crate) struct Image {
     pub(crate) bytes: Bytes,
     /// `None` for an architecture that cannot be unwound.
     pub(crate) architecture: Option<Architecture>,
+    /// The calling convention that the file's code keeps.
+    pub(crate) abi: Abi,
     /// The format's own number for the architecture, which error messages quote.
     pub(crate) machine: u16,
     pub(crate) has_64_bit_addresses: bool,

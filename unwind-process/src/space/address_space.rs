@@ -176,10 +176,9 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
     #[inline]
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
         let (range, backing) = self.code.entry_at(address)?;
-        let code = if backing.module.is_some() {
-            Code::module(range.clone())
-        } else {
-            Code::anonymous(range.clone())
+        let code = match &backing.module {
+            Some(module) => Code::module(range.clone()).with_abi(module.image().abi),
+            None => Code::anonymous(range.clone()),
         };
         let skipped = usize::try_from(range.start.wrapping_sub(backing.extent.start)).ok();
         Some(code.with_bytes(
@@ -205,7 +204,7 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
     }
 
     fn is_thumb(&self, address: u64) -> Option<bool> {
-        let mapping = self.mapping_at(address).filter(|_| A::THUMB_FP.is_some())?;
+        let mapping = self.mapping_at(address).filter(|_| A::HAS_THUMB)?;
         mapping.module().symbols().is_thumb(mapping.file_address(address).get())
     }
 

@@ -25,16 +25,6 @@ impl<A: Arch> AddressSpace<A> {
     pub(crate) fn tables_of(&self, method: Method) -> impl Unwinder<A, Scratch = TableScratch> {
         ModuleTables { space: self, is_wanted: move |format: TableFormat| format.method == method }
     }
-
-    /// Makes one step by ARM's exception tables, for a caller that has no [`TableScratch`] at hand.
-    pub(crate) fn step_by_ehabi(&self, step: &mut Step<'_, A>) -> Answer {
-        if let Some(mapping) = self.mapping_at(step.lookup_address())
-            && let Some(table) = &mapping.module().tables().ehabi
-        {
-            return table.step_without_scratch(mapping.bias(), step);
-        }
-        Answer::NotMine
-    }
 }
 
 /// The choice of tables is part of the type, so that the compiler leaves the others out.

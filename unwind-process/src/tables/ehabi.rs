@@ -33,16 +33,6 @@ impl Table for ArmExceptionTables {
         step: &mut Step<'_, A>,
         _: &mut TableScratch,
     ) -> Answer {
-        self.step_without_scratch(bias, step)
-    }
-}
-
-impl ArmExceptionTables {
-    pub(crate) fn step_without_scratch<A: Arch>(
-        &self,
-        bias: LoadBias,
-        step: &mut Step<'_, A>,
-    ) -> Answer {
         let mut tables = Ehabi::new(&self.index, self.index_address);
         if let Some(segment) = &self.segment {
             tables = tables.with_extab(&segment.bytes, FileAddress::new(segment.address));

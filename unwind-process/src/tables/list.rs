@@ -11,7 +11,7 @@ macro_rules! tables {
     ($($field:ident: $table:ty,)*) => {
         /// All the unwind tables of one module, ready for walks.
         pub(crate) struct Tables {
-            $(pub(crate) $field: Option<$table>,)*
+            $($field: Option<$table>,)*
         }
 
         impl Tables {

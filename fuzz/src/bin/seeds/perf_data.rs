@@ -1,6 +1,7 @@
 //! Small perf.data files of a recorded program: as a file and as a pipe, plain and compressed.
 
-use unwind_core::{Aarch64, Arch, Architecture, Arm, Register, X86_64};
+use unwind_core::os::linux::RegisterLayout;
+use unwind_core::{Arch, Architecture, Register, for_architecture};
 use unwind_fuzz::perf::JIT_START;
 use unwind_fuzz::recorded::Program;
 use unwind_truth::Sample;
@@ -12,15 +13,17 @@ const FEATURE_ARCH: u64 = 6;
 const PROCESS: u64 = pair(7, 7);
 
 pub(crate) fn all_forms(program: &Program, path: &str) -> Vec<Vec<u8>> {
-    // The DWARF number of each register, in perf's order.
-    let x86 = vec![0, 3, 2, 1, 4, 5, 6, 7, 16];
-    let (name, count, records) = match program.recording.architecture() {
-        Architecture::Aarch64 => {
-            ("aarch64", 33, records::<Aarch64>(program, path, (0..33).collect()))
-        }
-        Architecture::Arm => ("armv7l", 16, records::<Arm>(program, path, (0..16).collect())),
-        _ => ("x86_64", 9, records::<X86_64>(program, path, x86)),
+    let architecture = program.recording.architecture();
+    let name = match architecture {
+        Architecture::Aarch64 => "aarch64",
+        Architecture::Arm => "armv7l",
+        _ => "x86_64",
     };
+    // The registers that perf numbers without a gap are enough to unwind by.
+    let layout = RegisterLayout::perf_sample(architecture, architecture);
+    let registers: Vec<_> = (0..).map_while(|bit| layout.register_at(bit)).collect();
+    let count = registers.len() as u32;
+    let records = for_architecture!(architecture, A => records::<A>(program, path, &registers));
     let mut packed = vec![0; records.len() + 512];
     let length = zstd_safe::compress(&mut packed[..], &records, 1).unwrap();
     let (first, second) = packed[..length].split_at(length / 2);
@@ -90,7 +93,7 @@ fn pipe(event: &[u8], [build_id, name]: [&[u8]; 2], records: &[u8]) -> Vec<u8> {
     [b"PERFILE2", &words(&[16])[..], &event, &name, build_id, records].concat()
 }
 
-fn records<A: Arch>(program: &Program, path: &str, registers: Vec<u16>) -> Vec<u8> {
+fn records<A: Arch>(program: &Program, path: &str, registers: &[Register]) -> Vec<u8> {
     const EXEC: u16 = 1 << 13;
     let timed = |kind, misc, time, body: &[&[u8]]| {
         record(kind, misc, &[&body.concat(), &words(&[PROCESS, time])])
@@ -128,11 +131,10 @@ fn records<A: Arch>(program: &Program, path: &str, registers: Vec<u16>) -> Vec<u
     all.concat()
 }
 
-fn sample<A: Arch>(sample: &Sample<A>, order: &[u16], time: u64) -> Vec<u8> {
+fn sample<A: Arch>(sample: &Sample<A>, order: &[Register], time: u64) -> Vec<u8> {
     const KERNEL: u64 = -128_i64 as u64;
     let registers = sample.registers();
-    let values: Vec<_> =
-        order.iter().map(|&number| registers.get(Register::new(number)).unwrap()).collect();
+    let values: Vec<_> = order.iter().map(|&register| registers.get(register).unwrap()).collect();
     let (_, stack) = sample.stacks().next().unwrap();
     let stack = &stack[..stack.len() / 8 * 8];
     let fields = words(&[registers.pc(), PROCESS, time, 1000, 2, KERNEL, !0xff00, A::WORD / 4]);
