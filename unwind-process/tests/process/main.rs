@@ -10,4 +10,5 @@ mod allocation;
 mod files;
 mod linkers;
 mod mappings;
+mod methods;
 mod program;

@@ -1,0 +1,33 @@
+//! Single methods of the default chain, and an unwinder in front of it.
+
+use unwind_core::{Frame, Method, StackSlice, Unwinder, Walk};
+use unwind_process::{Loader, Workspace, WorkspaceWith};
+
+use crate::program::{Native, Program};
+
+#[test]
+fn the_tables_alone_give_the_callers_under_their_own_cache_key() {
+    let program = Program::build("cc");
+    let dump = program.dump();
+    let (space, stack) =
+        (dump.space(&Loader::new()), StackSlice::new(dump.registers.sp(), &dump.stack));
+    let (corrected, bare) = (space.only(Method::Dwarf), space.only(Method::Dwarf).bare());
+    assert_ne!(corrected.cache_key(), bare.cache_key());
+    let mut workspace = Workspace::new();
+    let walk = Walk::new(&bare, &space, &stack, &dump.registers, &mut workspace);
+    let callers: Vec<_> = walk.skip(1).take(3).collect();
+    assert!(callers.iter().all(|frame| frame.method() == Method::Dwarf));
+    assert!(callers.iter().map(Frame::address).eq(dump.callers));
+}
+
+#[test]
+fn an_unwinder_in_front_has_a_workspace_with_a_short_name() {
+    let program = Program::build("cc");
+    let dump = program.dump();
+    let (space, stack) =
+        (dump.space(&Loader::new()), StackSlice::new(dump.registers.sp(), &dump.stack));
+    let chain = None::<unwind_fp::BareFramePointers>.or(&space);
+    let mut workspace = WorkspaceWith::<Native>::new();
+    let walk = Walk::new(&chain, &space, &stack, &dump.registers, &mut workspace);
+    assert_eq!(walk.collect::<Vec<_>>(), dump.walk(&space).0);
+}
