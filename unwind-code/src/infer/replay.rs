@@ -17,6 +17,12 @@ const BUDGET: u32 = 8192;
 const MAX_FUNCTION_BYTES: u64 = 1 << 16;
 /// How far apart the instructions of one prologue may lie.
 const MAX_PROLOGUE_GAP: u64 = 128;
+/// Looking at this many bytes for a prologue takes about as long as following one instruction.
+const SCANNED_BYTES_PER_INSTRUCTION: u64 = 16;
+/// The search goes back in stretches of this size, so that the walk's budget can end it early.
+const SCAN_STRETCH_BYTES: u64 = 1024;
+/// What a candidate takes from the walk's budget for each unit that it takes from the replay's.
+const CANDIDATE_WEIGHT: u32 = 4;
 /// A shrink-wrapped function has several prologues, so a few that lead elsewhere are passed over.
 const MAX_UNRELATED: u32 = 3;
 /// How far past the code that paths reach a function's landing pads may lie.
@@ -104,7 +110,20 @@ impl<A: Arch> Replay<'_, '_, A> {
     }
 
     fn previous_opening(&mut self, range: Range<u64>) -> Option<u64> {
-        prologue_search::last_opening(self.reader, self.isa, range, &mut self.explorer.budget)
+        let (budget, mut end) = (&mut self.explorer.budget, range.end);
+        while end > range.start.max(self.reader.start()) {
+            let (start, before) =
+                (range.start.max(end.saturating_sub(SCAN_STRETCH_BYTES)), *budget);
+            let found = prologue_search::last_opening(self.reader, self.isa, start..end, budget);
+            let scanned = (end - found.unwrap_or(start).min(end)) / SCANNED_BYTES_PER_INSTRUCTION;
+            let is_covered =
+                self.step.spend(scanned as u32 + CANDIDATE_WEIGHT * (before - *budget));
+            if found.is_some() || !is_covered {
+                return found;
+            }
+            end = start;
+        }
+        None
     }
 
     /// The earliest instruction that moves SP and leads to `start` without a call.

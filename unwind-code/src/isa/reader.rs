@@ -12,8 +12,8 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(code: &Code<'a>) -> Self {
-        let start = code.range().start;
-        Self { start, bytes: code.bytes_from(start), abi: code.abi() }
+        let (start, bytes) = code.known_bytes();
+        Self { start, bytes, abi: code.abi() }
     }
 
     pub(crate) fn abi(&self) -> Abi {

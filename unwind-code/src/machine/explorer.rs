@@ -18,6 +18,8 @@ const LOOKUP_REACH: u8 = 8;
 /// Every call may be one that never returns, so paths with fewer go first. Beyond this many the
 /// search goes depth first, or it would not get through a large function.
 const CALLS_THAT_COUNT: u32 = 3;
+/// What a look at whether a call returns takes from the walk's budget, in instructions.
+const CALL_COST: u32 = 16;
 
 /// Where a path has ended. [`Explorer::path`] holds its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,7 +136,7 @@ impl Explorer {
                 self.is_running = false;
                 return Some(Event::Goal);
             }
-            self.budget = self.budget.checked_sub(1)?;
+            self.budget = self.budget.checked_sub(1).filter(|_| step.spend(1))?;
             let at = self.path.at;
             if !reader.decode_into(at.isa, at.address, &mut instruction) {
                 (self.is_running, self.met_junk) = (false, true);
@@ -143,7 +145,9 @@ impl Explorer {
             step.note_instruction(at.address, at.isa == Isa::Thumb);
             if let Some(event) = self.run::<A>(reader, step.code(), &instruction) {
                 self.is_running = false;
-                return Some(event);
+                return step
+                    .spend(if event == Event::Call { CALL_COST } else { 0 })
+                    .then_some(event);
             }
         }
     }
@@ -181,8 +185,14 @@ impl Explorer {
             Flow::Return => return Some(Event::Return),
             // A jump to where there is no code shows that the path is reading data.
             Flow::Jump(target) | Flow::JumpToA32(target) if !reader.holds(target) => {
+                let destination = code.code_at(target);
+                if destination.is_some_and(|code| code.range().contains(&reader.start())) {
+                    // Only a part of this code was copied, and the function may go on outside it.
+                    self.met_open_jump = true;
+                    return Some(Event::Indirect { follows_lookup: false });
+                }
                 (self.is_running, self.met_junk) = (false, true);
-                return code.code_at(target).map(|_| Event::TailCall);
+                return destination.map(|_| Event::TailCall);
             }
             // A replay must not follow a tail call, or it would take the next functions for this one.
             Flow::Jump(_)

@@ -4,6 +4,7 @@
 
 mod abi;
 mod against_cfi;
+mod partial;
 mod shapes;
 mod signals;
 mod stages;

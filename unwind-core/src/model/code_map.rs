@@ -21,6 +21,8 @@ pub struct Code<'a> {
     abi: Abi,
     start: u64,
     end: u64,
+    /// The address of the first known byte.
+    bytes_start: u64,
     bytes: &'a [u8],
 }
 
@@ -29,7 +31,14 @@ impl<'a> Code<'a> {
     #[inline]
     pub const fn module(range: Range<u64>) -> Self {
         let (start, end) = (range.start, range.end);
-        Self { kind: CodeKind::Module, abi: Abi::SystemV, start, end, bytes: &[] }
+        Self {
+            kind: CodeKind::Module,
+            abi: Abi::SystemV,
+            start,
+            end,
+            bytes_start: start,
+            bytes: &[],
+        }
     }
 
     /// Anonymous code at these addresses of the process, whose bytes are not known.
@@ -41,9 +50,19 @@ impl<'a> Code<'a> {
     /// This code, with the bytes that lie at its start. They may end before or after it does.
     #[inline]
     #[must_use]
-    pub fn with_bytes(mut self, bytes: &'a [u8]) -> Self {
-        let length = usize::try_from(self.end.saturating_sub(self.start)).unwrap_or(usize::MAX);
-        self.bytes = bytes.get(..length).unwrap_or(bytes);
+    pub fn with_bytes(self, bytes: &'a [u8]) -> Self {
+        self.with_bytes_at(self.start, bytes)
+    }
+
+    /// This code, with the bytes that lie at `address`, which is within it.
+    ///
+    /// This is for code that has to be copied to be read. A few KiB around a frame's address are
+    /// enough for most analyses.
+    #[inline]
+    #[must_use]
+    pub fn with_bytes_at(mut self, address: u64, bytes: &'a [u8]) -> Self {
+        let length = usize::try_from(self.end.saturating_sub(address)).unwrap_or(usize::MAX);
+        (self.bytes_start, self.bytes) = (address, bytes.get(..length).unwrap_or(bytes));
         self
     }
 
@@ -73,6 +92,12 @@ impl<'a> Code<'a> {
         self.start..self.end
     }
 
+    /// All the known bytes, after the address of the first.
+    #[inline]
+    pub const fn known_bytes(&self) -> (u64, &'a [u8]) {
+        (self.bytes_start, self.bytes)
+    }
+
     /// The known bytes from `address` on; empty if there are none.
     #[inline]
     pub fn bytes_from(&self, address: u64) -> &'a [u8] {
@@ -82,7 +107,7 @@ impl<'a> Code<'a> {
     /// The known bytes before and after `address`, if it lies among them or at their end.
     #[inline]
     pub(crate) fn split_at(&self, address: u64) -> Option<(&'a [u8], &'a [u8])> {
-        let offset = usize::try_from(address.checked_sub(self.start)?).ok()?;
+        let offset = usize::try_from(address.checked_sub(self.bytes_start)?).ok()?;
         self.bytes.split_at_checked(offset).filter(|_| !self.bytes.is_empty())
     }
 }

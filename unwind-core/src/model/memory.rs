@@ -22,6 +22,7 @@ pub trait Memory {
     ///
     /// The end is the stack's top, which SP may equal. It lies past the readable bytes if they are
     /// a partial copy; a failed read below it is [`StackCopyEnded`](crate::Cause::StackCopyEnded).
+    /// On `None`, the stack may have any depth, but no frame of more than 8 MiB.
     fn stack_at(&self, sp: u64) -> Option<Range<u64>>;
 
     /// The part of this memory that is quick to read, for the walk's innermost loops.

@@ -42,6 +42,10 @@ named_enum! {
         /// The frame's module was loaded or unloaded while the sample was taken.
         #[error("the module changed")]
         ModuleChanged => "module_changed",
+        /// The frame needs more code analysis than the walk's
+        /// [budget](crate::WalkOptions::with_analysis_budget) has left.
+        #[error("code analysis ran over its budget")]
+        OverBudget => "over_budget",
     }
 }
 

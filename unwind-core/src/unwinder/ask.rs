@@ -37,12 +37,14 @@ impl<A: Arch> Step<'_, A> {
         }
     }
 
-    /// Whether nobody else should be asked. If the copy of the stack ran out, another unwinder
-    /// could only invent a caller. If a register was lacking, the walk recovers it and asks again.
+    /// Whether nobody else should be asked. If the copy of the stack or the budget ran out, another
+    /// unwinder could only invent a caller. If a register was lacking, the walk recovers it and asks
+    /// again.
     #[inline(always)]
     fn is_final(&self, answer: Answer) -> bool {
         match answer {
             Answer::NotMine => false,
+            Answer::Failed(Cause::OverBudget) => true,
             Answer::Failed(cause) => cause == Cause::StackCopyEnded || self.lacked_register(),
             _ => true,
         }
@@ -52,6 +54,7 @@ impl<A: Arch> Step<'_, A> {
     #[inline(always)]
     fn ask_after(&mut self, earlier: Answer, unwinder: impl FnOnce(&mut Self) -> Answer) -> Answer {
         match (earlier, self.ask(unwinder)) {
+            (_, over_budget @ Answer::Failed(Cause::OverBudget)) => over_budget,
             (Answer::Failed(first), Answer::NotMine | Answer::Failed(_)) => self.fail(first),
             (_, answer) => answer,
         }
@@ -63,6 +66,8 @@ impl<A: Arch> Step<'_, A> {
         self.caller.forget_all();
         self.accepted = None;
         match unwinder(self) {
+            // Whatever an analysis concludes from a search that was cut short is worthless.
+            _ if self.context.is_over_budget() => self.fail(Cause::OverBudget),
             Answer::NotMine => Answer::NotMine,
             Answer::Rule(rule) if self.defers_rules && !self.read_sample.get() => {
                 self.deferred = true;

@@ -123,7 +123,11 @@ impl<A: Arch> Step<'_, A> {
     #[inline]
     fn check_progress(&mut self) -> Result<(), Cause> {
         let (at, next) = (self.at, &mut self.next);
-        if next.sp < at.sp || next.sp > at.top {
+        // A top that was only assumed moves up with the walk, so it limits a frame and not the stack.
+        if next.sp > at.top && self.memory.stack_at(at.sp).is_none() {
+            next.top = stack_top(self.memory, at.sp);
+        }
+        if next.sp < at.sp || next.sp > next.top {
             return Err(Cause::ImplausibleCaller);
         }
         next.stalls = if next.sp == at.sp { at.stalls + 1 } else { 0 };

@@ -1,5 +1,7 @@
 //! What stays the same throughout a walk, and the questions that it can answer about a frame.
 
+use core::cell::Cell;
+
 use crate::cache::records::Records;
 use crate::cache::table::Cache;
 use crate::unwinder::cursor::Cursor;
@@ -10,6 +12,8 @@ pub(crate) struct Context<'a> {
     pub(crate) cache: Cache<'a>,
     pub(crate) records: Option<Records<'a>>,
     pub(crate) options: WalkOptions<'a>,
+    /// How many instructions code analysis has followed so far.
+    pub(crate) spent: Cell<u32>,
 }
 
 impl<'a> Context<'a> {
@@ -19,6 +23,11 @@ impl<'a> Context<'a> {
         self.cache = self.cache.with_checks(!options.trusts_addresses);
         // A word of that table vouches for its address, and has no room to say that it does not.
         self.records = self.records.filter(|_| !options.trusts_addresses);
+    }
+
+    #[inline]
+    pub(crate) fn is_over_budget(&self) -> bool {
+        self.spent.get() > self.options.analysis_budget
     }
 
     #[inline]

@@ -76,10 +76,12 @@ pub enum Note<'a> {
 }
 
 /// The options of a [`Walk`](crate::Walk).
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct WalkOptions<'a> {
     pub(crate) address_mask: Option<u64>,
     pub(crate) skip: usize,
+    /// The largest value stands for no limit, since the count of what was spent stops there.
+    pub(crate) analysis_budget: u32,
     pub(crate) trusts_addresses: bool,
     pub(crate) resume_points: &'a [ResumePoint],
     pub(crate) observer: Option<&'a dyn Fn(Note<'_>)>,
@@ -91,6 +93,7 @@ impl<'a> WalkOptions<'a> {
         Self {
             address_mask: None,
             skip: 0,
+            analysis_budget: u32::MAX,
             trusts_addresses: false,
             resume_points: &[],
             observer: None,
@@ -119,6 +122,17 @@ impl<'a> WalkOptions<'a> {
         self
     }
 
+    /// Limits how many instructions code analysis may follow in the whole walk. By default only
+    /// each single frame has a limit.
+    ///
+    /// The walk ends with [`Cause::OverBudget`] at the frame for which the budget runs out. The rules
+    /// of the frames before it are cached, so the next walk of that stack spends nothing on them.
+    #[must_use]
+    pub const fn with_analysis_budget(mut self, instructions: u32) -> Self {
+        self.analysis_budget = instructions;
+        self
+    }
+
     /// Accepts a caller at any address but 0, without checking that it is code or follows a call.
     ///
     /// This is for users who have no code map, and pass an empty
@@ -140,11 +154,18 @@ impl<'a> WalkOptions<'a> {
     }
 }
 
+impl Default for WalkOptions<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl fmt::Debug for WalkOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WalkOptions")
             .field("address_mask", &self.address_mask)
             .field("skip", &self.skip)
+            .field("analysis_budget", &self.analysis_budget)
             .field("trusts_addresses", &self.trusts_addresses)
             .field("resume_points", &self.resume_points)
             .finish_non_exhaustive()

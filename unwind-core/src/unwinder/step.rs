@@ -171,6 +171,23 @@ impl<'a, A: Arch> Step<'a, A> {
         }
     }
 
+    /// Whether a register or the stack has been read for this frame, so that what was found may not
+    /// hold in another sample.
+    #[inline]
+    pub fn has_read_sample(&self) -> bool {
+        self.read_sample.get()
+    }
+
+    /// Charges work to the walk's [budget](crate::WalkOptions::with_analysis_budget), in units of
+    /// one analysed instruction, and says whether the budget covers it.
+    ///
+    /// If it does not, return as soon as you can. The walk ends, whatever you answer.
+    #[inline]
+    pub fn spend(&self, instructions: u32) -> bool {
+        self.context.spent.update(|spent| spent.saturating_add(instructions));
+        !self.context.is_over_budget()
+    }
+
     /// Whether the walk needs all the registers of the caller that can be recovered.
     ///
     /// It seldom does: only when an older frame asks for one other than SP and the frame pointers.

@@ -78,7 +78,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             unwinder,
             scratch: &mut workspace.scratch,
             memory,
-            context: Context { code, cache, records, options: WalkOptions::new() },
+            context: Context { code, cache, records, options: WalkOptions::new(), spent: 0.into() },
             registers: &mut workspace.registers,
             checkpoint: Checkpoint::First(registers),
             at,
@@ -165,6 +165,8 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             Ok(()) => Ok(self.at.frame()),
             Err(End::Root) => Err(self.stop_at_root()),
             Err(End::Full) => Err(Stop::Short(Cause::BufferFull)),
+            // No gap may hide this cause, since the last frame is the one whose analysis is wanted.
+            Err(End::Lost(Cause::OverBudget)) => Err(Stop::Short(Cause::OverBudget)),
             Err(End::Lost(cause)) => self.resume(cause),
             Err(End::LacksRegister) => self.resume(Cause::UnknownRegister),
         }?;

@@ -61,3 +61,33 @@ fn rules_outlast_the_growth_of_the_cache_until_it_is_full() {
         assert!(asked_again <= most_asked_again && asked_again + capacity.min(10_000) >= 10_000);
     }
 }
+
+#[test]
+fn a_stack_with_no_known_top_limits_each_frame_and_not_their_sum() {
+    /// Every word is a return address, and from 100 MiB on it is the root's.
+    struct Endless;
+
+    impl Memory for Endless {
+        fn read_u32(&self, _: u64) -> Option<u32> {
+            None
+        }
+
+        fn read_u64(&self, address: u64) -> Option<u64> {
+            Some(if address < 100 << 20 { 0x2001 } else { ROOT })
+        }
+
+        fn stack_at(&self, _: u64) -> Option<std::ops::Range<u64>> {
+            None
+        }
+    }
+
+    let stop_with_frames_of = |size| {
+        let rule = Rule::new(Method::Custom, X86_64::SP, size, Location::Saved(-8));
+        let (unwinder, code) = (script(move |_| Answer::Rule(rule)), CodeSlices::new(&CODE));
+        let (registers, mut workspace) = (Registers::new(0x1000, STACK), Workspace::new());
+        let mut walk = Walk::new(&unwinder, &code, &Endless, &registers, &mut workspace);
+        walk.fill(&mut [Frame::default(); 64]).1
+    };
+    assert_eq!(stop_with_frames_of(3 << 20), Stop::Complete);
+    assert_eq!(stop_with_frames_of(9 << 20), Stop::Short(Cause::ImplausibleCaller));
+}

@@ -1,6 +1,7 @@
 //! The walk, under scripted unwinders.
 
 mod abi;
+mod budget;
 mod cache;
 mod checks;
 mod limits;

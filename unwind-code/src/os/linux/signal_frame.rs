@@ -12,7 +12,7 @@ const SIGINFO_BYTES: u64 = 128;
 
 pub(crate) fn answer<A: Arch>(step: &mut Step<'_, A>, code: &Code<'_>) -> Answer {
     let range = code.range();
-    let offset = if !code.bytes_from(range.start).is_empty() {
+    let offset = if !code.known_bytes().1.is_empty() {
         by_instructions(step, code)
     } else if range.end.saturating_sub(range.start) <= MAX_TRAMPOLINE_PAGE {
         by_stack(step)
