@@ -44,23 +44,32 @@
 #![deny(missing_docs)]
 
 mod arch;
+#[path = "walk/capture.rs"]
 mod capture;
 mod error;
+#[path = "os/linux/sampling/fork.rs"]
 mod fork;
+#[path = "sync/id_map.rs"]
 mod id_map;
 mod jit;
 mod memory;
 mod modules;
+#[path = "walk/pool.rs"]
 mod pool;
 #[cfg(feature = "profile")]
 mod profile;
+#[path = "world/publish.rs"]
 mod publish;
 mod sampler;
+#[path = "os/linux/spare_stack.rs"]
 mod spare_stack;
 mod stack;
+#[path = "os/linux/sys.rs"]
 mod sys;
 mod threads;
+#[path = "walk/start.rs"]
 mod walk;
+#[path = "world/snapshot.rs"]
 mod world;
 
 pub use arch::{Native, registers_from_context};

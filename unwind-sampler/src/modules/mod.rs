@@ -1,8 +1,12 @@
 //! This process's modules.
 
+#[path = "../os/linux/libraries/listing.rs"]
 mod listing;
+#[path = "../os/linux/libraries/maps.rs"]
 mod maps;
+#[path = "../os/linux/libraries/source.rs"]
 mod source;
+#[path = "../os/linux/libraries/tracker.rs"]
 mod tracker;
 
 use std::ops::Range;

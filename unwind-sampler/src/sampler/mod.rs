@@ -1,12 +1,17 @@
 //! A sampling profiler: timers, the handler, and a thread that collects.
 
 mod collector;
+#[path = "../os/linux/sampling/handler.rs"]
 mod handler;
 mod options;
+#[path = "../sync/queue.rs"]
 mod queue;
 mod recording;
+#[path = "../os/linux/sampling/schedule.rs"]
 mod schedule;
+#[path = "../os/linux/sampling/signal.rs"]
 mod signal;
+#[path = "../os/linux/sampling/timer.rs"]
 mod timer;
 
 use std::os::unix::thread::JoinHandleExt;
