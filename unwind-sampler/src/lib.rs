@@ -22,6 +22,7 @@
 //! | A profile | [`Sampler`] | no |
 //! | The stack here | [`Stack::capture`] | no |
 //! | Addresses, from here or from a signal's context | [`init`], then [`backtrace`] or [`walk`] | yes |
+//! | The same within a budget, or without a buffer | [`init`], then [`Walker`] | yes |
 //! | The same with labels and JIT names | [`init`], then [`Capture`] | yes |
 //! | To unwind later | [`copy_stack`] now, [`address_space`] later | the first |
 //! | A walk of your own | [`LiveStack`], [`address_space`] | the first |
@@ -44,39 +45,22 @@
 #![deny(missing_docs)]
 
 mod arch;
-#[path = "walk/capture.rs"]
-mod capture;
 mod error;
-#[path = "os/linux/sampling/fork.rs"]
-mod fork;
-#[path = "sync/id_map.rs"]
-mod id_map;
 mod jit;
-mod memory;
-mod modules;
-#[path = "walk/pool.rs"]
-mod pool;
+mod os;
 #[cfg(feature = "profile")]
 mod profile;
-#[path = "world/publish.rs"]
-mod publish;
 mod sampler;
-#[path = "os/linux/spare_stack.rs"]
-mod spare_stack;
 mod stack;
-#[path = "os/linux/sys.rs"]
-mod sys;
+mod sync;
 mod threads;
-#[path = "walk/start.rs"]
 mod walk;
-#[path = "world/snapshot.rs"]
 mod world;
 
-pub use arch::{Native, registers_from_context};
-pub use capture::Capture;
+pub use arch::Native;
 pub use error::{Error, Unavailable};
 pub use jit::{JitRange, register_jit, resume_point, unregister_jit};
-pub use memory::{LiveStack, StackCopy, copy_stack};
+pub use os::registers_from_context;
 pub use sampler::{Clock, Losses, Options, Recording, Sample, Sampler};
 pub use stack::Stack;
 #[doc(no_inline)]
@@ -84,7 +68,11 @@ pub use stack_merge::{self, label};
 pub use threads::{ThreadId, register_thread, unregister_thread};
 #[doc(no_inline)]
 pub use unwind_core::{self, Frame, Stop};
+#[doc(no_inline)]
+pub use unwind_process::{self, AddressSpace, Mapping};
 #[cfg(feature = "profile")]
 #[doc(no_inline)]
 pub use unwind_profile;
-pub use walk::{address_space, backtrace, init, walk};
+pub use walk::{
+    Capture, LiveStack, StackCopy, Walker, address_space, backtrace, copy_stack, init, walk,
+};

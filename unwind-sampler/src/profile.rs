@@ -70,11 +70,11 @@ impl Recording {
     pub fn add_to(&self, profile: &mut Profile) {
         let process = std::process::id();
         for sample in self.samples() {
-            let facts =
+            let header =
                 unwind_profile::Sample::new(process, sample.thread().get(), sample.thread_name())
                     .at((self.origin + sample.time()).as_nanos() as u64)
                     .with_weight(sample.weight().as_nanos() as u64);
-            profile.add_sample(facts, sample.stack().profile_frames());
+            profile.add_sample(header, sample.stack().profile_frames());
         }
     }
 }

@@ -8,10 +8,8 @@ use stack_merge::{JitCode, JitFunction, Labels, Merge, MergedFrame};
 use unwind_core::{CodeKind, CodeMap, Frame, Stop};
 use unwind_process::Mapping;
 
-use crate::modules::{Extent, Modules};
-use crate::walk::{self, Start};
-use crate::world::World;
-use crate::{Capture, JitRange, Unavailable, arch};
+use crate::jit::{JitIndex, JitRange};
+use crate::world::Libraries;
 
 /// Native frames and labels, with the libraries and JIT code of the moment when they were taken.
 ///
@@ -24,7 +22,7 @@ struct Parts {
     frames: Box<[Frame]>,
     stop: Stop,
     labels: Box<[u8]>,
-    modules: Same<Modules>,
+    libraries: Same<Libraries>,
     /// The registered ranges that the frames lie in.
     jit: Box<[Same<JitRange>]>,
 }
@@ -47,24 +45,14 @@ impl<T> Hash for Same<T> {
 }
 
 impl Stack {
-    /// The caller's stack. It needs no [`init`](crate::init), and notices new libraries.
-    ///
-    /// **Not for signal handlers or allocators**; those use a [`Capture`].
-    ///
-    /// # Errors
-    ///
-    /// With too many walks under way.
-    #[inline(never)]
-    pub fn capture() -> Result<Self, Unavailable> {
-        walk::refresh(Extent::Libraries);
-        let mut capture = Capture::new();
-        let registers = arch::registers_here();
-        capture.claim_and_take(&Start::in_this_function(&registers))?;
-        Ok(capture.to_stack())
-    }
-
-    pub(crate) fn new(frames: &[Frame], stop: Stop, labels: &[u8], world: Option<&World>) -> Self {
-        let range_of = |frame: &Frame| world?.jit.at(frame.lookup_address()).cloned().map(Same);
+    pub(crate) fn new(
+        frames: &[Frame],
+        stop: Stop,
+        labels: &[u8],
+        libraries: Arc<Libraries>,
+        jit: &JitIndex,
+    ) -> Self {
+        let range_of = |frame: &Frame| jit.at(frame.lookup_address()).cloned().map(Same);
         let mut jit: Vec<_> = frames.iter().filter_map(range_of).collect();
         jit.sort_by_key(|code| code.0.code().range().start);
         jit.dedup();
@@ -72,7 +60,7 @@ impl Stack {
             frames: frames.into(),
             stop,
             labels: labels.into(),
-            modules: Same(world.map(|world| world.modules.clone()).unwrap_or_default()),
+            libraries: Same(libraries),
             jit: jit.into(),
         }))
     }
@@ -96,7 +84,7 @@ impl Stack {
     /// The library that held `address` when the stack was taken. For a frame, give its
     /// [lookup address](Frame::lookup_address).
     pub fn mapping_at(&self, address: u64) -> Option<Mapping<'_>> {
-        self.0.modules.0.space.mapping_at(address)
+        self.0.libraries.0.space.mapping_at(address)
     }
 
     /// The leaf is the one frame that a walk gives without knowing it for code.
@@ -115,7 +103,7 @@ impl Parts {
 
 impl JitCode for Parts {
     fn contains(&self, address: u64) -> bool {
-        let code = self.modules.0.space.code_at(address);
+        let code = self.libraries.0.space.code_at(address);
         self.jit_range(address).is_some() || code.is_some_and(|c| c.kind() == CodeKind::Anonymous)
     }
 

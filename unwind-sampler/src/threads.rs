@@ -2,12 +2,16 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use stack_bounds::StackBounds;
 
-use crate::publish;
-use crate::sys::{self, Identity};
+use crate::os::ThreadNotes;
+use crate::os::thread::{self, Identity};
+use crate::world::{self, Registration};
+
+/// Nothing runs when a thread exits. Its entry is dropped after this many later registrations.
+const REGISTRATIONS_PER_CLEAN_UP: usize = 256;
 
 /// The kernel's id of a thread, as `gettid` gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,7 +20,7 @@ pub struct ThreadId(u32);
 impl ThreadId {
     /// The current thread's. **A signal handler may call this.**
     pub fn current() -> Self {
-        Self(sys::tid())
+        Self(thread::tid())
     }
 
     /// Wraps an id from elsewhere.
@@ -36,56 +40,47 @@ impl fmt::Display for ThreadId {
     }
 }
 
-pub(crate) struct Registration {
-    /// Changes in the child of a `fork`.
-    tid: AtomicU32,
-    pub(crate) name: Arc<str>,
-    pub(crate) stack: Option<StackBounds>,
-}
-
-impl Registration {
-    pub(crate) fn tid(&self) -> u32 {
-        self.tid.load(Relaxed)
-    }
-
-    pub(crate) fn set_tid(&self, tid: u32) {
-        self.tid.store(tid, Relaxed);
-    }
-}
-
-struct UnregisterAtExit;
-
-impl Drop for UnregisterAtExit {
-    fn drop(&mut self) {
-        unregister_thread();
-    }
-}
-
-thread_local! {
-    static AT_EXIT: UnregisterAtExit = const { UnregisterAtExit };
-}
-
 /// Gives the current thread a name in profiles, and records the exact bounds of its stack.
 ///
 /// This is optional, and does not [select](crate::Sampler::select) the thread. Other threads go by
-/// the kernel's name of 15 bytes, and their stacks are found by looking for the guard page. Register
-/// a thread whose stack has none, as with `pthread_attr_setstack`.
+/// the kernel's name of 15 bytes, and their stacks are learned from their first walks. Register a
+/// thread whose walks seldom reach its root, or which has a frame of more than 80 KiB. Otherwise the
+/// kernel has to copy its stack for each walk, which is slower.
 ///
 /// Calling it again changes the name. The registration ends when the thread does.
 pub fn register_thread(name: &str) -> ThreadId {
-    let thread = Identity::current();
-    // If the thread is exiting already, its id tells the leftover from a later thread's.
-    let _ = AT_EXIT.try_with(|_| ());
-    let registration = Registration {
-        tid: thread.tid.into(),
-        name: name.into(),
-        stack: StackBounds::current().ok(),
-    };
-    publish::update(|world| world.threads.insert(thread.descriptor as u64, registration.into()));
-    ThreadId(thread.tid)
+    static COUNT: AtomicUsize = AtomicUsize::new(1);
+    if COUNT.fetch_add(1, Relaxed).is_multiple_of(REGISTRATIONS_PER_CLEAN_UP) {
+        forget_exited_threads();
+    }
+    let Identity { descriptor, tid } = Identity::current();
+    let (process, stack) = (std::process::id(), StackBounds::current().ok());
+    let registration = Arc::new(Registration { process, tid, name: name.into(), stack });
+    world::update(|world| world.threads.insert(descriptor as u64, registration.clone()));
+    ThreadNotes::set_up();
+    ThreadNotes::set_registered(true);
+    ThreadId(tid)
 }
 
 /// Undoes [`register_thread`] before the thread ends. Harmless if it was never called.
 pub fn unregister_thread() {
-    publish::update(|world| world.threads.remove(Identity::current().descriptor as u64));
+    ThreadNotes::set_registered(false);
+    world::update(|world| world.threads.remove(Identity::current().descriptor as u64));
+}
+
+fn forget_exited_threads() {
+    let Some(then) = world::current() else { return };
+    // In the child of a `fork`, the thread that forked lives on under another id.
+    let has_exited = |thread: &Registration| {
+        thread.process == std::process::id() && !thread::is_alive(thread.tid)
+    };
+    let exited: Vec<_> = then.threads.iter().filter(|(_, thread)| has_exited(thread)).collect();
+    world::update(|world| {
+        for &(descriptor, thread) in &exited {
+            // A new thread may have registered under the same descriptor since.
+            if world.threads.get(descriptor).is_some_and(|now| Arc::ptr_eq(now, thread)) {
+                world.threads.remove(descriptor);
+            }
+        }
+    });
 }

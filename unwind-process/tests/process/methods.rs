@@ -26,7 +26,7 @@ fn an_unwinder_in_front_has_a_workspace_with_a_short_name() {
     let dump = program.dump();
     let (space, stack) =
         (dump.space(&Loader::new()), StackSlice::new(dump.registers.sp(), &dump.stack));
-    let chain = None::<unwind_fp::BareFramePointers>.or(&space);
+    let chain = Unwinder::or(None::<unwind_fp::BareFramePointers>, &space);
     let mut workspace = WorkspaceWith::<Native>::new();
     let walk = Walk::new(&chain, &space, &stack, &dump.registers, &mut workspace);
     assert_eq!(walk.collect::<Vec<_>>(), dump.walk(&space).0);

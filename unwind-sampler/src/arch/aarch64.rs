@@ -1,21 +1,7 @@
 use std::arch::{asm, naked_asm};
 use std::ffi::c_void;
 
-use unwind_core::Registers;
-
 pub(super) use unwind_core::Aarch64 as Native;
-
-/// Where x0 lies in a `ucontext_t`. The kernel fixes it; C libraries differ in its name.
-const REGS: usize = 184;
-/// Where the signal mask lies in it.
-pub(crate) const CONTEXT_MASK: usize = 40;
-
-#[inline]
-pub(super) unsafe fn from_context(context: *const u8) -> Registers<Native> {
-    // SAFETY: the caller gives a `ucontext_t`.
-    let [general @ .., sp, pc] = unsafe { context.add(REGS).cast::<[u64; 33]>().read() };
-    super::with_general(Registers::new(pc, sp), general)
-}
 
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
@@ -60,6 +46,14 @@ pub(super) unsafe extern "C" fn call_on_stack(
         "ret",
         ".cfi_endproc",
     )
+}
+
+#[inline(always)]
+pub(crate) fn stack_pointer() -> usize {
+    let sp;
+    // SAFETY: this only reads a register.
+    unsafe { asm!("mov {}, sp", out(reg) sp, options(nomem, preserves_flags)) };
+    sp
 }
 
 #[inline(always)]

@@ -3,23 +3,7 @@
 use std::arch::{asm, naked_asm};
 use std::ffi::c_void;
 
-use unwind_core::Registers;
-
 pub(super) use unwind_core::Arm as Native;
-
-/// Where r0 lies in a `ucontext_t`. The kernel fixes it; C libraries differ in its name.
-const REGS: usize = 32;
-/// Where the signal mask lies in it.
-pub(crate) const CONTEXT_MASK: usize = 104;
-const CPSR_THUMB: u32 = 1 << 5;
-
-#[inline]
-pub(super) unsafe fn from_context(context: *const u8) -> Registers<Native> {
-    // SAFETY: the caller gives a `ucontext_t`.
-    let [general @ .., pc, cpsr] = unsafe { context.add(REGS).cast::<[u32; 17]>().read() };
-    let registers = Registers::new(pc.into(), general[13].into());
-    super::with_general(registers.with_thumb(cpsr & CPSR_THUMB != 0), general.map(u64::from))
-}
 
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
@@ -44,6 +28,14 @@ pub(super) unsafe extern "C" fn call_on_stack(
         "pop {{r11, pc}}",
         ".fnend",
     )
+}
+
+#[inline(always)]
+pub(crate) fn stack_pointer() -> usize {
+    let sp;
+    // SAFETY: this only reads a register.
+    unsafe { asm!("mov {}, sp", out(reg) sp, options(nomem, preserves_flags)) };
+    sp
 }
 
 #[inline(always)]

@@ -8,37 +8,12 @@ mod native;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use unwind_core::{Arch, Register, Registers};
+use unwind_core::{Arch, Registers};
 
-pub(crate) use native::{CONTEXT_MASK, load_u32, load_u64, signature_bits};
+pub(crate) use native::{load_u32, load_u64, signature_bits, stack_pointer};
 
 /// The architecture that this program was compiled for.
 pub type Native = native::Native;
-
-/// The registers that the kernel saved for a signal handler.
-///
-/// **A signal handler may call this.**
-///
-/// # Safety
-///
-/// `context` must point to a `ucontext_t`, as the third argument of an `SA_SIGINFO` handler does.
-#[inline]
-pub unsafe fn registers_from_context(context: *const c_void) -> Registers<Native> {
-    // SAFETY: the caller's promise.
-    unsafe { native::from_context(context.cast()) }
-}
-
-/// Registers with consecutive DWARF numbers from 0.
-#[inline(always)]
-fn with_general<const N: usize>(
-    mut registers: Registers<Native>,
-    values: [u64; N],
-) -> Registers<Native> {
-    for (number, value) in (0..).zip(values) {
-        registers.set(Register::new(number), value);
-    }
-    registers
-}
 
 /// The registers of the function that this is inlined into, at a real call site: the one kind of
 /// place where every unwind table is exact. They describe it for as long as it has not returned.

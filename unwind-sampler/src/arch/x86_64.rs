@@ -1,23 +1,7 @@
 use std::arch::{asm, naked_asm};
 use std::ffi::c_void;
 
-use unwind_core::Registers;
-
 pub(super) use unwind_core::X86_64 as Native;
-
-/// Where `gregs` lies in a `ucontext_t`. The kernel fixes it; C libraries differ in its name.
-const GREGS: usize = 40;
-/// Where the signal mask lies in it.
-pub(crate) const CONTEXT_MASK: usize = 296;
-
-#[inline]
-pub(super) unsafe fn from_context(context: *const u8) -> Registers<Native> {
-    // SAFETY: the caller gives a `ucontext_t`.
-    let saved = unsafe { context.add(GREGS).cast::<[u64; 17]>().read() };
-    let [r8, r9, r10, r11, r12, r13, r14, r15, di, si, bp, bx, dx, ax, cx, sp, ip] = saved;
-    let general = [ax, dx, cx, bx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15];
-    super::with_general(Registers::new(ip, sp), general)
-}
 
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
@@ -58,6 +42,14 @@ pub(super) unsafe extern "C" fn call_on_stack(
         "ret",
         ".cfi_endproc",
     )
+}
+
+#[inline(always)]
+pub(crate) fn stack_pointer() -> usize {
+    let sp;
+    // SAFETY: this only reads a register.
+    unsafe { asm!("mov {}, rsp", out(reg) sp, options(nomem, preserves_flags)) };
+    sp
 }
 
 #[inline(always)]

@@ -1,8 +1,8 @@
 use std::ffi::c_int;
 use std::time::Duration;
 
-use crate::Error;
-use crate::capture::DEFAULT_FRAMES;
+use crate::error::Error;
+use crate::walk::DEFAULT_FRAMES;
 
 /// What decides when a thread is sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -21,10 +21,10 @@ pub enum Clock {
 /// How to [start](crate::Sampler::start) a sampler.
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub(super) clock: Clock,
+    pub(crate) clock: Clock,
     pub(super) frequency: u32,
-    pub(super) signal: c_int,
-    pub(super) all_threads: bool,
+    pub(crate) signal: c_int,
+    pub(crate) all_threads: bool,
     pub(super) max_frames: usize,
     pub(super) buffer: usize,
 }
@@ -49,6 +49,9 @@ impl Options {
     }
 
     /// Sets how many samples to ask for in each second of a thread's clock: 1 to 10,000.
+    ///
+    /// Whatever you ask for, samples are [skipped](crate::Losses::skipped) as far as is needed to
+    /// leave each thread three quarters of its time.
     #[must_use]
     pub const fn with_frequency(self, frequency: u32) -> Self {
         Self { frequency, ..self }

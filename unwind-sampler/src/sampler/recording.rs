@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::options::{Clock, Options};
-use crate::{Stack, ThreadId};
+use crate::stack::Stack;
+use crate::threads::ThreadId;
 
 /// One thread's stack at one moment.
 #[derive(Clone, Debug)]
@@ -32,7 +33,8 @@ impl Sample {
         self.time
     }
 
-    /// How much of the thread's time it stands for: more than one interval if the timer was late.
+    /// How much of the thread's time it stands for: more than one interval if the timer was late,
+    /// or if samples were [skipped](Losses::skipped).
     pub fn weight(&self) -> Duration {
         self.weight
     }
@@ -48,6 +50,7 @@ impl Sample {
 pub struct Losses {
     pub(super) buffer_full: u64,
     pub(super) busy: u64,
+    pub(super) skipped: u64,
     pub(super) threads: u64,
 }
 
@@ -62,9 +65,15 @@ impl Losses {
         self.busy
     }
 
+    /// Samples that were not taken, so that their thread would keep three quarters of its time. The
+    /// thread's next sample weighs what they would have.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+
     /// Samples that were lost, for any reason.
     pub fn samples(&self) -> u64 {
-        self.buffer_full + self.busy
+        self.buffer_full + self.busy + self.skipped
     }
 
     /// Threads to which the system refused a timer, as it does past `RLIMIT_SIGPENDING`.

@@ -1,4 +1,6 @@
-//! A map by thread id that signal handlers read while a copy of it is being changed.
+//! A map by number that signal handlers read while a copy of it is being changed.
+
+use std::ops::Range;
 
 use unwind_process::RangeMap;
 
@@ -12,8 +14,8 @@ impl<T: Clone> IdMap<T> {
         self.0.get(id).map(|(_, value)| value)
     }
 
-    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
-        self.0.iter().map(|(_, value)| value)
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        self.0.iter().map(|(range, value)| (range.start, value))
     }
 
     pub(crate) fn insert(&mut self, id: u64, value: T) {
@@ -21,7 +23,11 @@ impl<T: Clone> IdMap<T> {
     }
 
     pub(crate) fn remove(&mut self, id: u64) {
-        self.0.remove(id..id.saturating_add(1));
+        self.remove_all(id..id.saturating_add(1));
+    }
+
+    pub(crate) fn remove_all(&mut self, ids: Range<u64>) {
+        self.0.remove(ids);
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const GROUP: usize = u32::BITS as usize;
 
-pub(super) struct Queue<T> {
+pub(crate) struct Queue<T> {
     places: Box<[UnsafeCell<T>]>,
     groups: Box<[Group]>,
 }
@@ -26,19 +26,19 @@ struct Group {
 unsafe impl<T: Send> Sync for Queue<T> {}
 
 impl<T> Queue<T> {
-    pub(super) fn new(size: usize, mut make: impl FnMut() -> T) -> Self {
+    pub(crate) fn new(size: usize, mut make: impl FnMut() -> T) -> Self {
         Self {
             places: (0..size).map(|_| make().into()).collect(),
             groups: (0..size.div_ceil(GROUP)).map(|_| Group::default()).collect(),
         }
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.places.len()
     }
 
     /// Lets `fill` write to a free place, and returns how many were in use before it.
-    pub(super) fn push(&self, fill: impl FnOnce(&mut T)) -> Option<usize> {
+    pub(crate) fn push(&self, fill: impl FnOnce(&mut T)) -> Option<usize> {
         for (number, group) in self.groups.iter().enumerate() {
             let mut taken = group.taken.load(Relaxed);
             while taken != u32::MAX {
@@ -57,7 +57,7 @@ impl<T> Queue<T> {
     }
 
     /// Empties every filled place, in no particular order.
-    pub(super) fn drain(&self, mut empty: impl FnMut(&mut T)) {
+    pub(crate) fn drain(&self, mut empty: impl FnMut(&mut T)) {
         for (group, places) in self.groups.iter().zip(self.places.chunks(GROUP)) {
             let filled = group.filled.swap(0, Acquire);
             for (offset, place) in places.iter().enumerate().filter(|(at, _)| filled >> at & 1 == 1)

@@ -5,13 +5,19 @@ use std::sync::Arc;
 
 use unwind_core::{Cause, Frame, Registers, Stop};
 
-use crate::pool::Lease;
-use crate::walk::Start;
-use crate::world::World;
-use crate::{Native, Stack, Unavailable, arch};
+use super::output::Buffer;
+use super::start::NO_BUDGET;
+use super::{Lease, Start, init, pool};
+use crate::arch::{self, Native};
+use crate::error::Unavailable;
+use crate::os::tracker;
+use crate::stack::Stack;
+use crate::world::{self, LibraryId, World};
 
 pub(crate) const DEFAULT_FRAMES: usize = 1024;
 const LABEL_BYTES: usize = 16 << 10;
+/// Frames in more libraries than this that have only just been loaded get no names.
+const MAX_LATE_LIBRARIES: usize = 16;
 
 /// Room in which a signal handler or an allocator can take a stack with all that belongs to it:
 /// labels, the names of JIT code and the list of libraries, each as it is at that moment.
@@ -34,6 +40,10 @@ pub struct Capture {
     frame_count: usize,
     label_bytes: usize,
     stop: Stop,
+    budget: u32,
+    /// The libraries of the frames that the world lacked.
+    late: Vec<LibraryId>,
+    pub(crate) has_met_new_code: bool,
     /// Keeps an [`Arc`] that is never the last, so that replacing it frees nothing.
     pub(crate) world: Option<Arc<World>>,
 }
@@ -64,8 +74,18 @@ impl Capture {
             frame_count: 0,
             label_bytes: 0,
             stop: Stop::Short(Cause::NoUnwindInfo),
+            budget: NO_BUDGET,
+            late: Vec::with_capacity(MAX_LATE_LIBRARIES),
+            has_met_new_code: false,
             world: None,
         }
+    }
+
+    /// Limits the code analysis for each stack, as
+    /// [`Walker::with_analysis_budget`](crate::Walker::with_analysis_budget) does.
+    #[must_use]
+    pub fn with_analysis_budget(self, instructions: u32) -> Self {
+        Self { budget: instructions, ..self }
     }
 
     /// Takes the stack of the caller, as [`backtrace`](crate::backtrace) does.
@@ -78,7 +98,7 @@ impl Capture {
     #[inline(never)]
     pub fn here(&mut self) -> Result<Stop, Unavailable> {
         let registers = arch::registers_here();
-        self.claim_and_take(&Start::in_this_function(&registers))
+        self.claim_and_take(&Start::in_this_function(&registers, self.budget))
     }
 
     /// Takes the stack that `registers` of the current thread lead to, as [`walk`](crate::walk) does.
@@ -89,7 +109,7 @@ impl Capture {
     ///
     /// As for [`here`](Self::here).
     pub fn at(&mut self, registers: &Registers<Native>) -> Result<Stop, Unavailable> {
-        self.claim_and_take(&Start::claimed(registers))
+        self.claim_and_take(&Start::claimed(registers, self.budget))
     }
 
     /// The native frames that were taken last, youngest first. **A signal handler may call this.**
@@ -97,13 +117,32 @@ impl Capture {
         self.frames.get(..self.frame_count).unwrap_or_default()
     }
 
-    /// A copy of what was taken last, to keep. It allocates.
+    /// A copy of what was taken last, to keep. It allocates, and reads the files of libraries that
+    /// were new to the walk.
     pub fn to_stack(&self) -> Stack {
-        let labels = self.labels.get(..self.label_bytes).unwrap_or_default();
-        Stack::new(self.frames(), self.stop, labels, self.world.as_deref())
+        if self.has_unsurveyed_library() {
+            tracker::refresh();
+        }
+        self.to_stack_without_survey()
     }
 
-    pub(crate) fn claim_and_take(&mut self, start: &Start<'_>) -> Result<Stop, Unavailable> {
+    /// Whether a frame is in a library that has no module yet, and could still get one.
+    pub(crate) fn has_unsurveyed_library(&self) -> bool {
+        let is_known = |id| world::current().is_some_and(|world| world.libraries.has(id));
+        self.late.iter().any(|id| !is_known(id) && id.fingerprint.is_in_place())
+    }
+
+    pub(crate) fn to_stack_without_survey(&self) -> Stack {
+        let labels = self.labels.get(..self.label_bytes).unwrap_or_default();
+        let world = self.world.clone().unwrap_or_default();
+        let libraries = match (!self.late.is_empty()).then(world::current).flatten() {
+            Some(newest) => Arc::new(world.libraries.with_late(&self.late, &newest.libraries)),
+            None => world.libraries.clone(),
+        };
+        Stack::new(self.frames(), self.stop, labels, libraries, &world.jit)
+    }
+
+    fn claim_and_take(&mut self, start: &Start<'_>) -> Result<Stop, Unavailable> {
         self.take(start, &mut Lease::claim(start.thread)?);
         Ok(self.stop)
     }
@@ -113,12 +152,35 @@ impl Capture {
             grow(&mut self.frames, self.max_frames);
         }
         loop {
-            (self.frame_count, self.stop) = start.walk(lease, &mut self.frames);
+            let mut buffer = Buffer::new(&mut self.frames);
+            let outcome = start.walk(lease, &mut buffer);
+            self.frame_count = buffer.into_filled().len();
+            (self.stop, self.has_met_new_code) = (outcome.stop, outcome.has_met_new_code);
             let is_full = self.stop == Stop::Short(Cause::BufferFull);
             if !is_full || !grow(&mut self.frames, self.max_frames) {
                 break;
             }
         }
+        self.note_late_libraries(lease);
+        self.take_labels(start);
+        if !self.world.as_deref().is_some_and(|world| std::ptr::eq(world, lease.world())) {
+            self.world = Some(lease.keep_world());
+        }
+    }
+
+    fn note_late_libraries(&mut self, lease: &mut Lease) {
+        self.late.clear();
+        let late = &lease.parts().1.late;
+        let frames =
+            late.span().and_then(|_| self.frames.get(..self.frame_count)).unwrap_or_default();
+        for id in frames.iter().filter_map(|frame| late.id_at(frame.lookup_address())) {
+            if self.late.len() < MAX_LATE_LIBRARIES && !self.late.contains(&id) {
+                self.late.push(id);
+            }
+        }
+    }
+
+    fn take_labels(&mut self, start: &Start<'_>) {
         self.label_bytes = 0;
         if let Some(reader) = start.labels {
             if self.labels.is_empty() {
@@ -132,9 +194,30 @@ impl Capture {
                 }
             }
         }
-        if !self.world.as_deref().is_some_and(|world| std::ptr::eq(world, lease.world())) {
-            self.world = Some(lease.keep_world());
+    }
+}
+
+impl Stack {
+    /// The caller's stack. It needs no [`init`](crate::init), and notices new libraries.
+    ///
+    /// **Not for signal handlers or allocators**; those use a [`Capture`].
+    ///
+    /// # Errors
+    ///
+    /// With too many walks under way.
+    #[inline(never)]
+    pub fn capture() -> Result<Self, Unavailable> {
+        if !pool::is_ready() || tracker::has_missed_a_library() {
+            init();
         }
+        let (registers, mut capture) = (arch::registers_here(), Capture::new());
+        capture.claim_and_take(&Start::in_this_function(&registers, NO_BUDGET))?;
+        // With a module, a library also has its symbols and the tables that are not loaded.
+        if capture.has_met_new_code || capture.has_unsurveyed_library() {
+            tracker::refresh();
+            capture.claim_and_take(&Start::in_this_function(&registers, NO_BUDGET))?;
+        }
+        Ok(capture.to_stack_without_survey())
     }
 }
 

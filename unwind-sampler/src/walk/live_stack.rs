@@ -5,25 +5,24 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use stack_bounds::RED_ZONE;
-use unwind_core::{Memory, Registers, StackSlice};
+use unwind_core::Memory;
 
-use super::checked::{self, PAGE};
-use super::{StartingSp, own_stack};
-use crate::arch::{self, Native};
-use crate::pool::Lease;
-use crate::sys::Identity;
+use crate::arch;
+use crate::os::memory::{self, PAGE};
+use crate::os::own_stack;
+use crate::os::thread::Identity;
 
 /// The current thread's memory, for a [`Walk`](unwind_core::Walk) of your own. No address makes it
 /// fault.
 ///
-/// A read within the thread's own stack is a bounds check and a load. Any other address, on a
-/// fiber or an alternate stack for instance, is copied by the kernel and kept for the next read,
-/// so make a new `LiveStack` for each walk.
+/// A read within the thread's own stack, above the function that made the `LiveStack`, is a bounds
+/// check and a load. Any other address, on a fiber or an alternate stack for instance, is copied by
+/// the kernel and kept for the next read. So make a new one for each walk, where that walk is run.
 ///
 /// **A signal handler may make and use one.**
 pub struct LiveStack<'a> {
     own: OwnStack,
+    thread: Identity,
     elsewhere: Cell<Option<Chunk<'a>>>,
 }
 
@@ -53,14 +52,9 @@ struct Chunk<'a> {
 }
 
 impl<'a> LiveStack<'a> {
-    /// A reader for a walk from `registers`, which copies other stacks through `buffer`. At most
-    /// 4 KiB of it are used; with none, each read of another stack is a system call.
-    pub fn new(registers: &Registers<Native>, buffer: &'a mut [u8]) -> Self {
-        Self::over(current_stack(registers), buffer)
-    }
-
+    /// `readable` must be the part of this thread's stack from its real SP up, or be empty.
     #[inline]
-    pub(crate) fn over(readable: Range<usize>, buffer: &'a mut [u8]) -> Self {
+    pub(super) fn over(readable: Range<usize>, thread: Identity, buffer: &'a mut [u8]) -> Self {
         let words_end = readable.end.saturating_sub(7);
         Self {
             own: OwnStack {
@@ -69,6 +63,7 @@ impl<'a> LiveStack<'a> {
                 words_end,
                 not_send: PhantomData,
             },
+            thread,
             elsewhere: Cell::new(Some(Chunk { start: 0, length: 0, buffer })),
         }
     }
@@ -80,10 +75,7 @@ impl<'a> LiveStack<'a> {
         let mut chunk = self.elsewhere.take();
         let kept = chunk.as_mut().and_then(|chunk| chunk.read(address));
         self.elsewhere.set(chunk);
-        kept.or_else(|| {
-            let mut bytes = [0; N];
-            (checked::read(address, &mut bytes) == N).then_some(bytes)
-        })
+        kept.or_else(|| memory::read_array(address))
     }
 }
 
@@ -93,7 +85,7 @@ impl Chunk<'_> {
             // An aligned power of two never straddles pages.
             let size = 1 << self.buffer.len().min(PAGE).checked_ilog2()?;
             self.start = address & !(size - 1);
-            self.length = checked::read(self.start, self.buffer.get_mut(..size)?);
+            self.length = memory::read(self.start, self.buffer.get_mut(..size)?);
         }
         self.buffer.get(address - self.start..self.length)?.first_chunk().copied()
     }
@@ -115,7 +107,7 @@ impl Memory for OwnStack {
     #[inline]
     fn stack_at(&self, sp: u64) -> Option<Range<u64>> {
         let (start, top) = (self.start as u64, self.top as u64);
-        (start..=top).contains(&sp).then_some(start..top)
+        (start..top).contains(&sp).then_some(start..top)
     }
 }
 
@@ -132,7 +124,8 @@ impl Memory for LiveStack<'_> {
 
     #[inline]
     fn stack_at(&self, sp: u64) -> Option<Range<u64>> {
-        self.own.stack_at(sp)
+        let top = || own_stack::anchor_above(sp.try_into().ok()?, self.thread);
+        self.own.stack_at(sp).or_else(|| Some(sp..top()? as u64))
     }
 
     #[inline(always)]
@@ -144,73 +137,5 @@ impl Memory for LiveStack<'_> {
 impl fmt::Debug for LiveStack<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "LiveStack({:#x}..{:#x})", self.own.start, self.own.top)
-    }
-}
-
-fn current_stack(registers: &Registers<Native>) -> Range<usize> {
-    let thread = Identity::current();
-    let registered = Lease::claim(thread).ok().and_then(|lease| lease.world().stack_of(thread));
-    own_stack(
-        thread,
-        registered,
-        StartingSp::Claimed(registers.sp() as usize),
-        (&raw const thread).addr(),
-    )
-}
-
-/// Copies the stack that `registers` point into, to unwind it later with
-/// [`address_space`](crate::address_space).
-///
-/// The copy begins at SP less the red zone, and ends at the stack's top, at unreadable memory or
-/// where `buffer` does.
-///
-/// **A signal handler may call this.**
-pub fn copy_stack<'a>(registers: &Registers<Native>, buffer: &'a mut [u8]) -> StackCopy<'a> {
-    let own = current_stack(registers);
-    let sp = registers.sp() as usize;
-    let mut start = sp.saturating_sub(RED_ZONE);
-    let top = own.contains(&sp).then_some(own.end);
-    let room = top.map_or(buffer.len(), |top| buffer.len().min(top - start));
-    let mut length = 0;
-    if own.contains(&start) {
-        for (word, address) in buffer.chunks_exact_mut(4).zip((start..own.end - 3).step_by(4)) {
-            // SAFETY: the word lies in the readable part of this thread's stack.
-            word.copy_from_slice(&unsafe { arch::load_u32(address) }.to_le_bytes());
-            length += 4;
-        }
-    } else if let Some(buffer) = buffer.get_mut(..room) {
-        length = checked::read(start, buffer);
-        if length == 0 {
-            // The red zone of a full stack is its guard page.
-            start = sp;
-            length = checked::read(start, buffer);
-        }
-    }
-    StackCopy { start, top, bytes: buffer.get(..length).unwrap_or_default() }
-}
-
-/// What [`copy_stack`] copied.
-#[derive(Clone, Copy, Debug)]
-pub struct StackCopy<'a> {
-    start: usize,
-    top: Option<usize>,
-    bytes: &'a [u8],
-}
-
-impl<'a> StackCopy<'a> {
-    /// The address that the first byte had.
-    pub fn start(&self) -> u64 {
-        self.start as u64
-    }
-
-    /// The part of the buffer that was filled.
-    pub fn bytes(&self) -> &'a [u8] {
-        self.bytes
-    }
-
-    /// The copy as a walk's memory.
-    pub fn memory(&self) -> StackSlice<'a> {
-        let memory = StackSlice::new(self.start(), self.bytes);
-        self.top.map_or(memory, |top| memory.with_top(top as u64))
     }
 }

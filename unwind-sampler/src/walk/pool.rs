@@ -1,28 +1,33 @@
 //! Workspaces that were made beforehand, each lent to one walk at a time.
+//!
+//! A walk takes a slot by writing the address of the newest world into it. That one write also keeps
+//! the world from being freed, as a hazard pointer does.
 
 use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use unwind_core::ResumePoint;
+use unwind_core::{ResumePoint, Workspace};
 
-use crate::memory::checked::PAGE;
-use crate::publish::CURRENT;
-use crate::spare_stack::SpareStack;
-use crate::sys::Identity;
-use crate::walk::Workspace;
-use crate::world::World;
-use crate::{Unavailable, arch};
+use super::chain::ChainScratch;
+use super::code_copies::CodeCopies;
+use super::late_libraries::LateLibraries;
+use crate::arch::{self, Native};
+use crate::error::Unavailable;
+use crate::os::memory::PAGE;
+use crate::os::thread::Identity;
+use crate::os::{AllSignalsBlocked, SpareStack};
+use crate::world::{WORLD, World};
 
 /// Few walks run at once, but many may be preempted or nested. Those get a small cache.
 const SPARE_SLOTS: usize = 48;
 const SPARE_RULES: usize = 512;
 const MAX_WARM_SLOTS: usize = 128;
 
-/// A handler only calls `get`, which never waits.
-static POOL: OnceLock<Pool> = OnceLock::new();
+/// Null, or a leaked box. The child of a `fork` could inherit a `OnceLock` half done, and wait for ever.
+static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
 
 struct Pool {
     slots: Box<[Slot]>,
@@ -40,51 +45,74 @@ struct Slot {
     stack: Option<SpareStack>,
 }
 
-// SAFETY: only the `Lease` that set `world` touches `tools`, and they are `Send`.
-unsafe impl Sync for Slot where Tools: Send {}
-
-pub(crate) struct Tools {
-    pub(crate) workspace: Workspace,
-    pub(crate) page: [u8; PAGE],
-    pub(crate) resume_points: [ResumePoint; 256],
+pub(super) struct Tools {
+    pub(super) workspace: Workspace<Native, ChainScratch>,
+    pub(super) late: LateLibraries,
+    pub(super) code: CodeCopies,
+    pub(super) page: [u8; PAGE],
+    pub(super) resume_points: [ResumePoint; 256],
 }
 
 impl Slot {
     #[inline(never)]
-    fn new(is_warm: bool, stack: Option<SpareStack>) -> Self {
-        let workspace =
-            if is_warm { Workspace::new() } else { Workspace::with_capacity(SPARE_RULES) };
-        let tools =
-            Tools { workspace, page: [0; PAGE], resume_points: [ResumePoint::default(); 256] };
-        Self { world: AtomicPtr::default(), tools: Box::new(tools).into(), stack }
+    fn new(is_warm: bool) -> Self {
+        let tools = Tools {
+            workspace: if is_warm {
+                Workspace::new()
+            } else {
+                Workspace::with_capacity(SPARE_RULES)
+            },
+            late: LateLibraries::new(),
+            code: CodeCopies::new(),
+            page: [0; PAGE],
+            resume_points: [ResumePoint::default(); 256],
+        };
+        Self {
+            world: AtomicPtr::default(),
+            tools: Box::new(tools).into(),
+            stack: SpareStack::new(),
+        }
     }
 }
 
-/// Makes the pool unless it is there.
-pub(crate) fn set_up() {
-    POOL.get_or_init(|| {
-        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-        let warm = cpus.next_power_of_two().clamp(4, MAX_WARM_SLOTS);
-        let stacks: Vec<_> =
-            (0..warm + SPARE_SLOTS + cpus).map(|_| SpareStack::new().ok()).collect();
-        let mut slots = Vec::with_capacity(stacks.len());
-        let mut make_slots = || {
-            slots.extend(
-                stacks.iter().enumerate().map(|(index, &stack)| Slot::new(index < warm, stack)),
-            );
-        };
-        // Workspaces pass through the stack on their way to the heap, and the caller's may be small.
-        match stacks[0] {
-            // SAFETY: nobody can lease the stack before the pool is there.
-            Some(stack) => unsafe { arch::on_stack(stack.top(), &mut make_slots) },
-            None => make_slots(),
-        }
-        Pool { slots: slots.into(), warm }
-    });
+#[inline]
+fn pool() -> Option<&'static Pool> {
+    /// Slots pass from thread to thread, though the compiler does not see it.
+    const _: fn(Tools) -> Box<dyn Send> = |tools| Box::new(tools);
+    // SAFETY: the pointer is null or a leaked box. Only the lease on a slot touches its tools.
+    unsafe { POOL.load(Acquire).as_ref() }
 }
 
+pub(super) fn is_ready() -> bool {
+    pool().is_some()
+}
+
+/// Makes the pool unless it is there.
+pub(super) fn set_up() {
+    if is_ready() {
+        return;
+    }
+    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    let warm = cpus.next_power_of_two().clamp(4, MAX_WARM_SLOTS);
+    let count = warm + SPARE_SLOTS + cpus;
+    let mut slots = Vec::with_capacity(count);
+    let mut make_slots = || slots.extend((0..count).map(|index| Slot::new(index < warm)));
+    // Workspaces pass through the stack on their way to the heap, and the caller's may be small.
+    match &SpareStack::new() {
+        // SAFETY: the stack is new, and only running out of memory could end the work, by an abort.
+        Some(stack) => unsafe { arch::on_stack(stack.top().as_ptr(), &mut make_slots) },
+        None => make_slots(),
+    }
+    let new = Box::into_raw(Box::new(Pool { slots: slots.into(), warm }));
+    if POOL.compare_exchange(ptr::null_mut(), new, SeqCst, SeqCst).is_err() {
+        // SAFETY: another thread was quicker, so nobody else has seen this box.
+        drop(unsafe { Box::from_raw(new) });
+    }
+}
+
+/// Whether a walk is under way in this world.
 pub(crate) fn is_leased(world: *const World) -> bool {
-    let slots = POOL.get().map_or(&[][..], |pool| &pool.slots);
+    let slots = pool().map_or(&[][..], |pool| &pool.slots);
     slots.iter().any(|slot| ptr::eq(slot.world.load(SeqCst), world))
 }
 
@@ -92,15 +120,15 @@ pub(crate) fn is_leased(world: *const World) -> bool {
 pub(crate) struct Lease {
     slot: &'static Slot,
     /// The slot's stack, unless it is in use.
-    stack: Option<SpareStack>,
+    stack: Option<&'static SpareStack>,
     world: NonNull<World>,
 }
 
 impl Lease {
     #[inline]
     pub(crate) fn claim(thread: Identity) -> Result<Self, Unavailable> {
-        let pool = POOL.get().ok_or(Unavailable::NotInitialized)?;
-        let mut world = CURRENT.load(Relaxed);
+        let pool = pool().ok_or(Unavailable::NotInitialized)?;
+        let mut world = WORLD.address(Relaxed);
         if world.is_null() {
             return Err(Unavailable::NotInitialized);
         }
@@ -115,18 +143,24 @@ impl Lease {
         let slot = (0..pool.slots.len()).find_map(take).ok_or(Unavailable::Busy)?;
         // The hazard protects a world only if that was still the newest after it was announced.
         loop {
-            let newest = CURRENT.load(SeqCst);
+            let newest = WORLD.address(SeqCst);
             if newest == world {
                 let world = NonNull::new(newest).ok_or(Unavailable::NotInitialized)?;
-                return Ok(Self { slot, stack: slot.stack, world });
+                return Ok(Self { slot, stack: slot.stack.as_ref(), world });
             }
             world = newest;
             slot.world.store(world, SeqCst);
         }
     }
 
-    pub(crate) fn has_spare_stack(&self) -> bool {
-        self.stack.is_some()
+    /// Blocks every signal and runs `work` on the slot's own stack, unless the caller is there already.
+    pub(super) fn with_room(&mut self, mut work: impl FnMut(&mut Self)) {
+        if self.stack.is_none() {
+            return work(self);
+        }
+        let _blocked = AllSignalsBlocked::new();
+        // SAFETY: every signal is blocked.
+        unsafe { self.on_spare_stack(work) };
     }
 
     /// Runs `work` on the slot's own stack. A panic in it aborts.
@@ -139,7 +173,7 @@ impl Lease {
     pub(crate) unsafe fn on_spare_stack(&mut self, mut work: impl FnMut(&mut Self)) {
         let Some(stack) = self.stack.take() else { return work(self) };
         // SAFETY: this lease is the slot's one tenant, and has taken the stack so as not to nest.
-        unsafe { arch::on_stack(stack.top(), &mut || work(self)) };
+        unsafe { arch::on_stack(stack.top().as_ptr(), &mut || work(self)) };
         self.stack = Some(stack);
     }
 
@@ -150,13 +184,14 @@ impl Lease {
     }
 
     #[inline]
-    pub(crate) fn parts(&mut self) -> (&World, &mut Tools) {
+    pub(super) fn parts(&mut self) -> (&World, &mut Tools) {
         // SAFETY: this lease is the slot's one tenant, and is borrowed exclusively.
         (self.world(), unsafe { &mut *self.slot.tools.get() })
     }
 
-    /// The world, for longer than the lease. Dropping it never frees it: see [`crate::publish`].
-    pub(crate) fn keep_world(&self) -> Arc<World> {
+    /// The world, for longer than the lease. Dropping it never frees it, since a world that has been
+    /// replaced is kept until nobody else holds it.
+    pub(super) fn keep_world(&self) -> Arc<World> {
         // SAFETY: the pointer is into an `Arc`, of which the hazard keeps a count alive.
         unsafe {
             Arc::increment_strong_count(self.world.as_ptr());

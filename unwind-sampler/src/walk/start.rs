@@ -1,181 +1,171 @@
-//! Walks of the current thread's stack.
+//! One walk, from its first registers to its stop.
 
 use std::ops::Range;
 
 use stack_merge::LabelReader;
-use unwind_core::{Cause, Frame, Registers, Stop, Unwinder, Walk, WalkOptions};
-use unwind_process::{AddressSpace, Scratch};
+use unwind_core::{Cause, Registers, Stop, Walk, WalkOptions};
 
-use crate::memory::{self, LiveStack, StartingSp, own_stack};
-use crate::modules::{Extent, TRACKER};
-use crate::pool::{self, Lease};
-use crate::sys::{AllSignalsBlocked, Identity};
-use crate::{Native, Unavailable, arch, fork, publish};
+use super::chain::LiveChain;
+use super::library_check::LibraryCheck;
+use super::output::{Callback, Output};
+use super::{Lease, LiveStack};
+use crate::arch::{self, Native};
+use crate::os::thread::Identity;
+use crate::os::{StackLearner, ThreadNotes, own_stack};
+use crate::world::World;
 
-pub(crate) type Workspace = unwind_core::Workspace<Native, ((), Scratch<Native>)>;
+/// The budget of a walk that has none.
+pub(super) const NO_BUDGET: u32 = u32::MAX;
 
-/// Makes everything that a walk needs, and reads the list of loaded libraries.
-///
-/// Call it before the first walk, and again after `dlopen` or after mapping code that you do not
-/// [register](crate::register_jit); until then, walks stop at the new code. A running
-/// [`Sampler`](crate::Sampler) does both by itself. Missing a `dlclose` does no harm.
-///
-/// **Not for signal handlers or allocators.**
-pub fn init() {
-    refresh(Extent::Everything);
-}
-
-pub(crate) fn refresh(extent: Extent) {
-    fork::install_handlers();
-    let mut tracker = publish::lock(&TRACKER);
-    memory::set_up();
-    tracker.refresh(extent);
-    // The pool comes last, as a walk takes it for the sign that all is ready. Under the lock, no
-    // child of a fork finds it half made.
-    pool::set_up();
-}
-
-/// This process's modules as they are now, to unwind or name stacks later. The result does not
-/// change or become unsafe when libraries are unloaded. It lacks registered JIT ranges.
-///
-/// **Not for signal handlers or allocators.**
-pub fn address_space() -> AddressSpace<Native> {
-    init();
-    publish::current().map(|world| world.modules.space.clone()).unwrap_or_default()
-}
-
-/// Puts the current thread's stack in `buffer`, youngest frame first, and says why it ends there.
-/// The first frame is the caller's, with a return address.
-///
-/// **A signal handler or an allocator may call this**, even while another call is under way.
-///
-/// ```
-/// use unwind_sampler::Frame;
-///
-/// unwind_sampler::init();
-/// let mut buffer = [Frame::default(); 128];
-/// let (frames, stop) = unwind_sampler::backtrace(&mut buffer)?;
-/// assert!(frames.len() > 1 && stop.is_complete());
-/// # Ok::<(), unwind_sampler::Unavailable>(())
-/// ```
-///
-/// # Errors
-///
-/// Before [`init`], or with too many walks under way.
-#[inline(never)]
-pub fn backtrace(buffer: &mut [Frame]) -> Result<(&mut [Frame], Stop), Unavailable> {
-    let registers = arch::registers_here();
-    Start::in_this_function(&registers).walk_to(buffer)
-}
-
-/// Like [`backtrace`], from `registers` of the current thread: those of
-/// [`registers_from_context`](crate::registers_from_context), usually. No value in them makes it fault.
-///
-/// **A signal handler or an allocator may call this.**
-///
-/// # Errors
-///
-/// Before [`init`], or with too many walks under way.
-pub fn walk<'a>(
-    registers: &Registers<Native>,
-    buffer: &'a mut [Frame],
-) -> Result<(&'a mut [Frame], Stop), Unavailable> {
-    Start::claimed(registers).walk_to(buffer)
-}
+/// Each library on the stack that has been replaced by another costs one more attempt.
+const MAX_ATTEMPTS: usize = 4;
 
 /// Where a walk begins.
+#[derive(Clone, Copy)]
 pub(crate) struct Start<'a> {
     registers: &'a Registers<Native>,
-    sp: StartingSp,
+    /// An SP that the thread really has. That in `registers` may be a mere claim.
+    real_sp: usize,
+    is_claim: bool,
     skip: usize,
+    budget: u32,
     pub(crate) thread: Identity,
-    pub(crate) labels: Option<LabelReader>,
+    pub(crate) notes: ThreadNotes,
+    pub(super) labels: Option<LabelReader>,
+}
+
+/// How a walk ended.
+#[derive(Clone, Copy)]
+pub(super) struct Outcome {
+    pub(super) stop: Stop,
+    /// Whether it would get further if the process were surveyed again.
+    pub(super) has_met_new_code: bool,
+}
+
+impl Outcome {
+    const LIBRARY_GONE: Self =
+        Self { stop: Stop::Short(Cause::ModuleChanged), has_met_new_code: true };
 }
 
 impl<'a> Start<'a> {
-    /// At registers that the kernel saved.
+    /// At registers that the kernel saved, or that this crate took itself.
     #[inline]
-    pub(crate) fn interrupted(registers: &'a Registers<Native>) -> Self {
-        let sp = StartingSp::True(registers.sp() as usize);
-        let (thread, labels) = (Identity::current(), LabelReader::find_current());
-        Self { registers, sp, skip: 0, thread, labels }
+    pub(crate) fn trusted(registers: &'a Registers<Native>, budget: u32) -> Self {
+        let (thread, notes) = (Identity::current(), ThreadNotes::current());
+        let (real_sp, labels) = (registers.sp() as usize, LabelReader::find_current());
+        Self { registers, real_sp, is_claim: false, skip: 0, budget, thread, notes, labels }
     }
 
-    /// At registers from a user.
-    #[inline]
-    pub(crate) fn claimed(registers: &'a Registers<Native>) -> Self {
-        Self { sp: StartingSp::Claimed(registers.sp() as usize), ..Self::interrupted(registers) }
+    /// At registers from a user. It must be inlined into a function that outlasts the walk.
+    #[inline(always)]
+    pub(super) fn claimed(registers: &'a Registers<Native>, budget: u32) -> Self {
+        Self { real_sp: arch::stack_pointer(), is_claim: true, ..Self::trusted(registers, budget) }
     }
 
     /// At the caller of the function whose registers these are.
     #[inline]
-    pub(crate) fn in_this_function(registers: &'a Registers<Native>) -> Self {
-        Self { skip: 1, ..Self::interrupted(registers) }
+    pub(super) fn in_this_function(registers: &'a Registers<Native>, budget: u32) -> Self {
+        Self { skip: 1, ..Self::trusted(registers, budget) }
     }
 
     #[inline]
-    fn walk_to(self, buffer: &mut [Frame]) -> Result<(&mut [Frame], Stop), Unavailable> {
-        let (count, stop) = self.walk(&mut Lease::claim(self.thread)?, buffer);
-        Ok((buffer.get_mut(..count).unwrap_or_default(), stop))
-    }
-
-    /// Returns how many frames it put in `buffer`.
-    #[inline]
-    pub(crate) fn walk(&self, lease: &mut Lease, buffer: &mut [Frame]) -> (usize, Stop) {
-        let local = 0u8;
-        let here = (&raw const local).addr();
-        let stack = own_stack(self.thread, lease.world().stack_of(self.thread), self.sp, here);
+    pub(super) fn walk(&self, lease: &mut Lease, output: &mut impl Output) -> Outcome {
+        let readable = self.readable_stack(lease.world(), self.notes);
         // Unoptimised, a walk can take hundreds of KiB, which no thread can be assumed to have.
-        let has_room = stack.contains(&here) && !cfg!(debug_assertions);
-        if has_room || !lease.has_spare_stack() {
-            self.walk_within(stack, lease, buffer)
+        if readable.is_empty() || cfg!(debug_assertions) {
+            self.walk_on_spare_stack(lease, output)
         } else {
-            self.walk_on_spare_stack(stack, lease, buffer)
+            self.walk_within(readable, lease, output)
         }
     }
 
-    /// For a caller on an alternate stack or a fiber, which may have little room.
+    /// The part of the stack that may be read directly.
+    #[inline]
+    fn readable_stack(&self, world: &World, notes: ThreadNotes) -> Range<usize> {
+        let registered = || notes.is_registered.then(|| world.registration(self.thread)?.stack)?;
+        own_stack::readable_from(self.real_sp, self.thread, notes, registered)
+    }
+
+    /// The same, after an attempt to learn about the stack if there is no such part yet.
+    #[inline]
+    pub(super) fn find_readable_stack(&self, lease: &mut Lease) -> Range<usize> {
+        let mut readable = self.readable_stack(lease.world(), self.notes);
+        if readable.is_empty() {
+            self.learn_and_then(lease, &mut |learned, _| readable = learned);
+        }
+        readable
+    }
+
+    /// For a caller that may be on an alternate stack or a fiber, with little room.
     #[cold]
-    fn walk_on_spare_stack(
-        &self,
-        stack: Range<usize>,
-        lease: &mut Lease,
-        buffer: &mut [Frame],
-    ) -> (usize, Stop) {
-        let mut result = (0, Stop::Short(Cause::NoProgress));
-        let _blocked = AllSignalsBlocked::new();
-        // SAFETY: every signal is blocked.
-        unsafe {
-            lease.on_spare_stack(|lease| result = self.walk_within(stack.clone(), lease, buffer))
-        };
-        result
+    fn walk_on_spare_stack(&self, lease: &mut Lease, output: &mut impl Output) -> Outcome {
+        let mut outcome = Outcome::LIBRARY_GONE;
+        self.learn_and_then(lease, &mut |readable, lease| {
+            outcome = self.walk_within(readable, lease, output)
+        });
+        outcome
+    }
+
+    /// Moves to the spare stack, learns what it can of the thread's own, and gives that to `work`.
+    #[inline(never)]
+    fn learn_and_then(&self, lease: &mut Lease, work: &mut dyn FnMut(Range<usize>, &mut Lease)) {
+        let here = arch::registers_here();
+        lease.with_room(|lease| {
+            let readable =
+                |lease: &Lease| self.readable_stack(lease.world(), ThreadNotes::current());
+            if readable(lease).is_empty() {
+                // Nothing can be learned from a claim, so that walk starts in this function instead.
+                self.learn(if self.is_claim { &here } else { self.registers }, lease);
+            }
+            work(readable(lease), lease);
+        });
+    }
+
+    fn learn(&self, registers: &Registers<Native>, lease: &mut Lease) {
+        let Some(learner) = StackLearner::begin(self.real_sp, self.thread) else { return };
+        let start = Start { registers, skip: 0, ..*self };
+        learner.learn(lease.world().libraries.thread_local_bytes, |visit| {
+            start.walk_within(0..0, lease, &mut Callback::new(visit)).stop
+        });
     }
 
     #[inline(never)]
     fn walk_within(
         &self,
-        stack: Range<usize>,
+        readable: Range<usize>,
         lease: &mut Lease,
-        buffer: &mut [Frame],
-    ) -> (usize, Stop) {
+        output: &mut impl Output,
+    ) -> Outcome {
         let (world, tools) = lease.parts();
-        let memory = LiveStack::over(stack, &mut tools.page);
         let points = self.labels.map(|labels| labels.resume_points(&mut tools.resume_points));
         let options = WalkOptions::new()
-            .with_skip(self.skip)
+            .with_analysis_budget(self.budget)
             .with_pointer_auth_mask(arch::signature_bits())
             .with_resume_points(points.unwrap_or_default());
-        let chain = (&world.jit).or(&world.space);
-        let mut walk = Walk::new(&chain, world, &memory, self.registers, &mut tools.workspace)
-            .with_options(options);
-        let (frames, stop) = walk.fill(buffer);
-        match (world.modules.first_stale(frames, &world.jit), stop) {
-            (Some(stale), _) => (stale, Stop::Short(Cause::ModuleChanged)),
-            // Nothing was copied: the walk has guessed too high a top for a foreign stack.
-            (None, Stop::Short(Cause::StackCopyEnded)) => {
-                (frames.len(), Stop::Short(Cause::UnreadableMemory))
+        tools.late.catch_up(world);
+        for _ in 0..MAX_ATTEMPTS {
+            tools.code.clear();
+            let memory = LiveStack::over(readable.clone(), self.thread, &mut tools.page);
+            let chain = LiveChain::new(world, &tools.late, &tools.code);
+            let mut check = LibraryCheck::new(world, &tools.late);
+            let walk = Walk::new(&chain, &chain, &memory, self.registers, &mut tools.workspace)
+                .with_options(options.with_skip(self.skip + output.delivered()));
+            let stop = match output.take(walk, &mut check) {
+                // Nothing was copied: the top that was guessed for a foreign stack is too high.
+                Stop::Short(Cause::StackCopyEnded) => Stop::Short(Cause::UnreadableMemory),
+                stop => stop,
+            };
+            if check.is_passed() {
+                return Outcome { stop, has_met_new_code: chain.has_met_new_code.get() };
             }
-            (None, stop) => (frames.len(), stop),
+            let is_replaced =
+                check.stale.is_some_and(|address| tools.late.replace_at(address, world));
+            if !is_replaced && !tools.late.is_cache_stale() {
+                break;
+            }
+            tools.workspace.clear();
+            tools.late.note_cache_cleared();
         }
+        Outcome::LIBRARY_GONE
     }
 }

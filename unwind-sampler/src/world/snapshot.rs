@@ -7,38 +7,49 @@ use stack_bounds::StackBounds;
 use unwind_core::{Code, CodeMap, Version};
 use unwind_process::AddressSpace;
 
-use crate::Native;
-use crate::id_map::IdMap;
+use super::Libraries;
+use super::finished::FinishedAnalyses;
+use crate::arch::Native;
 use crate::jit::JitIndex;
-use crate::modules::Modules;
-use crate::sampler::Session;
-use crate::sys::Identity;
-use crate::threads::Registration;
+use crate::os::thread::Identity;
+use crate::sync::{IdMap, Published};
 
-/// Never changed once it is [published](crate::publish); a clone takes constant time.
+/// Walks read it through a [lease](crate::walk::Lease). It is changed by [`super::update`].
+pub(crate) static WORLD: Published<World> = Published::new();
+
+/// Never changed once it is published; a clone takes constant time.
 #[derive(Clone, Default)]
 pub(crate) struct World {
     /// The process's mappings. Changes to `jit` are noted in its log too, so that its version is
     /// that of the whole world.
     pub(crate) space: AddressSpace<Native>,
-    pub(crate) modules: Arc<Modules>,
+    pub(crate) libraries: Arc<Libraries>,
     pub(crate) jit: JitIndex,
-    /// By `pthread_t`.
+    pub(crate) finished: FinishedAnalyses,
+    /// By descriptor. An entry outlives its thread, so it counts only if the thread's notes say so.
     pub(crate) threads: IdMap<Arc<Registration>>,
-    pub(crate) session: Option<Arc<Session>>,
-    /// By id, the threads that the running sampler has dealt with, and whether it samples them.
-    pub(crate) noticed: IdMap<bool>,
+}
+
+/// What a thread has told about itself.
+pub(crate) struct Registration {
+    /// The ids that the process and the thread had then. Both differ in the child of a `fork`.
+    pub(crate) process: u32,
+    pub(crate) tid: u32,
+    pub(crate) name: Arc<str>,
+    pub(crate) stack: Option<StackBounds>,
 }
 
 impl World {
+    /// Only for a thread whose notes say that it is registered.
     #[inline]
-    pub(crate) fn registration(&self, thread: Identity) -> Option<&Arc<Registration>> {
-        self.threads.get(thread.descriptor as u64).filter(|known| known.tid() == thread.tid)
+    pub(crate) fn registration(&self, thread: Identity) -> Option<&Registration> {
+        self.threads.get(thread.descriptor as u64).map(Arc::as_ref)
     }
 
-    #[inline]
-    pub(crate) fn stack_of(&self, thread: Identity) -> Option<StackBounds> {
-        self.registration(thread)?.stack
+    /// Drops all that was worked out about some code.
+    pub(crate) fn invalidate(&mut self, code: Range<u64>) {
+        self.finished.forget(&code);
+        self.space.invalidate(code);
     }
 }
 
@@ -46,10 +57,7 @@ impl CodeMap for World {
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
         match self.jit.at(address) {
             Some(jit) => Some(jit.code()),
-            None => {
-                self.modules.note_lookup(address);
-                self.space.code_at(address)
-            }
+            None => self.space.code_at(address),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::support::*;
 
 crate::cases![
     a_library_loaded_while_sampling_is_found,
-    another_library_in_the_same_place_cuts_the_stack,
+    another_library_in_the_same_place_is_not_taken_for_the_old,
     a_library_may_be_deleted_or_overwritten,
     threads_of_c_code_are_sampled,
     a_fiber_on_the_heap_is_walked,
@@ -119,7 +119,7 @@ fn a_library_loaded_while_sampling_is_found() {
     assert_order(&names(last_burning(&recording)), &["4main", "call_back", "burn_a_while"]);
 }
 
-fn another_library_in_the_same_place_cuts_the_stack() {
+fn another_library_in_the_same_place_is_not_taken_for_the_old() {
     let [old, new] = [1, 2].map(|variant| Fixture::build(variant, &["-Wl,--build-id"]));
     init();
     let library = Library::open(&old.0);
@@ -131,19 +131,23 @@ fn another_library_in_the_same_place_cuts_the_stack() {
     let in_the_gone = walk(&Registers::new(address as u64, 0), &mut buffer).unwrap();
     assert_eq!((in_the_gone.0.len(), in_the_gone.1), (0, Stop::Short(Cause::ModuleChanged)));
 
-    let library = Library::open(&new.0);
-    let stack = library.stack();
-    assert!(!has(&names(&stack), "call_back") && !stack.stop().is_complete());
-    if library.function::<usize>("call_back") == address {
-        assert_eq!(stack.stop(), Stop::Short(Cause::ModuleChanged));
+    for fixture in [&new, &old, &new] {
+        let library = Library::open(&fixture.0);
+        if !finds_new_libraries() {
+            assert!(!library.stack().stop().is_complete());
+            init();
+        }
+        let stack = library.stack();
+        assert_complete(&stack);
+        let path_of =
+            |frame: &Frame| Some(stack.mapping_at(frame.lookup_address())?.module().path());
+        assert!(
+            stack
+                .frames()
+                .iter()
+                .any(|frame| path_of(frame).unwrap().file_name() == fixture.0.file_name())
+        );
     }
-    init();
-    let stack = library.stack();
-    assert_complete(&stack);
-    let path_of = |frame: &Frame| Some(stack.mapping_at(frame.lookup_address())?.module().path());
-    assert!(
-        stack.frames().iter().any(|frame| path_of(frame).unwrap().file_name() == new.0.file_name())
-    );
 }
 
 fn a_library_may_be_deleted_or_overwritten() {

@@ -75,6 +75,12 @@ pub(crate) fn is_emulated() -> bool {
     })
 }
 
+/// Whether the C library lets walks find a library by themselves.
+pub(crate) fn finds_new_libraries() -> bool {
+    // SAFETY: the name is a C string.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr()) }.is_null()
+}
+
 fn start_and_exit(round: usize) {
     let child = move || {
         // The parent ends the storm, so that it covers the thread's exit.

@@ -14,7 +14,7 @@ use unwind_process::{Mapping, Module};
 use unwind_sampler::stack_merge::MergedFrame;
 use unwind_sampler::{Clock, Frame, Options, Recording, Sampler, Stack, ThreadId};
 
-pub(crate) use crate::soak_workload::is_emulated;
+pub(crate) use crate::soak_workload::{finds_new_libraries, is_emulated};
 
 /// Runs `case` in a child process, which fails if it panics.
 pub(crate) fn fork(case: impl FnOnce()) -> libc::pid_t {

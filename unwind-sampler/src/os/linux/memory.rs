@@ -1,10 +1,13 @@
 //! Reads of addresses that may be junk. None uses a descriptor, which the host could close.
 
+use std::ffi::c_long;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
+use super::errno::{SavedErrno, errno};
+use super::thread;
 use crate::arch;
-use crate::sys::{self, SavedErrno};
 
 /// No page is smaller.
 pub(crate) const PAGE: usize = 4096;
@@ -23,19 +26,31 @@ pub(crate) fn read(address: usize, buffer: &mut [u8]) -> usize {
     copy_after_probing(address, buffer)
 }
 
+/// The `N` bytes at `address`, if they can all be read.
+pub(crate) fn read_array<const N: usize>(address: usize) -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    (read(address, &mut bytes) == N).then_some(bytes)
+}
+
+/// The start of `buffer`, filled with as much as can be read at `address`.
+pub(crate) fn read_into(address: usize, buffer: &mut [u8]) -> &[u8] {
+    let length = read(address, buffer);
+    buffer.get(..length).unwrap_or_default()
+}
+
 /// `None` if the system forbids or lacks the call.
 fn copy_by_kernel(address: usize, buffer: &mut [u8]) -> Option<usize> {
     let iov_len = buffer.len().min(usize::MAX - address);
     let to = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len };
     let from = libc::iovec { iov_base: ptr::without_provenance_mut(address), iov_len };
     // The thread's id, since the process's names nothing once the main thread has exited.
-    let (task, one, no_flags) = (sys::tid() as usize, 1usize, 0usize);
+    let (task, one, no_flags) = (thread::tid() as usize, 1usize, 0usize);
     // SAFETY: the kernel writes only to `buffer`, and checks the source.
     let length =
         unsafe { libc::syscall(libc::SYS_process_vm_readv, task, &to, one, &from, one, no_flags) };
     match usize::try_from(length) {
         Ok(length) => Some(length),
-        Err(_) if matches!(sys::errno(), libc::ENOSYS | libc::EPERM | libc::EACCES) => None,
+        Err(_) if matches!(errno(), libc::ENOSYS | libc::EPERM | libc::EACCES) => None,
         Err(_) => Some(0),
     }
 }
@@ -57,23 +72,61 @@ fn copy_after_probing(address: usize, buffer: &mut [u8]) -> usize {
     length
 }
 
-/// Whether the page of `address` is readable now. The kernel reads a new signal mask before it
-/// looks at what to do with it, so an invalid request tells without changing anything.
-pub(crate) fn is_readable(address: usize) -> bool {
+/// Whether the page of `address` is readable now.
+pub(super) fn is_readable(address: usize) -> bool {
+    const UNTESTED: usize = usize::MAX;
+    const PROBES: [Probe; 2] = [probe_by_signal_mask, probe_by_futex];
+    static WORKING_PROBE: AtomicUsize = AtomicUsize::new(UNTESTED);
+
+    let _errno = SavedErrno::new();
+    if WORKING_PROBE.load(Relaxed) == UNTESTED {
+        WORKING_PROBE.store(first_that_works(&PROBES).unwrap_or(PROBES.len()), Relaxed);
+    }
+    PROBES.get(WORKING_PROBE.load(Relaxed)).is_some_and(|probe| probe(address & !(PAGE - 1)))
+}
+
+/// A system call that reads a word at the address, changes nothing, and says whether it could.
+type Probe = fn(usize) -> bool;
+
+/// Each probe relies on the order of the kernel's checks, which an emulator need not keep: before
+/// version 7, qemu passes every page in the first. So each is tried on a good page and a bad one.
+fn first_that_works(probes: &[Probe]) -> Option<usize> {
+    static GOOD: u64 = 0;
+    const BAD: usize = usize::MAX - (PAGE - 1);
+    probes.iter().position(|probe| probe((&raw const GOOD).addr()) && !probe(BAD))
+}
+
+/// The kernel reads a new signal mask before it looks at what to do with it.
+fn probe_by_signal_mask(address: usize) -> bool {
     const INVALID_REQUEST: isize = -1;
     const MASK_BYTES: usize = 8;
-    let _errno = SavedErrno::new();
-    let page = address & !(PAGE - 1);
     // SAFETY: the kernel checks the address, and refuses the request either way.
     let result = unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, INVALID_REQUEST, page, 0usize, MASK_BYTES)
+        libc::syscall(libc::SYS_rt_sigprocmask, INVALID_REQUEST, address, 0usize, MASK_BYTES)
     };
-    result == -1 && sys::errno() == libc::EINVAL
+    result == -1 && errno() == libc::EINVAL
+}
+
+/// The kernel compares a futex with a value before it wakes and moves none of its waiters.
+fn probe_by_futex(address: usize) -> bool {
+    static NOBODY: AtomicU32 = AtomicU32::new(0);
+    let request = (libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG) as c_long;
+    // SAFETY: the kernel checks the address, and is asked to touch no waiter.
+    let result = unsafe {
+        libc::syscall(libc::SYS_futex, address, request, 0usize, 0usize, NOBODY.as_ptr(), 0usize)
+    };
+    result == 0 || errno() == libc::EAGAIN
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_probe_that_passes_or_fails_every_page_is_not_used() {
+        assert_eq!(first_that_works(&[|_| true, |_| false, probe_by_futex]), Some(2));
+        assert_eq!(first_that_works(&[probe_by_signal_mask]), Some(0));
+    }
 
     #[test]
     fn both_ways_stop_at_an_unreadable_page() {

@@ -1,122 +1,219 @@
-//! Finds the readable part of the current thread's stack, without its help and from a handler.
+//! Finds the current thread's own stack, without its help and from a handler.
 //!
-//! Something known lies at the top of every stack: the auxiliary vector on the main thread, and
-//! the thread's descriptor on all others. The stack is what can be read below that anchor without
-//! meeting a guard page. Each page is probed once, when the thread is first seen that deep.
+//! Only memory from the thread's real SP up to the top of its own stack is sure to be mapped. That
+//! a page was readable once proves nothing: it may be a fiber's, and be unmapped by now.
+//!
+//! Something known lies at the top of every stack, which is called its anchor here: the auxiliary
+//! vector on the main thread, and the thread's descriptor on all others. What has to be learned is
+//! how far down from the anchor the stack goes. Until then, the kernel copies what a walk reads.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::ops::{ControlFlow, Range};
+use std::ptr;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use stack_bounds::{RED_ZONE, StackBounds};
+use unwind_core::{Frame, Method, Stop};
 
-use super::checked::{self, PAGE};
-use crate::sys::{self, Identity};
+use super::errno::SavedErrno;
+use super::memory::{self, PAGE};
+use super::thread::Identity;
+use super::thread_notes::ThreadNotes;
 
-/// Deeper than this, reads are checked one page after another.
-const MAX_DEPTH: usize = 64 << 20;
-const MAX_PROBES_AT_ONCE: usize = 256;
-/// A caller this little below the start of its walk is probably on the same stack.
-const NEARBY: usize = 64 << 10;
+/// An SP further below an anchor than this is not taken to be on its stack.
+const MAX_DEPTH: usize = if usize::BITS > 32 { 1 << 30 } else { 256 << 20 };
+/// How much one attempt may add to what is known. Each page costs a system call.
+const MAX_GROWTH: usize = 1 << 20;
+/// How many frames one attempt may look at.
+const MAX_FRAMES: usize = 4096;
+/// A fiber is never learned, so after a failure this many walks pass without an attempt.
+const WALKS_AFTER_FAILURE: usize = 63;
+/// How far below the descriptor a thread's first frame may lie, apart from its thread-locals.
+const MAX_ROOT_DISTANCE: usize = 16 << 10;
+/// A larger step than these may lead from a fiber to the stack next to it.
+const MAX_STEP_BY_TABLES: usize = 80 << 10;
+const MAX_OTHER_STEP: usize = 16 << 10;
 
 static MAIN_ANCHOR: AtomicUsize = AtomicUsize::new(0);
-/// What is known of each thread, by the low bits of its id. A collision costs only probing again.
-static KNOWN: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
-
-// An entry is the thread's key, two flags, and the number of readable pages below the anchor's.
-const PAGES: u64 = (1 << 15) - 1;
-const MET_GUARD: u64 = 1 << 15;
-const IS_MAIN: u64 = 1 << 16;
-const KEY: u64 = !(PAGES | MET_GUARD | IS_MAIN);
-
-/// A stack pointer, and how far it is trusted.
-#[derive(Clone, Copy)]
-pub(crate) enum StartingSp {
-    /// The thread really had it, though perhaps on another stack.
-    True(usize),
-    /// A caller says so.
-    Claimed(usize),
-}
 
 pub(crate) fn set_up() {
+    ThreadNotes::set_up();
     // SAFETY: `getauxval` has no preconditions.
     MAIN_ANCHOR.store(unsafe { libc::getauxval(libc::AT_RANDOM) } as usize, Relaxed);
 }
 
-/// Addresses of this thread's stack that stay readable while it lives; perhaps none.
-/// `start` is where a walk is about to begin, and `here` is the address of a local of the caller.
+/// The top of the stack that `sp` is in, if that is the thread's own. For a fiber it is too high.
 #[inline]
-pub(crate) fn own_stack(
+pub(crate) fn anchor_above(sp: usize, thread: Identity) -> Option<usize> {
+    let distance = |anchor: usize| anchor.wrapping_sub(sp);
+    let nearest = distance(thread.descriptor).min(distance(MAIN_ANCHOR.load(Relaxed)));
+    (nearest <= MAX_DEPTH).then(|| sp.wrapping_add(nearest))
+}
+
+/// What may be read directly, given a stack pointer that the thread really has. It may be nothing.
+/// `registered` gives the bounds that the thread has reported, if it has.
+#[inline]
+pub(crate) fn readable_from(
+    real_sp: usize,
     thread: Identity,
-    registered: Option<StackBounds>,
-    start: StartingSp,
-    here: usize,
+    notes: ThreadNotes,
+    registered: impl FnOnce() -> Option<StackBounds>,
 ) -> Range<usize> {
-    let (StartingSp::True(sp) | StartingSp::Claimed(sp)) = start;
-    let sp = if sp.wrapping_sub(here) < NEARBY { here } else { sp };
-    if let Some(stack) = registered
-        && (stack.readable().contains(&sp) || !stack.contains(sp))
-    {
-        return stack.readable();
-    }
-    // A thread id has at most 22 bits, which leaves 25 for the descriptor's page.
-    let key = (u64::from(thread.tid) << 42) | (((thread.descriptor / PAGE) as u64) << 39 >> 22);
-    let place = &KNOWN[thread.tid as usize % KNOWN.len()];
-    let mut entry = place.load(Relaxed);
-    if entry & KEY != key {
-        entry = key | if thread.tid == sys::pid() { IS_MAIN } else { 0 };
-        place.store(entry, Relaxed);
-    }
-    let anchor = if entry & IS_MAIN != 0 { MAIN_ANCHOR.load(Relaxed) } else { thread.descriptor };
-    // Only the main stack is sure to have a guard, so junk must not lead the probes elsewhere.
-    let is_trusted = matches!(start, StartingSp::True(_)) || entry & IS_MAIN != 0;
-    let wanted = if is_trusted { sp } else { here }.saturating_sub(RED_ZONE);
-    if wanted < lowest(anchor, entry) && anchor - wanted <= MAX_DEPTH && entry & MET_GUARD == 0 {
-        entry = probe_down(anchor, entry, wanted);
-        place.store(entry, Relaxed);
-    }
-    // Nothing below a live SP is needed, and should a later thread with a smaller stack ever have
-    // this one's key, what lies above its SP is still readable.
-    let low = lowest(anchor, entry);
-    if (low..anchor).contains(&wanted) { wanted..anchor } else { low..anchor }
+    let holds_sp = |stack: &Range<usize>| stack.contains(&real_sp);
+    let learned = learned_stack(thread, notes).filter(holds_sp);
+    let Some(stack) = learned.or_else(|| Some(registered()?.readable()).filter(holds_sp)) else {
+        return 0..0;
+    };
+    // A runtime may have protected the page below that of SP, even if the red zone reaches it.
+    real_sp.saturating_sub(RED_ZONE).max(real_sp & !(PAGE - 1))..stack.end
 }
 
 #[inline]
-fn lowest(anchor: usize, entry: u64) -> usize {
-    (anchor & !(PAGE - 1)).saturating_sub((entry & PAGES) as usize * PAGE)
+fn learned_stack(thread: Identity, notes: ThreadNotes) -> Option<Range<usize>> {
+    let bottom = Some(notes.stack_bottom).filter(|&bottom| bottom != 0)?;
+    Some(bottom..anchor_above(bottom, thread)?)
 }
 
-#[cold]
-fn probe_down(anchor: usize, mut entry: u64, wanted: usize) -> u64 {
-    for _ in 0..MAX_PROBES_AT_ONCE {
-        let low = lowest(anchor, entry);
-        if low <= wanted {
-            break;
+/// One attempt to learn that the thread's stack reaches down to its real SP.
+pub(crate) struct StackLearner {
+    notes: ThreadNotes,
+    real_sp: usize,
+    anchor: usize,
+    /// The bottom of what is known already, which at first is the anchor.
+    known: usize,
+    is_main: bool,
+}
+
+impl StackLearner {
+    /// `None` if it is not the time for an attempt, or if SP is plainly not on the thread's stack.
+    pub(crate) fn begin(real_sp: usize, thread: Identity) -> Option<Self> {
+        let mut notes = Some(ThreadNotes::current()).filter(|n| n.can_be_saved_in_handler())?;
+        let anchor = anchor_above(real_sp, thread)?;
+        let is_due = notes.walks_until_learning == 0;
+        notes.walks_until_learning =
+            notes.walks_until_learning.checked_sub(1).unwrap_or(WALKS_AFTER_FAILURE);
+        notes.save();
+        if !is_due {
+            return None;
         }
-        if !checked::is_readable(low - 1) {
-            return entry | MET_GUARD;
-        }
-        entry += 1;
+        let is_main = anchor != thread.descriptor;
+        let known = match learned_stack(thread, notes) {
+            Some(stack) => (stack.end == anchor).then_some(stack.start)?,
+            // The main thread has a descriptor too, and a fiber may lie just below it.
+            None => (is_main == (thread.tid == std::process::id())).then_some(anchor)?,
+        };
+        Some(Self { notes, real_sp, anchor, known, is_main })
     }
-    entry
+
+    /// `walk` must give the frames from the real SP on. `thread_locals` is the most room that those
+    /// can take between a thread's stack and its descriptor.
+    pub(crate) fn learn(
+        self,
+        thread_locals: usize,
+        walk: impl FnOnce(&mut dyn FnMut(Frame) -> ControlFlow<()>) -> Stop,
+    ) {
+        let bottom = if self.is_main {
+            self.bottom_of_main()
+        } else {
+            self.bottom_by_walk(thread_locals, walk)
+        };
+        let Some(stack_bottom) =
+            bottom.map(|sp| sp & !(PAGE - 1)).filter(|&page| page < self.known)
+        else {
+            return;
+        };
+        // A guard page tells a stack from its neighbour, where there is one.
+        if (stack_bottom..self.known).step_by(PAGE).all(memory::is_readable) {
+            ThreadNotes { stack_bottom, walks_until_learning: 0, ..self.notes }.save();
+        }
+    }
+
+    /// The kernel keeps a gap below the main stack, so what adjoins it is part of it.
+    fn bottom_of_main(&self) -> Option<usize> {
+        let lowest = self.known.saturating_sub(MAX_GROWTH);
+        // Probing below the stack's end would make it grow, so first make sure that it is there.
+        (self.real_sp >= lowest || is_mapped(self.real_sp..self.known))
+            .then(|| self.real_sp.max(lowest))
+    }
+
+    /// Another thread's stack need have no guard. So the proof is a chain of frames, each close
+    /// above the last, that leads to the known part, or to a root just below the descriptor.
+    fn bottom_by_walk(
+        &self,
+        thread_locals: usize,
+        walk: impl FnOnce(&mut dyn FnMut(Frame) -> ControlFlow<()>) -> Stop,
+    ) -> Option<usize> {
+        let lowest_root =
+            self.anchor.saturating_sub(MAX_ROOT_DISTANCE).saturating_sub(thread_locals);
+        let lowest = self.known.min(lowest_root).saturating_sub(MAX_GROWTH);
+        let (mut chain_start, mut sp, mut frames) = (None, self.real_sp, 0);
+        let stop = walk(&mut |frame| {
+            let callee_sp = sp;
+            sp = frame.sp().lower_bound().unwrap_or(0) as usize;
+            let is_by_tables = matches!(frame.method(), Method::Dwarf | Method::Ehabi);
+            let limit = if is_by_tables { MAX_STEP_BY_TABLES } else { MAX_OTHER_STEP };
+            if sp.wrapping_sub(callee_sp) > limit {
+                chain_start = None;
+            }
+            if chain_start.is_none() && sp >= lowest {
+                chain_start = Some(sp);
+            }
+            frames += 1;
+            let is_done = (self.known..self.anchor).contains(&sp) || frames == MAX_FRAMES;
+            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        let lowest_end = if stop.is_complete() { lowest_root.min(self.known) } else { self.known };
+        chain_start.filter(|_| (lowest_end..self.anchor).contains(&sp))
+    }
+}
+
+/// Whether the range has no hole.
+fn is_mapped(range: Range<usize>) -> bool {
+    let _errno = SavedErrno::new();
+    let start = range.start & !(PAGE - 1);
+    // Pages may be larger than the smallest, and the call wants a real boundary.
+    [start, start & !0x3fff, start & !0xffff].into_iter().any(|start| {
+        let (length, flags) = (range.end.saturating_sub(start), libc::MS_ASYNC as usize);
+        // SAFETY: an asynchronous `msync` changes nothing. The raw call is no cancellation point.
+        unsafe {
+            libc::syscall(libc::SYS_msync, ptr::without_provenance::<u8>(start), length, flags) == 0
+        }
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use unwind_core::{Cause, FrameKind, StackPointer};
+
     use super::*;
 
+    const ANCHOR: usize = 0x4000_0000;
+
+    /// Frames are given by their distance below the anchor in KiB, and so is the result.
+    fn bottom(known: usize, frames: &[(usize, Method)], stop: Stop) -> Option<usize> {
+        let address = |depth: usize| ANCHOR - (depth << 10);
+        let (real_sp, known, notes) =
+            (address(frames[0].0), address(known), ThreadNotes::current());
+        let learner = StackLearner { notes, real_sp, anchor: ANCHOR, known, is_main: false };
+        let bottom = learner.bottom_by_walk(0, |visit| {
+            let sp = |depth| StackPointer::Exact(address(depth) as u64);
+            let frame = |&(depth, method)| Frame::new(1, sp(depth), FrameKind::Return, method);
+            let is_cut = frames.iter().map(frame).try_for_each(visit).is_break();
+            if is_cut { Stop::Short(Cause::BufferFull) } else { stop }
+        });
+        bottom.map(|bottom| (ANCHOR - bottom) >> 10)
+    }
+
     #[test]
-    fn what_is_learned_lies_within_the_true_stack() {
-        let check = || {
-            let padding = [0u8; 100_000];
-            let sp = std::hint::black_box(&padding).as_ptr().addr();
-            let truth = StackBounds::current().unwrap();
-            let learn = |sp| own_stack(Identity::current(), None, StartingSp::True(sp), sp);
-            assert!(learn(sp).contains(&sp));
-            // As from a fiber that lies just beyond the guard page.
-            let learned = learn(truth.bottom() - (128 << 10));
-            assert!(learned.start >= truth.bottom() && learned.end <= truth.top() + PAGE);
-            assert!(learned.contains(&sp));
-        };
-        std::thread::Builder::new().stack_size(512 << 10).spawn(check).unwrap().join().unwrap();
+    fn only_an_unbroken_chain_to_the_top_is_believed() {
+        use Method::{Dwarf, FramePointer, Registers};
+        let lost = Stop::Short(Cause::NoUnwindInfo);
+        assert_eq!(bottom(0, &[(70, Registers), (5, Dwarf)], Stop::Complete), Some(70));
+        assert_eq!(bottom(0, &[(70, Registers), (5, Dwarf)], lost), None);
+        assert_eq!(bottom(8, &[(70, Registers), (5, Dwarf), (4, Dwarf)], lost), Some(70));
+        // A fiber with a root of its own, and one whose frame pointer leads to the thread's stack.
+        assert_eq!(bottom(0, &[(70, Registers), (68, Dwarf)], Stop::Complete), None);
+        let linked = [(70, Registers), (9, FramePointer), (5, Dwarf)];
+        assert_eq!(bottom(0, &linked, Stop::Complete), Some(9));
     }
 }

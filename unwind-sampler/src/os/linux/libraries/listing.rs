@@ -1,211 +1,111 @@
-//! What the dynamic loader has loaded.
+//! Finds every ELF file that is loaded, by the loader's list and by the kernel's.
 
-use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
-use std::{ptr, slice};
 
-#[cfg(target_pointer_width = "32")]
-use libc::Elf32_Phdr as ProgramHeader;
-#[cfg(target_pointer_width = "64")]
-use libc::Elf64_Phdr as ProgramHeader;
+use object::elf;
+use unwind_process::linux::MapsEntry;
 
-const PT_LOAD: u32 = 1;
-const PT_NOTE: u32 = 4;
-const NT_GNU_BUILD_ID: u32 = 3;
-pub(super) const MAX_FINGERPRINT: usize = 128;
+use super::elf::{Evidence, HeaderBuffer, LoadedElf, Segment};
+use super::link_map::{self, auxiliary_value};
+use super::maps;
+use crate::world::{LibraryId, overlap};
 
-/// The part of a loadable segment that comes from the file, at its addresses in the process.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Segment {
-    pub(super) range: Range<u64>,
-    pub(super) file_offset: u64,
-}
-
-/// Bytes of a loaded object that tell it from another at the same address.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Fingerprint {
-    pub(super) address: usize,
-    pub(super) bytes: Vec<u8>,
-    /// If not, they are the first program headers of loadable segments.
-    pub(super) is_build_id: bool,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// The program, a library or the vDSO.
 pub(super) struct Object {
-    pub(super) bias: u64,
-    pub(super) name: Vec<u8>,
+    pub(super) id: LibraryId,
+    pub(super) evidence: Evidence,
     pub(super) segments: Vec<Segment>,
-    pub(super) fingerprint: Fingerprint,
+    pub(super) dynamic: Option<Segment>,
+    pub(super) thread_local_bytes: usize,
+    pub(super) loader_entry: Option<link_map::Entry>,
+    pub(super) is_unloadable: bool,
 }
 
 impl Object {
-    pub(super) fn range(&self) -> Range<u64> {
-        let ranges = || self.segments.iter().map(|segment| &segment.range);
-        let start = ranges().map(|range| range.start).min().unwrap_or(0);
-        start..ranges().map(|range| range.end).max().unwrap_or(0)
-    }
-
-    pub(super) fn build_id(&self) -> Option<&[u8]> {
-        self.fingerprint.is_build_id.then_some(&self.fingerprint.bytes)
-    }
-}
-
-fn for_each<F: FnMut(&libc::dl_phdr_info, usize) -> bool>(mut visit: F) {
-    unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info, usize) -> bool>(
-        info: *mut libc::dl_phdr_info,
-        size: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        let mut whole = std::mem::MaybeUninit::<libc::dl_phdr_info>::zeroed();
-        // SAFETY: the loader gives `size` bytes, which in old ones end early; zeroes are valid for
-        // the rest. `visit` is the closure given below.
-        let go_on = unsafe {
-            let length = size.min(size_of::<libc::dl_phdr_info>());
-            ptr::copy_nonoverlapping(info.cast::<u8>(), whole.as_mut_ptr().cast(), length);
-            (*visit.cast::<F>())(whole.assume_init_ref(), size)
-        };
-        c_int::from(!go_on)
-    }
-    // SAFETY: `visit` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) };
-}
-
-/// How many objects have been loaded and unloaded, if the loader counts them.
-pub(super) fn generation() -> Option<(u64, u64)> {
-    let mut counts = None;
-    for_each(|info, size| {
-        let has_counts = size > std::mem::offset_of!(libc::dl_phdr_info, dlpi_subs);
-        counts = has_counts.then_some((info.dlpi_adds, info.dlpi_subs));
-        false
-    });
-    counts
-}
-
-/// The loader's lock is held during the callback, and an allocator that takes backtraces may wait
-/// for that lock while it holds its own. So all that is copied there goes into room made before.
-#[derive(Default)]
-struct Copies {
-    objects: Vec<Copied>,
-    headers: Vec<ProgramHeader>,
-    bytes: Vec<u8>,
-}
-
-struct Copied {
-    bias: usize,
-    headers: Range<usize>,
-    name: Range<usize>,
-    fingerprint: Range<usize>,
-    fingerprint_address: usize,
-    is_build_id: bool,
-}
-
-fn append<T: Copy>(to: &mut Vec<T>, items: &[T]) -> Option<Range<usize>> {
-    let start = to.len();
-    (items.len() <= to.capacity() - start).then(|| to.extend_from_slice(items))?;
-    Some(start..to.len())
-}
-
-impl Copies {
-    /// # Safety
-    ///
-    /// Only within the callback that was given `info`.
-    unsafe fn add(&mut self, info: &libc::dl_phdr_info) -> Option<()> {
-        if info.dlpi_phdr.is_null() {
-            return Some(());
-        }
-        let bias = info.dlpi_addr as usize;
-        // SAFETY: the object stays loaded during the callback.
-        let (headers, name, build_id) = unsafe {
-            let headers = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            let name = (!info.dlpi_name.is_null()).then(|| CStr::from_ptr(info.dlpi_name));
-            (headers, name.map_or(&[][..], CStr::to_bytes), build_id(headers, bias))
-        };
-        let loads = &headers[headers.iter().position(|h| h.p_type == PT_LOAD).unwrap_or(0)..];
-        // SAFETY: program headers have no padding.
-        let loads = unsafe { slice::from_raw_parts(loads.as_ptr().cast(), size_of_val(loads)) };
-        let build_id = build_id.filter(|id| (1..=MAX_FINGERPRINT).contains(&id.len()));
-        let fingerprint = build_id.unwrap_or(&loads[..loads.len().min(MAX_FINGERPRINT)]);
-        let copied = Copied {
-            bias,
-            headers: append(&mut self.headers, headers)?,
-            name: append(&mut self.bytes, name)?,
-            fingerprint: append(&mut self.bytes, fingerprint)?,
-            fingerprint_address: fingerprint.as_ptr().addr(),
-            is_build_id: build_id.is_some(),
-        };
-        (self.objects.len() < self.objects.capacity()).then(|| self.objects.push(copied))
-    }
-
-    #[allow(clippy::useless_conversion, reason = "the fields are narrower on 32-bit targets")]
-    fn object(&self, copied: &Copied) -> Object {
-        let start = |load: &ProgramHeader| copied.bias.wrapping_add(load.p_vaddr as usize) as u64;
-        let segment = |load: &ProgramHeader| Segment {
-            range: start(load)..start(load).saturating_add(load.p_filesz.into()),
-            file_offset: load.p_offset.into(),
-        };
-        let loads = || self.headers[copied.headers.clone()].iter().filter(|h| h.p_type == PT_LOAD);
-        Object {
-            // A bias below zero wraps at the width of a pointer, and a `LoadBias` at 64 bits.
-            bias: loads().next().map_or(0, |load| start(load).wrapping_sub(load.p_vaddr.into())),
-            name: self.bytes[copied.name.clone()].to_vec(),
-            segments: loads().map(segment).collect(),
-            fingerprint: Fingerprint {
-                address: copied.fingerprint_address,
-                bytes: self.bytes[copied.fingerprint.clone()].to_vec(),
-                is_build_id: copied.is_build_id,
-            },
-        }
-    }
-}
-
-/// # Safety
-///
-/// The object must stay loaded at `bias` while the result is used.
-unsafe fn build_id(headers: &[ProgramHeader], bias: usize) -> Option<&[u8]> {
-    let is_loaded = |notes: &&ProgramHeader| {
-        headers.iter().filter(|load| load.p_type == PT_LOAD).any(|load| {
-            let offset = notes.p_vaddr.wrapping_sub(load.p_vaddr);
-            offset <= load.p_filesz && notes.p_filesz <= load.p_filesz - offset
+    fn read(start: usize, regions: &[MapsEntry]) -> Option<Self> {
+        let mut buffer = [0; size_of::<HeaderBuffer>()];
+        let locate = |offset| maps::address_of_offset(regions, start as u64, offset);
+        let loaded = LoadedElf::read(start, locate, &mut buffer)?;
+        Some(Self {
+            id: loaded.id(),
+            evidence: loaded.evidence,
+            segments: loaded.segments(elf::PT_LOAD).collect(),
+            dynamic: loaded.segments(elf::PT_DYNAMIC).next(),
+            thread_local_bytes: loaded.thread_local_bytes(),
+            loader_entry: None,
+            is_unloadable: true,
         })
-    };
-    headers.iter().filter(|header| header.p_type == PT_NOTE).filter(is_loaded).find_map(|notes| {
-        let start = ptr::with_exposed_provenance(bias.wrapping_add(notes.p_vaddr as usize));
-        // SAFETY: the notes lie within a loaded segment.
-        let bytes = unsafe { slice::from_raw_parts(start, notes.p_filesz as usize) };
-        find_build_id(bytes, if notes.p_align == 8 { 8 } else { 4 })
-    })
-}
+    }
 
-fn find_build_id(mut notes: &[u8], alignment: usize) -> Option<&[u8]> {
-    loop {
-        let word = |at: usize| Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?));
-        let name_end = 12usize.checked_add(word(0)? as usize)?;
-        let start = name_end.checked_next_multiple_of(alignment)?;
-        let end = start.checked_add(word(4)? as usize)?;
-        if word(8)? == NT_GNU_BUILD_ID && notes.get(12..name_end)? == b"GNU\0" {
-            return notes.get(start..end);
-        }
-        notes = notes.get(end.checked_next_multiple_of(alignment)?..)?;
+    pub(super) fn holds(&self, address: usize) -> bool {
+        address != 0 && self.id.range().contains(&(address as u64))
+    }
+
+    pub(super) fn has_code_in(&self, range: &Range<u64>) -> bool {
+        self.segments.iter().any(|segment| segment.is_code && overlap(&segment.range, range))
+    }
+
+    /// Whether its last segment is where a loader puts it. If not, a loader is still at work on it,
+    /// or the host has mapped the file as it lies on the disk.
+    fn is_laid_out(&self, regions: &[MapsEntry]) -> bool {
+        let (Some(first), Some(last)) = (self.segments.first(), self.segments.last()) else {
+            return false;
+        };
+        let offset_of = |segment: &Segment| maps::offset_at(regions, segment.range.start);
+        let distance =
+            offset_of(last).zip(offset_of(first)).map(|(last, first)| last.wrapping_sub(first));
+        last.range.is_empty() || distance == Some(last.file_offset.wrapping_sub(first.file_offset))
     }
 }
 
-/// Every loaded object, in the loader's order.
-pub(super) fn objects() -> Vec<Object> {
-    let mut room = 64;
-    loop {
-        let mut copies = Copies::default();
-        copies.objects.reserve(room);
-        copies.headers.reserve(room * 16);
-        copies.bytes.reserve(room * 256);
-        let mut fits = true;
-        for_each(|info, _| {
-            // SAFETY: this is the callback.
-            fits = unsafe { copies.add(info) }.is_some();
-            fits
-        });
-        if fits {
-            return copies.objects.iter().map(|copied| copies.object(copied)).collect();
+/// `regions` is empty without `/proc`. `head` is that of the loader's list.
+pub(super) fn objects(regions: &[MapsEntry], head: Option<usize>) -> Vec<Object> {
+    let mut objects = known_to_the_loader(regions, head);
+    for (index, region) in regions.iter().enumerate().filter(|(_, region)| region.is_executable()) {
+        if !objects.iter().any(|object| object.has_code_in(&region.range())) {
+            objects.extend(object_of_region(regions, index));
         }
-        room *= 4;
     }
+    // While this code runs, its own library is loaded. And musl unloads nothing.
+    let is_ours = |object: &Object| object.holds(object_of_region as *const () as usize);
+    for object in &mut objects {
+        object.is_unloadable &=
+            !is_ours(object) && !(cfg!(target_env = "musl") && object.loader_entry.is_some());
+    }
+    objects
+}
+
+fn known_to_the_loader(regions: &[MapsEntry], head: Option<usize>) -> Vec<Object> {
+    let (loader, vdso) = (auxiliary_value(libc::AT_BASE), auxiliary_value(libc::AT_SYSINFO_EHDR));
+    let read = |start| Object::read(start, regions);
+    let mut objects: Vec<_> =
+        [link_map::program_start(), vdso].into_iter().filter_map(read).collect();
+    let from_the_kernel = objects.len();
+    for entry in link_map::entries(head) {
+        let is_new = !objects.iter().any(|object| object.holds(entry.dynamic));
+        if let Some(object) =
+            is_new.then(|| read(entry.bias)).flatten().filter(|o| o.holds(entry.dynamic))
+        {
+            objects.push(Object { loader_entry: Some(entry), ..object });
+        }
+    }
+    // What came with the program is never unloaded. The loader lists itself among that, usually last.
+    let c_library = libc::getauxval as *const () as usize;
+    let last = objects.iter().rposition(|object| object.holds(loader) || object.holds(c_library));
+    let permanent = last.map_or(0, |last| last + 1).max(from_the_kernel);
+    objects.iter_mut().take(permanent).for_each(|object| object.is_unloadable = false);
+    objects
+}
+
+/// The object whose code is the region with this index. Its header is in an earlier region of the
+/// same file, or in this one.
+fn object_of_region(regions: &[MapsEntry], index: usize) -> Option<Object> {
+    const MAX_REGIONS_BEFORE_CODE: usize = 8;
+    let (code, name) = (regions[index].range(), regions[index].name().as_bytes());
+    let earlier = regions[..=index].iter().rev().take(MAX_REGIONS_BEFORE_CODE);
+    let of_same_file =
+        earlier.filter(|region| name.starts_with(b"/") && region.name().as_bytes() == name);
+    of_same_file
+        .filter_map(|region| Object::read(region.range().start as usize, regions))
+        .find(|object| object.has_code_in(&code) && object.is_laid_out(regions))
 }

@@ -1,225 +1,200 @@
-//! Keeps the published modules in step with the dynamic loader.
+//! Keeps the world's libraries in step with what is loaded.
 
-use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use unwind_core::LoadBias;
 use unwind_process::linux::MapsEntry;
 use unwind_process::{AddressSpace, Module};
 
-use super::Modules;
+use super::elf::Evidence;
 use super::listing::{self, Object};
-use super::maps;
-use super::source::{Request, Source};
-use crate::memory::checked::{self, PAGE};
-use crate::{Native, publish};
+use super::source::Request;
+use super::{in_place, link_map, maps};
+use crate::arch::Native;
+use crate::os::linux::memory::{self, PAGE};
+use crate::world::{self, Libraries, Library, Source, World, overlap};
 
 /// The most that copies of unloadable libraries take in all, before mappings are used instead.
 const COPY_BUDGET: u64 = 64 << 20;
 /// How many unloaded libraries are kept in case they come back to the same place, as they often do.
 const MAX_UNLOADED: usize = 32;
 
-pub(crate) static TRACKER: Mutex<Tracker> = Mutex::new(Tracker {
-    generation: None,
-    listed: Vec::new(),
-    known: Vec::new(),
-    unlisted: Vec::new(),
-    has_refreshed: false,
-});
-
-/// How hard a refresh looks.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Extent {
-    /// Costs next to nothing unless the loader has been at work.
-    Libraries,
-    /// Also reads `/proc`, for executable memory that the loader does not know.
-    Everything,
-}
-
-pub(crate) struct Tracker {
-    generation: Option<(u64, u64)>,
-    listed: Vec<Object>,
-    /// The oldest first.
-    known: Vec<Known>,
-    /// Executable memory that the loader does not know.
-    unlisted: Vec<Range<u64>>,
-    has_refreshed: bool,
-}
-
-struct Known {
-    object: Object,
-    source: Source,
-    is_loaded: bool,
-    is_unloadable: bool,
-}
-
-fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
-impl Tracker {
-    pub(crate) fn refresh(&mut self, extent: Extent) {
-        let generation = listing::generation();
-        let may_skip = extent == Extent::Libraries && self.has_refreshed;
-        if may_skip && generation.is_some() && generation == self.generation {
+/// Looks at all executable memory, and publishes what has changed.
+pub(crate) fn refresh() {
+    loop {
+        let old = world::current().map(|world| world.libraries.clone());
+        let survey = Survey::new(old.as_deref());
+        if survey.changes.is_empty()
+            && old.as_ref().is_some_and(|old| old.loader_list == survey.loader_list)
+        {
             return;
         }
-        self.generation = generation;
-        let objects = listing::objects();
-        if may_skip && objects == self.listed {
+        let is_published = world::update_if(|world| {
+            let is_current = match &old {
+                Some(old) => Arc::ptr_eq(old, &world.libraries),
+                None => world.libraries.all().is_empty(),
+            };
+            if is_current {
+                survey.apply(world);
+            }
+            is_current
+        });
+        // Otherwise another thread has published its own survey, which may be an older one.
+        if is_published {
             return;
         }
-        let maps = maps::read();
-        let regions: Vec<_> = MapsEntry::parse_all(&maps).collect();
-        let unlisted = unlisted_code(&regions, &objects);
-        let mut changes = Vec::new();
-        self.remove_old(&objects, &unlisted, &mut changes);
-        self.add_new(&objects, &regions, &mut changes);
-        for region in unlisted.iter().filter(|region| !self.unlisted.contains(&region.range())) {
-            add_unlisted(region, &mut changes);
-        }
-        self.unlisted = unlisted.iter().map(|region| region.range()).collect();
-        self.listed = objects;
-        if !changes.is_empty() {
-            self.publish(changes);
-        }
-        self.has_refreshed = true;
+    }
+}
+
+/// Whether there may be a new library that walks cannot find by themselves.
+pub(crate) fn has_missed_a_library() -> bool {
+    let has_changed = |world: Arc<World>| {
+        let (head, digest) = world.libraries.loader_list;
+        link_map::digest(head) != digest
+    };
+    !in_place::is_available() && world::current().is_none_or(has_changed)
+}
+
+/// What is loaded now, and how that differs from before.
+struct Survey {
+    libraries: Vec<Library>,
+    other_code: Vec<Range<u64>>,
+    thread_local_bytes: usize,
+    loader_list: (Option<usize>, u64),
+    changes: Vec<Change>,
+}
+
+impl Survey {
+    fn new(old: Option<&Libraries>) -> Self {
+        // The digest comes first, so that a library that is loaded meanwhile changes the next one.
+        let head = link_map::head();
+        let loader_list = (head, if in_place::is_available() { 0 } else { link_map::digest(head) });
+        let text = maps::read();
+        let regions: Vec<_> = MapsEntry::parse_all(&text).collect();
+        let objects = listing::objects(&regions, head);
+        let is_in_object =
+            |region: &MapsEntry| objects.iter().any(|o| overlap(&o.id.range(), &region.range()));
+        let other: Vec<_> =
+            regions.iter().filter(|r| r.is_executable() && !is_in_object(r)).collect();
+
+        let mut survey = Self {
+            libraries: old.map(|old| old.all().to_vec()).unwrap_or_default(),
+            other_code: other.iter().map(|region| region.range()).collect(),
+            thread_local_bytes: objects
+                .iter()
+                .fold(0, |sum, o| o.thread_local_bytes.saturating_add(sum)),
+            loader_list,
+            changes: Vec::new(),
+        };
+        let old_code = old.map_or(&[][..], |old| &old.other_code);
+        let gone = old_code.iter().filter(|range| !survey.other_code.contains(range));
+        survey.changes.extend(gone.cloned().map(Change::Unmap));
+        survey.remove_old(&objects);
+        survey.add_new(&objects, &regions);
+        let new_code = other.into_iter().filter(|region| !old_code.contains(&region.range()));
+        survey.changes.extend(new_code.flat_map(Change::for_other_code));
+        survey
     }
 
-    fn remove_old(
-        &mut self,
-        objects: &[Object],
-        unlisted: &[&MapsEntry],
-        changes: &mut Vec<Change>,
-    ) {
-        let loaded: HashSet<_> = objects.iter().collect();
+    fn remove_old(&mut self, objects: &[Object]) {
+        let is_loaded = |library: &Library| objects.iter().any(|object| object.id == library.id);
         let is_taken = |range: &Range<u64>| {
-            objects.iter().any(|object| overlap(&object.range(), range))
-                || unlisted.iter().any(|region| overlap(&region.range(), range))
+            objects.iter().any(|object| overlap(&object.id.range(), range))
+                || self.other_code.iter().any(|code| overlap(code, range))
         };
-        self.known.iter_mut().for_each(|known| known.is_loaded = loaded.contains(&known.object));
-        let mut unloaded = self.known.iter().filter(|known| !known.is_loaded).count();
-        self.known.retain(|known| {
-            let range = known.object.range();
-            let is_worth_keeping = unloaded <= MAX_UNLOADED && known.source.copied.is_some();
-            if known.is_loaded || (is_worth_keeping && known.is_unloadable && !is_taken(&range)) {
+        let mut unloaded = self.libraries.iter().filter(|library| !is_loaded(library)).count();
+        self.libraries.retain(|library| {
+            let range = library.id.range();
+            let is_worth_keeping =
+                unloaded <= MAX_UNLOADED && library.source.copied_bytes.is_some();
+            // A list that changed while it was read may have lost a library that is still there.
+            if is_loaded(library)
+                || !library.is_unloadable
+                || (!is_taken(&range) && (is_worth_keeping || library.id.fingerprint.is_in_place()))
+            {
                 return true;
             }
             unloaded -= 1;
-            changes.push(Change::Unmap(range));
+            self.changes.push(Change::Unmap(range));
             false
         });
-        for range in &self.unlisted {
-            if !unlisted.iter().any(|region| region.range() == *range) {
-                changes.push(Change::Unmap(range.clone()));
-            }
-        }
     }
 
-    fn add_new(&mut self, objects: &[Object], regions: &[MapsEntry], changes: &mut Vec<Change>) {
-        let known: HashSet<_> = self.known.iter().map(|known| &known.object).collect();
-        let new: Vec<_> = objects.iter().enumerate().filter(|(_, o)| !known.contains(o)).collect();
-        let permanent = permanent_count(objects);
-        let mut copied: u64 = self.known.iter().filter_map(|known| known.source.copied).sum();
-        for (index, object) in new {
-            // While this code runs, its own module is loaded.
-            let is_ours = object.range().contains(&(permanent_count as *const () as usize as u64));
-            let is_unloadable = index >= permanent && !is_ours;
+    fn add_new(&mut self, objects: &[Object], regions: &[MapsEntry]) {
+        let mut copied: u64 = self.libraries.iter().filter_map(|l| l.source.copied_bytes).sum();
+        for object in objects {
+            // What overlaps a known library is that library, or was misread as it came or went.
+            if self.libraries.iter().any(|library| overlap(&library.id.range(), &object.id.range()))
+            {
+                continue;
+            }
+            let Object { id, is_unloadable, .. } = *object;
             let copy_budget = if is_unloadable { COPY_BUDGET.saturating_sub(copied) } else { 0 };
-            let request = Request { object, regions, is_executable: index == 0, copy_budget };
-            let source = self.same_file(object).or_else(|| request.load());
-            let Some(source) = source else { continue };
-            copied += source.copied.unwrap_or(0);
-            let bias = LoadBias::new(object.bias);
+            let request = Request { object, regions, copy_budget };
+            let Some(source) = self.same_file(object, regions).or_else(|| request.load()) else {
+                continue;
+            };
+            copied += source.copied_bytes.unwrap_or(0);
+            let bias = LoadBias::new(id.bias);
             // An empty address space tells whether the module is of this architecture.
             if AddressSpace::<Native>::new().add_module(&source.module, bias).is_ok() {
-                changes.push(Change::Module(source.module.clone(), bias));
-                self.known.push(Known {
-                    object: object.clone(),
-                    source,
-                    is_loaded: true,
-                    is_unloadable,
-                });
+                self.changes.push(Change::Module(id.range(), source.module.clone(), bias));
+                self.libraries.push(Library { id, source, is_unloadable });
             }
         }
     }
 
     /// A library that is loaded again elsewhere stays one module, so that profiles add it up.
-    fn same_file(&self, object: &Object) -> Option<Source> {
-        let identity = (&object.name, Some(object.build_id()?));
-        let same = |known: &&Known| (&known.object.name, known.object.build_id()) == identity;
-        self.known.iter().find(same).map(|known| known.source.clone())
+    fn same_file(&self, object: &Object, regions: &[MapsEntry]) -> Option<Source> {
+        let region = maps::region_at(regions, object.id.start);
+        let path = region.filter(|_| object.evidence == Evidence::BuildId)?.name().to_path();
+        let is_same = |library: &&Library| {
+            library.id.fingerprint.is_like(&object.id.fingerprint)
+                && library.source.module.path() == path
+        };
+        self.libraries.iter().find(is_same).map(|library| library.source.clone())
     }
 
-    fn publish(&self, changes: Vec<Change>) {
-        let unloadable = self.known.iter().filter(|known| known.is_unloadable);
-        let mut unloadable: Vec<_> = unloadable
-            .map(|known| (known.object.range(), known.object.fingerprint.clone()))
-            .collect();
-        unloadable.sort_by_key(|(range, _)| range.start);
-        publish::update(|world| {
-            changes.into_iter().for_each(|change| change.apply(&mut world.space));
-            world.modules = Arc::new(Modules { space: world.space.clone(), unloadable });
-        });
+    fn apply(&self, world: &mut World) {
+        self.changes.iter().for_each(|change| change.apply(world));
+        let mut libraries = Libraries::new(self.libraries.clone(), world.space.clone());
+        libraries.other_code.clone_from(&self.other_code);
+        (libraries.thread_local_bytes, libraries.loader_list) =
+            (self.thread_local_bytes, self.loader_list);
+        world.libraries = Arc::new(libraries);
     }
 }
 
-/// How many of the first objects came with the program, and so are never unloaded. glibc's loader
-/// lists itself among them, usually last; musl unloads nothing.
-fn permanent_count(objects: &[Object]) -> usize {
-    if cfg!(target_env = "musl") {
-        return objects.len();
-    }
-    // SAFETY: `getauxval` has no preconditions.
-    let loader = [libc::AT_BASE, libc::AT_SYSINFO_EHDR].map(|key| unsafe { libc::getauxval(key) });
-    let anchors = [loader[0] as usize, loader[1] as usize, libc::getauxval as *const () as usize];
-    let holds = |object: &Object, at: usize| at != 0 && object.range().contains(&(at as u64));
-    objects.iter().rposition(|object| anchors.iter().any(|&at| holds(object, at))).unwrap_or(0) + 1
-}
-
-/// Executable memory that is neither a listed object's nor a library that is just being loaded.
-fn unlisted_code<'a>(regions: &'a [MapsEntry], objects: &[Object]) -> Vec<&'a MapsEntry<'a>> {
-    let is_listed =
-        |region: &MapsEntry| objects.iter().any(|o| overlap(&o.range(), &region.range()));
-    let is_library = |region: &MapsEntry| {
-        maps::has_file(region) && !region.name().as_bytes().starts_with(b"/dev/")
-    };
-    let code = regions.iter().filter(|region| region.is_executable());
-    code.filter(|region| !is_library(region) && !is_listed(region)).collect()
-}
-
-/// One change to the mappings. Files are read while changes are gathered, so that the world's lock
-/// is held only to apply them.
+/// One change to the mappings. Files are read beforehand, since it may have to be applied twice.
 enum Change {
     Unmap(Range<u64>),
-    Module(Module, LoadBias),
+    Module(Range<u64>, Module, LoadBias),
     Anonymous(Range<u64>),
-    Vdso(Range<u64>, Module),
-    Trampolines { start: u64, bytes: Vec<u8> },
+    Trampolines(Range<u64>, Arc<[u8]>),
 }
 
 impl Change {
-    fn apply(self, space: &mut AddressSpace<Native>) {
-        match self {
-            Self::Unmap(range) => space.unmap(range),
-            // Its architecture has been checked, and nothing else can fail.
-            Self::Module(module, bias) => _ = space.add_module(&module, bias),
-            Self::Anonymous(range) => space.map_anonymous(range),
-            // On an error the range stays anonymous code.
-            Self::Vdso(range, vdso) => _ = space.map_module(range, 0, &vdso),
-            Self::Trampolines { start, bytes } => space.map_code(start, bytes),
-        }
+    /// For executable memory that is no ELF file's: generated code, whether or not a file backs it.
+    fn for_other_code(region: &MapsEntry) -> impl Iterator<Item = Self> + use<> {
+        let trampolines =
+            trampoline_page(region).map(|page| Self::Trampolines(region.range(), page.into()));
+        [Self::Anonymous(region.range())].into_iter().chain(trampolines)
     }
-}
 
-fn add_unlisted(region: &MapsEntry, changes: &mut Vec<Change>) {
-    changes.push(Change::Anonymous(region.range()));
-    // A static musl program's loader does not list the vDSO.
-    if let Some(vdso) = (region.name().as_bytes() == b"[vdso]").then(Module::vdso).flatten() {
-        changes.push(Change::Vdso(region.range(), vdso));
-    } else if let Some(bytes) = trampoline_page(region) {
-        changes.push(Change::Trampolines { start: region.range().start, bytes });
+    fn apply(&self, world: &mut World) {
+        let (Self::Unmap(range)
+        | Self::Module(range, ..)
+        | Self::Anonymous(range)
+        | Self::Trampolines(range, _)) = self;
+        world.finished.forget(range);
+        match self {
+            Self::Unmap(_) => world.space.unmap(range.clone()),
+            // Its architecture has been checked, and nothing else can fail.
+            Self::Module(_, module, bias) => _ = world.space.add_module(module, *bias),
+            Self::Anonymous(_) => world.space.map_anonymous(range.clone()),
+            Self::Trampolines(_, bytes) => world.space.map_code(range.start, bytes.clone()),
+        }
     }
 }
 
@@ -228,7 +203,7 @@ fn trampoline_page(region: &MapsEntry) -> Option<Vec<u8>> {
     /// `mov x8, #139; svc #0`, with which an emulator's unnamed page begins.
     const AARCH64_SIGRETURN: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4];
     let mut page = vec![0; PAGE];
-    let length = checked::read(region.range().start as usize, &mut page);
+    let length = memory::read(region.range().start as usize, &mut page);
     let is_named = matches!(region.name().as_bytes(), b"[sigpage]" | b"[vectors]");
     (length == PAGE && (is_named || page.starts_with(&AARCH64_SIGRETURN))).then_some(page)
 }

@@ -1,81 +1,53 @@
-//! Carries this crate's state through a `fork`.
+//! Keeps the sampler's signal out of a `fork`, and stops the sampler in the child.
+//!
+//! These handlers run among the host's, in any order. So they take no lock, allocate nothing and
+//! wait for nobody.
 
-use std::cell::Cell;
-use std::mem::ManuallyDrop;
-use std::sync::MutexGuard;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ffi::c_int;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::modules::{TRACKER, Tracker};
-use crate::publish::{WRITER, Writer, lock};
-use crate::sampler;
-use crate::sys::{Identity, Signals};
+use super::signal;
+use crate::os::linux::signal_mask::SignalMask;
+use crate::os::linux::thread::Identity;
 
-/// What the forking thread holds meanwhile, so that the child inherits no lock from a thread that
-/// it lacks. The tracker's also covers the dynamic loader's lock, which is taken under it.
-struct Held {
-    thread: Identity,
-    old_mask: Signals,
-    writer: MutexGuard<'static, Writer>,
-    _tracker: MutexGuard<'static, Tracker>,
-}
+/// For each thread in which a signal has been blocked for a fork, its descriptor above a byte with
+/// the signal. A thread-local would not do, since a library's are allocated when first used.
+static BLOCKED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 
-thread_local! {
-    // With no destructor, it is there even while the thread exits.
-    static HELD: Cell<Option<ManuallyDrop<Held>>> = const { Cell::new(None) };
-}
-
-/// A child could inherit a `Once` half done, and wait for ever. So threads that race may each
-/// install the handlers, and all but the first to run do nothing.
-pub(crate) fn install_handlers() {
-    static INSTALLED: AtomicBool = AtomicBool::new(false);
-    if !INSTALLED.load(Ordering::Acquire) {
+/// Only the one running sampler calls this.
+pub(super) fn install_handlers() {
+    static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !IS_INSTALLED.swap(true, SeqCst) {
         // SAFETY: the handlers are functions of this module, and take nothing.
-        unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
-        INSTALLED.store(true, Ordering::Release);
+        unsafe { libc::pthread_atfork(Some(before), Some(unblock), Some(in_child)) };
     }
 }
 
+fn this_thread() -> u64 {
+    (Identity::current().descriptor as u64) << 8
+}
+
+/// Each signal restarts a fork, so one that outlasts the interval would never end.
 extern "C" fn before() {
-    if let Some(held) = HELD.take() {
-        return HELD.set(Some(held));
+    let Some(signal) = signal::in_use() else { return };
+    let (ours, entry) = (SignalMask::only(signal), this_thread() | signal as u64);
+    let note = |place: &AtomicU64| place.compare_exchange(0, entry, SeqCst, SeqCst).is_ok();
+    if !ours.block().overlaps(ours) && !BLOCKED.iter().any(note) {
+        ours.unblock();
     }
-    let (_tracker, writer) = (lock(&TRACKER), lock(&WRITER));
-    // Each signal restarts a fork, so one that outlasts the interval would never end.
-    let signal = sampler::signal_in_use();
-    let old_mask = signal.map_or(Signals::none(), |signal| Signals::none().with(signal));
-    let old_mask = old_mask.apply(libc::SIG_BLOCK);
-    let held = Held { thread: Identity::current(), old_mask, writer, _tracker };
-    HELD.set(Some(ManuallyDrop::new(held)));
 }
 
-extern "C" fn in_parent() {
-    if let Some(held) = HELD.take().map(ManuallyDrop::into_inner) {
-        held.old_mask.apply(libc::SIG_SETMASK);
+/// Touches no other signal, so that what the host's handlers do to the mask stands.
+extern "C" fn unblock() {
+    let thread = this_thread();
+    if let Some(place) = BLOCKED.iter().find(|place| place.load(SeqCst) & !0xff == thread) {
+        SignalMask::only((place.swap(0, SeqCst) & 0xff) as c_int).unblock();
     }
 }
 
 extern "C" fn in_child() {
-    let Some(held) = HELD.take().map(ManuallyDrop::into_inner) else { return };
-    let world = held.writer.current.as_ref();
-    if let Some(registration) = world.and_then(|world| world.registration(held.thread)) {
-        registration.set_tid(Identity::current().tid);
-    }
-    sampler::forget_in_child();
-    held.old_mask.apply(libc::SIG_SETMASK);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn handlers_that_were_installed_twice_lock_and_unlock_once() {
-        before();
-        before();
-        assert!(WRITER.try_lock().is_err());
-        in_parent();
-        in_parent();
-        assert!(HELD.take().is_none());
-        drop((lock(&TRACKER), lock(&WRITER)));
-    }
+    signal::give_back_if_inherited();
+    unblock();
+    BLOCKED.iter().for_each(|place| place.store(0, SeqCst));
 }

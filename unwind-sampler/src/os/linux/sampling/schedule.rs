@@ -1,178 +1,227 @@
-//! Which threads there are, and a timer for each that is selected.
+//! Which threads are sampled, by which timer, and how much time each signal stands for.
 
-use std::collections::HashMap;
-use std::ffi::c_long;
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use std::{fs, io, mem};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::handler::Session;
-use super::options::Clock;
-use super::timer::{Target, Timer};
-use crate::{Error, publish, sys};
+use super::timer::{Expiry, Target, Timer};
+use crate::os::linux::{clock, thread};
+use crate::sampler::{Clock, Pace, Session};
+use crate::sync::{IdMap, Published};
 
-const TASKS: &str = "/proc/self/task";
+/// The process-wide timer also interrupts threads that have their own, so it is kept slow.
+const MIN_PROCESS_INTERVAL: u64 = 4_000_000;
 
-/// A thread's own timer never reports what it did after its last tick, which is most of a short
-/// life. So new threads are left to the process-wide timer until they have run or lived this long.
-const GROWN_CPU_TIME: Duration = Duration::from_millis(10);
-const GROWN_AGE: Duration = Duration::from_millis(100);
-
-enum State {
-    /// Left to the process-wide timer since it was first seen.
-    Young(Instant),
-    Excluded,
-    /// It has no timer under [`Clock::External`].
-    Selected(#[allow(dead_code, reason = "dropping it stops the signals")] Option<Timer>),
-    /// Selected, but the system refused its timer.
-    Refused,
+/// What the handler shares with the sampler's thread and the user's. Times are in nanoseconds.
+pub(super) struct Schedule {
+    pub(super) session: Arc<Session>,
+    /// By id, the threads that have been selected or left out.
+    threads: Published<IdMap<Choice>>,
+    /// Samples the threads that are not among those, which includes all that come and go quickly.
+    pub(super) process_timer: Option<Timer>,
+    /// The pace that such threads share.
+    young_pace: Pace,
+    /// How many selected threads there are for each CPU, and at least 1.
+    threads_per_cpu: AtomicU32,
+    cpus: usize,
 }
 
-pub(super) struct Schedule {
-    session: Arc<Session>,
-    threads: HashMap<u32, State>,
-    /// Samples the threads that come and go before they are noticed.
-    process_timer: Option<Timer>,
-    refusals: u64,
+#[derive(Clone)]
+pub(super) enum Choice {
+    LeftOut,
+    Selected(Arc<Selection>),
+}
+
+pub(super) struct Selection {
+    /// There is none under [`Clock::External`].
+    timer: Option<Timer>,
+    pace: Pace,
+    /// Under [`Clock::Wall`], the end of the last interval that has been given to the pace.
+    counted_until: AtomicU64,
+}
+
+/// A signal that is to become a sample.
+pub(super) struct Turn {
+    pub(super) weight: u64,
+    selection: Option<Arc<Selection>>,
 }
 
 impl Schedule {
-    pub(super) fn new(session: Arc<Session>) -> Self {
-        Self { session, threads: HashMap::new(), process_timer: None, refusals: 0 }
+    pub(super) fn new(session: Arc<Session>, has_process_timer: bool) -> Self {
+        let mut schedule = Self {
+            session,
+            threads: Published::new(),
+            process_timer: None,
+            young_pace: Pace::default(),
+            threads_per_cpu: 1.into(),
+            cpus: std::thread::available_parallelism().map_or(1, usize::from),
+        };
+        let (signal, interval) = (schedule.session.options.signal, schedule.process_interval());
+        let timer =
+            || Timer::new(libc::CLOCK_PROCESS_CPUTIME_ID, Target::Process, signal, interval).ok();
+        schedule.process_timer = has_process_timer.then(timer).flatten();
+        schedule
     }
 
-    /// Fails if not even the calling thread can have a timer.
-    pub(super) fn start(&mut self) -> Result<(), Error> {
-        let options = &self.session.options;
-        if !options.all_threads {
+    fn interval(&self) -> u64 {
+        self.session.interval
+    }
+
+    pub(super) fn process_interval(&self) -> u64 {
+        self.interval().max(MIN_PROCESS_INTERVAL)
+    }
+
+    pub(super) fn choices(&self) -> Arc<IdMap<Choice>> {
+        self.threads.get().unwrap_or_default()
+    }
+
+    /// Starts sampling a thread, unless `is_settled` says that its present choice should stand.
+    pub(super) fn select(&self, tid: u32, is_settled: fn(&Choice) -> bool) -> io::Result<()> {
+        if self.choices().get(tid.into()).is_some_and(is_settled) {
             return Ok(());
         }
-        if options.clock == Clock::Cpu && signals_the_running_thread() {
-            let (clock, interval) =
-                (libc::CLOCK_PROCESS_CPUTIME_ID, self.session.process_interval());
-            self.process_timer =
-                Timer::start(clock, Target::Process, options.signal, interval).ok();
-        }
-        self.set(sys::tid(), true)?;
-        if self.session.options.clock != Clock::External {
-            self.add_new_threads([], false);
+        // An even spread of phases gives short-lived threads their due on average, and keeps
+        // threads from being interrupted all at once.
+        let delay = self.interval() * u64::from(1 + (tid.wrapping_mul(0x9e37_79b9) >> 24)) / 256;
+        let (timer, first) = (self.timer_for(tid)?, clock::now() + delay);
+        let counted_until = first.saturating_sub(self.interval()).into();
+        let selection = Arc::new(Selection { timer, pace: Pace::default(), counted_until });
+        let is_selected = self.change(|threads| {
+            let is_open = !threads.get(tid.into()).is_some_and(is_settled);
+            threads.insert(tid.into(), Choice::Selected(selection.clone()));
+            is_open
+        });
+        match (&selection.timer, self.session.options.clock) {
+            (Some(timer), Clock::Wall) if is_selected => timer.start_at(first),
+            (Some(timer), _) if is_selected => timer.start_after(delay),
+            _ => {}
         }
         Ok(())
-    }
-
-    pub(super) fn stop(&mut self) {
-        self.threads.clear();
-        self.process_timer = None;
-    }
-
-    pub(super) fn set(&mut self, tid: u32, is_selected: bool) -> Result<(), Error> {
-        if is_selected && matches!(self.threads.get(&tid), Some(State::Selected(_))) {
-            return Ok(());
-        }
-        let timer = if is_selected { self.timer_for(tid) } else { Ok(None) };
-        let (state, result) = match timer {
-            Ok(timer) if is_selected => (State::Selected(timer), Ok(())),
-            Ok(_) => (State::Excluded, Ok(())),
-            Err(source) => (State::Refused, Err(Error::System { action: "start a timer", source })),
-        };
-        if !matches!(state, State::Refused) {
-            publish::update(|world| world.noticed.insert(tid.into(), is_selected));
-        }
-        self.threads.insert(tid, state);
-        result
     }
 
     fn timer_for(&self, tid: u32) -> io::Result<Option<Timer>> {
         let options = &self.session.options;
         let clock = match options.clock {
-            _ if !is_alive(tid) => {
+            _ if !thread::is_alive(tid) => {
                 return Err(io::Error::other(format!("there is no thread {tid}")));
             }
-            Clock::Cpu => sys::cpu_clock(tid),
+            Clock::Cpu => clock::cpu_clock(tid),
             Clock::Wall => libc::CLOCK_MONOTONIC,
             Clock::External => return Ok(None),
         };
-        Timer::start(clock, Target::Thread(tid), options.signal, options.interval()).map(Some)
+        Timer::new(clock, Target::Thread(tid), options.signal, self.interval()).map(Some)
     }
 
-    /// Forgets the threads that have exited, and selects new ones if all are wanted. `seen` are some
-    /// that were sampled lately, which matters without `/proc`.
-    pub(super) fn follow_threads(&mut self, seen: impl IntoIterator<Item = u32>) {
-        let gone: Vec<_> = self.threads.extract_if(|&tid, _| !is_alive(tid)).collect();
-        if !gone.is_empty() {
-            publish::update(|world| {
-                gone.iter().for_each(|&(tid, _)| world.noticed.remove(tid.into()))
-            });
-        }
-        let options = &self.session.options;
-        if !options.all_threads || options.clock == Clock::External {
-            return;
-        }
-        // The count of links needs no descriptor, which the host might close under us.
-        let count = fs::metadata(TASKS).map(|tasks| tasks.nlink().saturating_sub(2));
-        if !count.is_ok_and(|count| count == self.threads.len() as u64) {
-            self.add_new_threads(seen, self.process_timer.is_some());
-        }
-        let is_grown = |tid, since: &Instant| {
-            let cpu_time = Duration::from_nanos(sys::nanoseconds(sys::cpu_clock(tid)));
-            cpu_time >= GROWN_CPU_TIME || since.elapsed() >= GROWN_AGE
-        };
-        let grown = self.threads.iter().filter_map(|(&tid, state)| match state {
-            State::Young(since) if is_grown(tid, since) => Some(tid),
-            _ => None,
+    pub(super) fn leave_out(&self, tid: u32) {
+        // The timer is deleted only once no handler can be using it, which may be a little later.
+        self.choices().get(tid.into()).into_iter().for_each(Choice::stop_timer);
+        self.change(|threads| {
+            threads.insert(tid.into(), Choice::LeftOut);
+            true
         });
-        grown.collect::<Vec<_>>().into_iter().for_each(|tid| self.select_unasked(tid));
     }
 
-    fn add_new_threads(&mut self, seen: impl IntoIterator<Item = u32>, are_young: bool) {
-        for tid in listed_threads().into_iter().chain(seen) {
-            if are_young {
-                self.threads.entry(tid).or_insert_with(|| State::Young(Instant::now()));
-            } else if !self.threads.contains_key(&tid) {
-                self.select_unasked(tid);
+    pub(super) fn forget(&self, tids: &[u64]) {
+        self.change(|threads| {
+            tids.iter().for_each(|&tid| threads.remove(tid));
+            !tids.is_empty()
+        });
+        self.threads.sweep(|_| false);
+    }
+
+    fn change(&self, change: impl FnMut(&mut IdMap<Choice>) -> bool) -> bool {
+        let is_changed = self.threads.update(change);
+        self.threads.sweep_if_due(|_| false);
+        is_changed
+    }
+
+    pub(super) fn count_selected_threads(&self) {
+        let selected = self.choices().iter().filter(|(_, choice)| choice.is_selected()).count();
+        self.threads_per_cpu.store(selected.div_ceil(self.cpus).max(1) as u32, Relaxed);
+    }
+
+    pub(super) fn stop_timers(&self) {
+        self.process_timer.iter().for_each(|timer| _ = timer.stop());
+        self.choices().iter().for_each(|(_, choice)| choice.stop_timer());
+    }
+
+    /// Decides whether a signal that reached thread `tid` at the time `now` is a sample. `expiry` is
+    /// `None` if none of our timers sent it. **This runs in the signal handler.**
+    pub(super) fn turn_of(&self, tid: u32, expiry: Option<Expiry>, now: u64) -> Option<Turn> {
+        let options = &self.session.options;
+        let is_external = options.clock == Clock::External;
+        if expiry.is_some() == is_external {
+            return None;
+        }
+        let choice = self.threads.get().and_then(|threads| threads.get(tid.into()).cloned());
+        match (expiry, choice) {
+            (None, choice) => {
+                let is_selected = choice.map_or(options.all_threads, |choice| choice.is_selected());
+                is_selected.then_some(Turn { weight: self.interval(), selection: None })
             }
+            (Some(Expiry { is_process_wide: true, intervals }), None) => {
+                let elapsed = intervals.saturating_mul(self.process_interval());
+                Some(Turn { weight: self.admit(&self.young_pace, elapsed)?, selection: None })
+            }
+            (
+                Some(Expiry { is_process_wide: false, intervals }),
+                Some(Choice::Selected(selection)),
+            ) => {
+                let weight = match options.clock {
+                    Clock::Wall => selection.pace.admit(self.wall_time_until(now, &selection)?),
+                    _ => self.admit(&selection.pace, intervals.saturating_mul(self.interval())),
+                }?;
+                Some(Turn { weight, selection: Some(selection) })
+            }
+            _ => None,
         }
     }
 
-    fn select_unasked(&mut self, tid: u32) {
-        if self.set(tid, true).is_err() && is_alive(tid) {
-            self.refusals += 1;
+    fn admit(&self, pace: &Pace, elapsed: u64) -> Option<u64> {
+        let weight = pace.admit(elapsed);
+        if weight.is_none() {
+            self.session.losses.skipped.fetch_add(1, Relaxed);
+        }
+        weight
+    }
+
+    /// The whole intervals that have passed since the last call, if any have. The timer's own count
+    /// of them does not survive a pause.
+    fn wall_time_until(&self, now: u64, selection: &Selection) -> Option<u64> {
+        let passed = now.checked_sub(selection.counted_until.load(Relaxed))?;
+        let elapsed =
+            Some(passed - passed.checked_rem(self.interval())?).filter(|&time| time > 0)?;
+        selection.counted_until.fetch_add(elapsed, Relaxed);
+        Some(elapsed)
+    }
+
+    /// Charges the `cost` of a sample to its thread, and pauses a timer that would not let the thread
+    /// rest. **This runs in the signal handler.**
+    pub(super) fn charge(&self, turn: &Turn, cost: u64) {
+        match (self.session.options.clock, turn.selection.as_deref()) {
+            (Clock::Wall, Some(Selection { timer: Some(timer), pace, counted_until })) => {
+                // Threads that wait are sampled too, and all together must leave the CPUs their share.
+                let rest = pace.charge(cost, self.threads_per_cpu.load(Relaxed));
+                let skipped = rest.saturating_sub(1).checked_div(self.interval()).unwrap_or(0);
+                if skipped > 0 {
+                    timer.start_at(counted_until.load(Relaxed) + (skipped + 1) * self.interval());
+                    self.session.losses.skipped.fetch_add(skipped, Relaxed);
+                }
+            }
+            (_, selection) => _ = selection.map_or(&self.young_pace, |s| &s.pace).charge(cost, 1),
         }
     }
+}
 
-    pub(super) fn take_refusals(&mut self) -> u64 {
-        mem::take(&mut self.refusals)
+impl Choice {
+    pub(super) fn is_selected(&self) -> bool {
+        matches!(self, Self::Selected(_))
     }
-}
 
-fn listed_threads() -> Vec<u32> {
-    let Ok(entries) = fs::read_dir(TASKS) else {
-        let registered = |world: Arc<crate::world::World>| {
-            world.threads.values().map(|thread| thread.tid()).chain([sys::pid()]).collect()
-        };
-        return publish::current().map(registered).unwrap_or_default();
-    };
-    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
-}
-
-fn is_alive(tid: u32) -> bool {
-    let (process, thread, no_signal) = (sys::pid() as c_long, tid as c_long, 0 as c_long);
-    // SAFETY: signal 0 sends nothing.
-    let result = unsafe { libc::syscall(libc::SYS_tgkill, process, thread, no_signal) };
-    result == 0 || !matches!(sys::errno(), libc::ESRCH | libc::EINVAL)
-}
-
-/// Before Linux 6.4, a process-wide timer prefers the main thread even while that sleeps.
-fn signals_the_running_thread() -> bool {
-    // SAFETY: zeroes are a valid `utsname`, which the call fills in.
-    let system = unsafe {
-        let mut system: libc::utsname = mem::zeroed();
-        libc::uname(&mut system);
-        system
-    };
-    let release: String = system.release.iter().map(|&c| char::from(c.to_ne_bytes()[0])).collect();
-    let mut numbers =
-        release.split(|c: char| !c.is_ascii_digit()).map(|n| n.parse().unwrap_or(0u32));
-    (numbers.next(), numbers.next()) >= (Some(6), Some(4))
+    fn stop_timer(&self) {
+        if let Self::Selected(selection) = self {
+            selection.timer.iter().for_each(|timer| _ = timer.stop());
+        }
+    }
 }

@@ -2,8 +2,9 @@
 //! `fork` does not copy them.
 
 use std::ffi::{c_int, c_long};
-use std::time::Duration;
-use std::{io, ptr};
+use std::{io, process};
+
+use crate::os::linux::clock::KernelTime;
 
 /// Whom a timer's signal goes to.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,14 +69,21 @@ impl Expiry {
     }
 }
 
-pub(super) struct Timer(c_int);
+/// All times are nanoseconds of the timer's clock. A signal handler may set one.
+pub(super) struct Timer {
+    id: c_int,
+    interval: u64,
+    /// In the child of a `fork`, the id may be that of one of the host's timers.
+    process: u32,
+}
 
 impl Timer {
-    pub(super) fn start(
+    /// A timer that does not run yet.
+    pub(super) fn new(
         clock: libc::clockid_t,
         target: Target,
         signal: c_int,
-        interval: Duration,
+        interval: u64,
     ) -> io::Result<Self> {
         const SIGEV_SIGNAL: c_int = 0;
         const SIGEV_THREAD_ID: c_int = 4;
@@ -90,23 +98,46 @@ impl Timer {
         if unsafe { libc::syscall(libc::SYS_timer_create, clock as c_long, &event, &mut id) } != 0 {
             return Err(io::Error::last_os_error());
         }
-        let timer = Self(id);
-        // An even spread of phases gives short-lived threads their due on average, and keeps
-        // threads from being interrupted all at once.
-        let phase = interval * (1 + (tid.wrapping_mul(0x9e37_79b9) >> 24)) / 256;
-        let times = [interval, phase].map(|t| [t.as_secs() as c_long, t.subsec_nanos() as c_long]);
-        let (id, relative, no_old) = (id as c_long, 0 as c_long, ptr::null_mut::<c_long>());
-        // SAFETY: `times` is the kernel's `itimerspec` for this call.
-        if unsafe { libc::syscall(libc::SYS_timer_settime, id, relative, &times, no_old) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(timer)
+        Ok(Self { id, interval, process: process::id() })
+    }
+
+    /// Makes it fire after `delay`, and then at each interval.
+    pub(super) fn start_after(&self, delay: u64) {
+        self.set(delay.max(1), 0);
+    }
+
+    /// Makes it fire when its clock shows `time`, and then at each interval.
+    pub(super) fn start_at(&self, time: u64) {
+        self.set(time, libc::TIMER_ABSTIME);
+    }
+
+    /// Gives the time that was left until it would have fired.
+    pub(super) fn stop(&self) -> u64 {
+        self.set(0, 0)
+    }
+
+    fn set(&self, first: u64, flags: c_int) -> u64 {
+        let (new, mut old) =
+            ([self.interval, first].map(KernelTime::new), [KernelTime::default(); 2]);
+        // SAFETY: both arrays are the kernel's `itimerspec`.
+        unsafe {
+            libc::syscall(
+                libc::SYS_timer_settime,
+                self.id as c_long,
+                flags as c_long,
+                &new,
+                &mut old,
+            )
+        };
+        old[1].get()
     }
 }
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        // SAFETY: the timer is ours.
-        unsafe { libc::syscall(libc::SYS_timer_delete, self.0 as c_long) };
+        if self.process == process::id() {
+            // SAFETY: the timer is ours.
+            unsafe { libc::syscall(libc::SYS_timer_delete, self.id as c_long) };
+        }
     }
 }

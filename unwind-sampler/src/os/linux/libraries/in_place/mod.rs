@@ -1,0 +1,124 @@
+//! Reads a library where the loader has put it, so that it unwinds from the moment it is loaded.
+//!
+//! A signal handler may call all of this. It needs no earlier set-up and no allocator, only room
+//! for its copies.
+
+mod eh_frame;
+mod exidx;
+mod index;
+
+use std::cell::RefCell;
+use std::ffi::c_int;
+
+use object::elf;
+use unwind_core::{Answer, Arch, Architecture, Step};
+use unwind_process::Scratch;
+
+use super::elf::{HeaderBuffer, LoadedElf};
+use crate::arch::Native;
+use crate::os::linux::pages::Pages;
+use crate::world::LateLibrary;
+
+/// The start of glibc's `struct dl_find_object`, with room for the rest on any architecture.
+#[derive(Default)]
+#[repr(C)]
+struct FoundObject {
+    flags: u64,
+    start: usize,
+    rest: [u64; 16],
+}
+
+type FindObject = unsafe extern "C" fn(address: usize, result: &mut FoundObject) -> c_int;
+
+// A weak reference, which is null before glibc 2.35. `dlsym` would take the loader's lock.
+std::arch::global_asm!(
+    ".ifndef unwind_sampler_find_object",
+    ".weak _dl_find_object, unwind_sampler_find_object",
+    ".hidden unwind_sampler_find_object",
+    ".pushsection .data.rel.ro.unwind_sampler_find_object, \"aw\"",
+    ".balign 8",
+    "unwind_sampler_find_object: .dc.a _dl_find_object",
+    ".popsection",
+    ".endif",
+);
+
+#[inline(never)]
+fn find_object() -> Option<FindObject> {
+    unsafe extern "C" {
+        static unwind_sampler_find_object: Option<FindObject>;
+    }
+    // SAFETY: the assembly above defines it, and the loader has filled it in before any code ran.
+    unsafe { unwind_sampler_find_object }
+}
+
+/// Whether the C library can tell a signal handler which library holds an address.
+pub(super) fn is_available() -> bool {
+    find_object().is_some()
+}
+
+/// Finds the library whose code holds an address.
+pub(crate) struct LibraryFinder(RefCell<Pages>);
+
+impl LibraryFinder {
+    pub(crate) fn new() -> Self {
+        Self(Pages::new(size_of::<HeaderBuffer>()).into())
+    }
+
+    pub(crate) fn find(&self, address: u64) -> Option<LateLibrary> {
+        let mut found = FoundObject::default();
+        // SAFETY: glibc documents the function as safe in a handler, and the result has room enough.
+        if unsafe { find_object()?(address.try_into().ok()?, &mut found) } != 0 {
+            return None;
+        }
+        let mut buffer = self.0.try_borrow_mut().ok()?;
+        let loaded = LoadedElf::read(found.start, |_| None, buffer.bytes().first_chunk_mut()?)?;
+        let range_of = |kind| loaded.segments(kind).next().map_or(0..0, |segment| segment.range);
+        let code =
+            loaded.segments(elf::PT_LOAD).find(|s| s.is_code && s.range.contains(&address))?;
+        Some(LateLibrary {
+            id: loaded.id(),
+            code: code.range,
+            eh_frame_index: range_of(elf::PT_GNU_EH_FRAME),
+            // Other architectures use the same number for other things.
+            arm_index: if Native::ID == Architecture::Arm {
+                range_of(elf::PT_ARM_EXIDX)
+            } else {
+                0..0
+            },
+        })
+    }
+}
+
+/// Room for the entries of a library's tables that describe one function.
+pub(crate) struct TableCopies(Pages);
+
+impl Default for TableCopies {
+    fn default() -> Self {
+        Self(Pages::new(exidx::BUFFER_BYTES + eh_frame::BUFFER_BYTES))
+    }
+}
+
+impl TableCopies {
+    /// Makes one step of the default chain, with the tables of a library that no module stands for.
+    #[inline(never)]
+    pub(crate) fn step(
+        &mut self,
+        library: &LateLibrary,
+        step: &mut Step<'_, Native>,
+        scratch: &mut Scratch<Native>,
+    ) -> Answer {
+        let Some((for_exidx, for_eh_frame)) = self.0.bytes().split_first_chunk_mut() else {
+            return Answer::NotMine;
+        };
+        let address = step.lookup_address();
+        let eh_frame = eh_frame::copy_entry(&library.eh_frame_index, address, for_eh_frame);
+        let dwarf = eh_frame.as_ref().map(|table| table.loaded_at(Default::default()));
+        let ehabi = exidx::copy_entry(&library.arm_index, address, for_exidx);
+        let has_bytes = step.frame_code().is_some_and(|code| !code.known_bytes().1.is_empty());
+        // With neither tables nor code, the chain would guess by frame pointers, and cache that.
+        if !has_bytes && dwarf.is_none() && ehabi.is_none() {
+            return Answer::NotMine;
+        }
+        scratch.step_with_tables(step, &dwarf, &ehabi)
+    }
+}

@@ -1,0 +1,16 @@
+//! Linux and Android.
+
+pub(super) mod alarm;
+pub(crate) mod clock;
+pub(super) mod context;
+mod errno;
+pub(super) mod last_thread;
+pub(super) mod libraries;
+pub(crate) mod memory;
+pub(crate) mod own_stack;
+pub(super) mod own_thread;
+pub(super) mod pages;
+pub(super) mod sampling;
+pub(super) mod signal_mask;
+pub(crate) mod thread;
+pub(super) mod thread_notes;

@@ -1,0 +1,64 @@
+//! Memory straight from the kernel, of which only what is touched is ever paid for.
+
+use std::ptr::{self, NonNull};
+
+/// Zeroed bytes that do not come from the host's allocator. There are none if memory has run out.
+pub(crate) struct Pages(NonNull<[u8]>);
+
+// SAFETY: it owns its bytes, as a box does.
+unsafe impl Send for Pages {}
+
+impl Pages {
+    pub(crate) fn new(size: usize) -> Self {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: a new mapping, wherever there is room.
+        let start = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) };
+        Self(match NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED) {
+            Some(start) => NonNull::slice_from_raw_parts(start, size),
+            None => NonNull::slice_from_raw_parts(NonNull::dangling(), 0),
+        })
+    }
+
+    pub(crate) fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is this value's alone.
+        unsafe { self.0.as_mut() }
+    }
+
+    /// For an owner that lends out separate parts.
+    pub(crate) fn as_ptr(&self) -> *mut [u8] {
+        self.0.as_ptr()
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            // SAFETY: the mapping is this value's alone.
+            unsafe { libc::munmap(self.0.as_ptr().cast(), self.0.len()) };
+        }
+    }
+}
+
+/// A stack for walks to work on, since an alternate stack or a fiber's may be nearly full.
+pub(crate) struct SpareStack(Pages);
+
+impl SpareStack {
+    /// Unoptimised instruction decoders have enormous frames.
+    const BYTES: usize = if usize::BITS > 32 { 2 << 20 } else { 1 << 20 };
+    /// At least a page, whatever the page size.
+    const GUARD_BYTES: usize = 64 << 10;
+
+    pub(crate) fn new() -> Option<Self> {
+        let pages = Some(Pages::new(Self::BYTES)).filter(|pages| !pages.0.is_empty())?;
+        // SAFETY: this closes the low end of the new mapping, which is never borrowed as bytes.
+        let result =
+            unsafe { libc::mprotect(pages.as_ptr().cast(), Self::GUARD_BYTES, libc::PROT_NONE) };
+        (result == 0).then_some(Self(pages))
+    }
+
+    pub(crate) fn top(&self) -> NonNull<u8> {
+        // SAFETY: this is the end of the mapping.
+        unsafe { self.0.0.cast::<u8>().add(Self::BYTES) }
+    }
+}

@@ -1,0 +1,172 @@
+//! The code of this process as one walk sees it, and the unwinders that are asked about it.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use unwind_core::{
+    Answer, Arch, CacheKey, Cause, Code, CodeKind, CodeMap, FrameKind, Method, ReturnSite, Step,
+    Unwinder, Version,
+};
+use unwind_process::Scratch;
+
+use super::code_copies::CodeCopies;
+use super::late_libraries::LateLibraries;
+use super::unfinished;
+use crate::arch::Native;
+use crate::os::{TableCopies, memory};
+use crate::world::{FinishedAnalysis, FrameKey, World};
+
+#[derive(Default)]
+pub(super) struct ChainScratch {
+    pub(super) default_chain: Scratch<Native>,
+    tables: TableCopies,
+}
+
+/// The world, and the libraries that have been loaded since it was published.
+pub(super) struct LiveChain<'a> {
+    world: &'a World,
+    late: &'a LateLibraries,
+    copies: &'a CodeCopies,
+    /// Whether the last step came to a return address in code that nobody has surveyed yet.
+    pub(super) has_met_new_code: Cell<bool>,
+}
+
+// SAFETY: an unwinder must be `Sync`, but this one is lent only to a walk on the thread that made
+// it. A user's unwinder sees it as a `&dyn CodeMap`, which cannot be sent to another thread.
+unsafe impl Sync for LiveChain<'_> {}
+
+impl<'a> LiveChain<'a> {
+    #[inline]
+    pub(super) fn new(world: &'a World, late: &'a LateLibraries, copies: &'a CodeCopies) -> Self {
+        Self { world, late, copies, has_met_new_code: false.into() }
+    }
+
+    /// The default chain, with the tables from wherever they are.
+    fn by_default_chain(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
+        let (address, ChainScratch { default_chain, tables }) = (step.lookup_address(), scratch);
+        // Looking at the code is what finds the library of a walk's first frame.
+        let is_in_module = step.frame_code().is_some_and(|code| code.kind() == CodeKind::Module);
+        if let Some(library) = self.late.at(address).filter(|_| is_in_module) {
+            return tables.step(&library, step, default_chain);
+        }
+        // A finished analysis says nothing of the registers that a rule does not cover.
+        let key = FrameKey::of(step).filter(|_| !step.wants_registers());
+        let first = match key.and_then(|key| self.world.finished.get(key)) {
+            Some(FinishedAnalysis::Answer(answer)) => answer,
+            Some(FinishedAnalysis::Fruitless) => Answer::NotMine,
+            Some(FinishedAnalysis::NeedsSample) | None => {
+                return self.world.space.step(step, default_chain);
+            }
+        };
+        // As in the default chain, frame records come last, and only where the frame is whole.
+        let is_whole = step.kind() == FrameKind::Return || !is_in_module;
+        let records = is_whole.then(|| self.world.space.only(Method::FramePointer));
+        step.ask_in_turn(
+            &mut (first, records, default_chain),
+            &[|(first, ..), _| *first, |(_, records, scratch), step| records.step(step, scratch)],
+        )
+    }
+
+    /// Where a late library lies, what the world says is about one that has gone.
+    fn hints_for(&self, address: u64) -> Option<&World> {
+        self.late.id_at(address).is_none().then_some(self.world)
+    }
+
+    #[cold]
+    fn code_that_the_world_lacks(
+        &self,
+        address: u64,
+        anonymous: Option<Code<'a>>,
+    ) -> Option<Code<'a>> {
+        if let Some(library) = self.late.discover(address, self.world) {
+            return Some(self.copies.code(library.code, address));
+        }
+        if anonymous.is_none() && ends_a_call(address) {
+            self.has_met_new_code.set(true);
+        }
+        anonymous
+    }
+}
+
+/// Whether a call instruction ends with the byte at `address`, as it does before a return address.
+fn ends_a_call(address: u64) -> bool {
+    const LONGEST_CALL: u64 = 8;
+    let (start, end) = (address.saturating_sub(LONGEST_CALL - 1), address.wrapping_add(1));
+    let bytes =
+        usize::try_from(start).ok().and_then(memory::read_array::<{ LONGEST_CALL as usize }>);
+    bytes.is_some_and(|bytes| {
+        let code = Code::anonymous(start..end).with_bytes(&bytes);
+        let site = |is_thumb| code.return_site::<Native>(end, is_thumb);
+        [false, Native::HAS_THUMB].map(site).contains(&ReturnSite::AfterCall)
+    })
+}
+
+impl Unwinder<Native> for LiveChain<'_> {
+    type Scratch = ChainScratch;
+
+    fn step(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
+        self.has_met_new_code.set(false);
+        let answer = step.ask_in_turn(
+            &mut (self, scratch),
+            &[
+                |(chain, _), step| chain.world.jit.step(step),
+                |(chain, scratch), step| chain.by_default_chain(step, scratch),
+            ],
+        );
+        if answer == Answer::Failed(Cause::OverBudget) {
+            FrameKey::of(step).into_iter().for_each(unfinished::note);
+        } else if self.has_met_new_code.get() {
+            // The true caller was rejected, so whatever was found instead skips it.
+            return Answer::Failed(Cause::ImplausibleCaller);
+        }
+        answer
+    }
+
+    /// The world's version says all else.
+    #[inline]
+    fn cache_key(&self) -> CacheKey {
+        CacheKey::of::<Self>()
+    }
+}
+
+impl CodeMap for LiveChain<'_> {
+    fn code_at(&self, address: u64) -> Option<Code<'_>> {
+        if let Some(jit) = self.world.jit.at(address) {
+            return Some(jit.code());
+        }
+        if let Some(library) = self.late.at(address) {
+            return Some(self.copies.code(library.code, address));
+        }
+        match self.world.space.code_at(address) {
+            Some(code) if code.kind() == CodeKind::Module => {
+                if self.world.libraries.unloadable_at(address).is_some() {
+                    self.late.note_unloadable();
+                }
+                Some(code)
+            }
+            // A library may have taken the place of generated code.
+            anonymous => self.code_that_the_world_lacks(address, anonymous),
+        }
+    }
+
+    #[inline]
+    fn version(&self) -> Version {
+        self.world.version()
+    }
+
+    fn changed_range(&self, index: u64) -> Option<Range<u64>> {
+        self.world.changed_range(index)
+    }
+
+    fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        self.hints_for(address)?.function_at(address)
+    }
+
+    fn is_thumb(&self, address: u64) -> Option<bool> {
+        self.hints_for(address)?.is_thumb(address)
+    }
+
+    fn entry_point(&self, address: u64) -> Option<u64> {
+        self.hints_for(address)?.entry_point(address)
+    }
+}

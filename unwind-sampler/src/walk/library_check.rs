@@ -1,0 +1,73 @@
+//! Makes sure that the libraries of a walk's frames are still the ones that it took them for.
+
+use std::ops::Range;
+
+use unwind_core::Frame;
+
+use super::late_libraries::{LateLibraries, span_of_both};
+use crate::world::World;
+
+/// The check for one walk.
+pub(super) struct LibraryCheck<'a> {
+    world: &'a World,
+    late: &'a LateLibraries,
+    /// The start of each library that was confirmed lately, the latest first.
+    confirmed: [u64; 4],
+    /// The address of a frame whose library has gone.
+    pub(super) stale: Option<u64>,
+}
+
+impl<'a> LibraryCheck<'a> {
+    #[inline]
+    pub(super) fn new(world: &'a World, late: &'a LateLibraries) -> Self {
+        Self { world, late, confirmed: [0; 4], stale: None }
+    }
+
+    /// Whether the walk can stand, given that each of its frames has been checked.
+    #[inline]
+    pub(super) fn is_passed(&self) -> bool {
+        self.stale.is_none() && !self.late.is_cache_stale()
+    }
+
+    /// How many of the first frames can be believed.
+    #[inline]
+    pub(super) fn count_sound(&mut self, frames: &[Frame]) -> usize {
+        if !self.late.has_met_unloadable() {
+            return frames.len();
+        }
+        // Most stacks have no frame near such a library, and one comparison a frame shows that.
+        let Range { start, end } = self.span();
+        let is_near = |frame: &Frame| frame.address().wrapping_sub(start) <= end - start;
+        frames
+            .iter()
+            .position(|frame| is_near(frame) && !self.confirm(frame))
+            .unwrap_or(frames.len())
+    }
+
+    #[inline]
+    pub(super) fn is_sound(&mut self, frame: &Frame) -> bool {
+        !self.late.has_met_unloadable() || self.confirm(frame)
+    }
+
+    #[inline]
+    fn span(&self) -> Range<u64> {
+        let spans = self.world.libraries.unloadable_span().into_iter().chain(self.late.span());
+        spans.reduce(span_of_both).unwrap_or(0..0)
+    }
+
+    fn confirm(&mut self, frame: &Frame) -> bool {
+        let address = frame.lookup_address();
+        let known = || self.world.libraries.unloadable_at(address).copied();
+        if let Some(library) = self.late.id_at(address).or_else(known)
+            && !self.confirmed.contains(&library.start)
+            && self.world.jit.at(address).is_none()
+        {
+            let [first, second, third, _] = self.confirmed;
+            self.confirmed = [library.start, first, second, third];
+            if !library.fingerprint.is_in_place() {
+                self.stale = Some(address);
+            }
+        }
+        self.is_passed()
+    }
+}
