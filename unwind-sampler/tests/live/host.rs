@@ -4,12 +4,14 @@ use std::ffi::{c_int, c_void};
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use std::{io, mem, ptr, thread};
 
 use unwind_sampler::*;
 
+use crate::assembly::{Function, long_function};
 use crate::support::*;
 
 crate::cases![
@@ -18,26 +20,15 @@ crate::cases![
     the_hosts_handler_works_during_and_after,
     a_host_that_passes_signals_back_does_not_loop,
     a_pending_signal_does_not_survive_exec,
-    a_slow_fork_ends_and_its_child_can_sample,
-    forks_race_with_the_samplers_locks,
     a_blocking_read_is_restarted,
     a_sample_nests_in_the_hosts_handler,
     the_c_librarys_own_signals_may_arrive,
     no_descriptor_is_kept,
     the_main_thread_may_exit_first,
+    the_process_ends_with_the_hosts_last_thread,
+    the_samplers_thread_takes_no_signal,
     the_executable_may_be_deleted,
 ];
-
-const PATIENCE: Duration = Duration::from_secs(60);
-
-fn wall(frequency: u32) -> Sampler {
-    Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(bearable(frequency)))
-        .unwrap()
-}
-
-fn is_blocked(signal: c_int) -> bool {
-    unsafe { libc::sigismember(&mask(libc::SIG_BLOCK, 0), signal) == 1 }
-}
 
 fn errno_is_kept() {
     let sampler = external();
@@ -131,47 +122,6 @@ fn a_pending_signal_does_not_survive_exec() {
     wait(child, PATIENCE).unwrap();
 }
 
-fn a_slow_fork_ends_and_its_child_can_sample() {
-    // Small pages, so that copying their tables takes many intervals.
-    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
-    let heap = std::hint::black_box(vec![1u8; 200 << 20]);
-    register_thread("forks");
-    let mut sampler = Some(wall(2000));
-    let child = fork(|| {
-        assert!(!is_blocked(libc::SIGPROF));
-        raise(libc::SIGPROF);
-        if is_emulated() {
-            return; // qemu cannot start a thread in the child of a process that has several.
-        }
-        let own = external();
-        assert!(sampler.take().unwrap().stop().samples().is_empty());
-        raise(libc::SIGPROF);
-        let recording = own.stop();
-        assert_eq!(recording.samples()[0].thread_name(), "forks");
-        assert_complete(recording.samples()[0].stack());
-    });
-    wait(child, PATIENCE).unwrap();
-    assert!(!is_blocked(libc::SIGPROF) && !heap.is_empty());
-    assert!(!sampler.unwrap().stop().samples().is_empty());
-}
-
-fn forks_race_with_the_samplers_locks() {
-    let _sampler = external();
-    thread::spawn(|| {
-        loop {
-            init();
-            register_jit(JitRange::new(16..32, "busy"));
-            thread::sleep(Duration::from_micros(50));
-        }
-    });
-    let fork_often = || {
-        for _ in 0..10 {
-            wait(fork(|| assert_complete(&Stack::capture().unwrap())), PATIENCE).unwrap();
-        }
-    };
-    thread::spawn(fork_often).join().unwrap();
-}
-
 fn a_blocking_read_is_restarted() {
     let sampler = wall(1000);
     let (mut reader, mut writer) = io::pipe().unwrap();
@@ -220,6 +170,42 @@ fn the_main_thread_may_exit_first() {
         unsafe { libc::_exit(std::panic::catch_unwind(check).is_err().into()) };
     });
     unsafe { libc::syscall(libc::SYS_exit, 0) };
+}
+
+fn the_process_ends_with_the_hosts_last_thread() {
+    static SAMPLER: Mutex<Option<Sampler>> = Mutex::new(None);
+    extern "C" fn at_exit() {
+        let has_samples = !SAMPLER.lock().unwrap().take().unwrap().stop().samples().is_empty();
+        unsafe { libc::_exit(if has_samples && !is_blocked(libc::SIGTERM) { 0 } else { 2 }) };
+    }
+    *SAMPLER.lock().unwrap() = Some(Sampler::start(Options::new()).unwrap());
+    thread::spawn(|| burn(100));
+    unsafe {
+        libc::atexit(at_exit);
+        // Its unwinding stops at a function without tables, and so never meets Rust's frames.
+        long_function(
+            ptr::null_mut(),
+            mem::transmute::<*const (), Function>(libc::pthread_exit as _),
+        );
+    }
+}
+
+fn the_samplers_thread_takes_no_signal() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn host(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+        CALLS.fetch_add(1, SeqCst);
+    }
+    let signals = [libc::SIGPROF, libc::SIGTERM, libc::SIGCHLD, libc::SIGRTMIN() + 3];
+    signals.iter().for_each(|&signal| set_handler(signal, host, 0));
+    let _sampler = Sampler::start(Options::new().with_all_threads(false)).unwrap();
+    for signal in signals {
+        mask(libc::SIG_BLOCK, signal);
+        unsafe { libc::kill(libc::getpid(), signal) };
+        thread::sleep(Duration::from_millis(50));
+        assert_eq!(CALLS.load(SeqCst), 0, "signal {signal} must wait for a thread of the host's");
+        mask(libc::SIG_UNBLOCK, signal);
+        assert_eq!(CALLS.swap(0, SeqCst), 1);
+    }
 }
 
 fn the_executable_may_be_deleted() {

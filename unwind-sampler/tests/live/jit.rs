@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
+use std::fs::{self, File};
 use std::hint::black_box;
+use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
+use std::{ptr, slice, thread};
 
 use stack_merge::{JitFunction, Label, MergedFrame, Tier, stack_marker};
 use unwind_core::Arch;
@@ -22,6 +24,7 @@ crate::cases![
     the_first_instruction_is_below_the_resume_point,
     a_reused_address_has_the_name_of_its_time,
     unregistered_code_is_never_a_bare_address,
+    code_in_a_mapped_file_is_never_skipped,
     many_ranges_come_and_go_while_sampling,
 ];
 
@@ -51,7 +54,7 @@ fn interpreter(enter: &dyn Fn() -> usize) {
 fn sample_in_order(function: Function, caller: &str, enter: &dyn Fn() -> usize) -> Vec<Stop> {
     let order =
         ["4main", "native_host", "the label", "interpreter", "the script", caller, "the jit code"];
-    let options = Options::new().with_clock(Clock::Wall).with_frequency(bearable(2000));
+    let options = Options::new().with_clock(Clock::Wall).with_frequency(2000);
     let sampler = Sampler::start(options).unwrap();
     let (mut stops, mut in_code, mut in_builtin) = (Vec::new(), 0, 0);
     while in_code < 100 || in_builtin < 100 {
@@ -175,6 +178,32 @@ fn unregistered_code_is_never_a_bare_address() {
     native_host(&|| function.enter(1, capture));
     let order = ["4main", "the label", "the script", JitFunction::UNNAMED.name(), "capture"];
     assert_order(&names(&TAKEN.take().unwrap()), &order);
+}
+
+fn code_in_a_mapped_file_is_never_skipped() {
+    extern "C" fn check(_: usize) -> usize {
+        // The mapping is newer than the last survey, and a handler cannot make another.
+        let mut buffer = [Frame::default(); 64];
+        let (frames, stop) = backtrace(&mut buffer).unwrap();
+        assert!(!stop.is_complete(), "{:#?}", symbols(frames));
+        let stack = Stack::capture().unwrap();
+        assert_complete(&stack);
+        assert_order(&names(&stack), &["4main", JitFunction::UNNAMED.name(), "check"]);
+        black_box(0)
+    }
+    let code = Function::compile(Style::FramePointer).code;
+    let path = format!("{}/jit-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    fs::write(&path, code).unwrap();
+    init();
+    let (file, access) = (File::open(&path).unwrap(), libc::PROT_READ | libc::PROT_EXEC);
+    let code = unsafe {
+        let start =
+            libc::mmap(ptr::null_mut(), code.len(), access, libc::MAP_PRIVATE, file.as_raw_fd(), 0);
+        assert_ne!(start, libc::MAP_FAILED);
+        slice::from_raw_parts(start.cast(), code.len())
+    };
+    black_box(Function { code }.call(1, check));
+    fs::remove_file(path).unwrap();
 }
 
 fn many_ranges_come_and_go_while_sampling() {

@@ -2,19 +2,25 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_void};
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, mem, ptr};
 
-use unwind_core::{Cause, Registers};
+use unwind_core::{Cause, CodeMap, Method, Registers};
 use unwind_sampler::*;
 
-use crate::soak_workload::{self, Outcome};
+use crate::soak_workload;
 use crate::support::*;
 
 crate::cases![
     a_library_loaded_while_sampling_is_found,
     another_library_in_the_same_place_is_not_taken_for_the_old,
+    a_new_library_is_walked_with_no_call_from_the_user,
+    a_library_in_another_namespace_counts,
+    a_library_with_no_file_has_its_exported_names,
     a_library_may_be_deleted_or_overwritten,
     threads_of_c_code_are_sampled,
     a_fiber_on_the_heap_is_walked,
@@ -150,6 +156,71 @@ fn another_library_in_the_same_place_is_not_taken_for_the_old() {
     }
 }
 
+fn a_new_library_is_walked_with_no_call_from_the_user() {
+    thread_local!(static TAKEN: RefCell<(Capture, Vec<Frame>)> = (Capture::new(), Vec::with_capacity(256)).into());
+    extern "C" fn take() {
+        TAKEN.with_borrow_mut(|(capture, frames)| {
+            frames.clear();
+            let calls = allocator_calls(|| {
+                Walker::new()
+                    .for_each_frame_here(|frame| ControlFlow::Continue(frames.push(frame)))
+                    .unwrap();
+                capture.here().unwrap();
+            });
+            assert_eq!(calls, 0);
+        });
+    }
+    let without_tables =
+        ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-Wl,--build-id=none"];
+    let fixtures = [Fixture::build(1, &["-funwind-tables"]), Fixture::build(2, &without_tables)];
+    init();
+    for fixture in &fixtures {
+        let library = Library::open(&fixture.0);
+        library.call_back(take);
+        let (stack, frames) =
+            TAKEN.with_borrow(|(capture, frames)| (capture.to_stack(), frames.clone()));
+        assert_eq!(stack.stop().is_complete(), finds_new_libraries(), "{stack:?}");
+        if finds_new_libraries() {
+            assert_order(&names(&stack), &["4main", "no_call_from_the_user", "call_back", "4take"]);
+            assert_eq!(frames.last(), stack.frames().last());
+            assert!(stack.frames().iter().all(|frame| frame.method() != Method::FramePointer));
+        }
+    }
+}
+
+fn a_library_in_another_namespace_counts() {
+    let fixture = Fixture::build(1, &[]);
+    let handle =
+        unsafe { libc::dlmopen(libc::LM_ID_NEWLM, c_path(&fixture.0).as_ptr(), libc::RTLD_NOW) };
+    let library = Library(handle);
+    let address: usize = library.function("call_back");
+    assert!(address_space().mapping_at(address as u64).is_some());
+    assert_complete(&library.stack());
+    assert!(has(&names(&library.stack()), "call_back"));
+}
+
+fn a_library_with_no_file_has_its_exported_names() {
+    let [deleted, copied] = [1, 2].map(|variant| Fixture::build(variant, &[]));
+    let mut memory = unsafe { fs::File::from_raw_fd(libc::memfd_create(c"library".as_ptr(), 0)) };
+    memory.write_all(&fs::read(&copied.0).unwrap()).unwrap();
+    let in_memory = PathBuf::from(format!("/proc/self/fd/{}", memory.as_raw_fd()));
+    let libraries = [Library::open(&deleted.0), Library::open(&in_memory)];
+    drop((deleted, memory));
+    for library in &libraries {
+        let start =
+            library.function::<usize>("call_back") as u64 & !u64::from(cfg!(target_arch = "arm"));
+        assert_eq!(address_space().function_at(start).map(|function| function.start), Some(start));
+        assert_complete(&library.stack());
+        #[cfg(feature = "profile")]
+        assert!(
+            library
+                .stack()
+                .names(&mut unwind_profile::Symbolizer::new())
+                .contains(&"call_back".into())
+        );
+    }
+}
+
 fn a_library_may_be_deleted_or_overwritten() {
     for build_id in ["-Wl,--build-id", "-Wl,--build-id=none"] {
         let [first, other] = [1, 3].map(|variant| Fixture::build(variant, &[build_id]));
@@ -193,13 +264,7 @@ fn a_fiber_on_the_heap_is_walked() {
 }
 
 fn soak() {
-    let outcome = soak_workload::run(Some(&c_path(&Fixture::build(1, &[]).0)));
-    assert_ne!(outcome, Outcome::Failed);
-    // On a busy machine the sampler's thread can be slow to notice a library.
-    retry_unless(
-        outcome == Outcome::Passed,
-        "too many stacks ended in the library that comes and goes",
-    );
+    assert!(soak_workload::run(Some(&c_path(&Fixture::build(1, &[]).0))));
 }
 
 fn soak_library() -> Library {

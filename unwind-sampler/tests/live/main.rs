@@ -4,8 +4,13 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "these call C as its manual says")]
 
+mod allocator;
+mod assembly;
 #[path = "../../examples/support/codegen.rs"]
 mod codegen;
+mod cost;
+mod fork_handlers;
+mod forks;
 #[path = "../../examples/support/frame_sizes.rs"]
 mod frame_sizes;
 mod host;
@@ -14,6 +19,7 @@ mod jit;
 mod libraries;
 mod sampling;
 mod soak_workload;
+mod stacks;
 mod support;
 mod walks;
 
@@ -42,7 +48,10 @@ fn main() -> ExitCode {
     let groups = [
         walks::CASES,
         sampling::CASES,
+        stacks::CASES,
+        cost::CASES,
         host::CASES,
+        forks::CASES,
         jit::CASES,
         #[cfg(not(target_env = "musl"))]
         libraries::CASES,

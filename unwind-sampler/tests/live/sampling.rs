@@ -173,8 +173,7 @@ fn the_handler_is_frugal_from_the_first_sample_on() {
 
 fn stopping_under_fire_frees_everything() {
     let cycle = || {
-        let options =
-            Options::new().with_clock(Clock::Wall).with_frequency(bearable(2000)).with_buffer(64);
+        let options = Options::new().with_clock(Clock::Wall).with_frequency(2000).with_buffer(64);
         let sampler = Sampler::start(options).unwrap();
         thread::sleep(Duration::from_millis(2));
         drop(sampler);
@@ -211,6 +210,5 @@ fn a_recording_becomes_a_profile() {
 /// A static program loads no libraries.
 #[cfg(target_env = "musl")]
 fn soak() {
-    use crate::soak_workload::{Outcome, run};
-    assert_eq!(run(None), Outcome::Passed);
+    assert!(crate::soak_workload::run(None));
 }

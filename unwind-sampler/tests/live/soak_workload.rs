@@ -6,9 +6,13 @@ use std::hint::black_box;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{mem, panic, thread};
+use std::{mem, panic, ptr, thread};
 
-use unwind_sampler::{Clock, Options, Recording, Sampler, ThreadId, label};
+use unwind_core::Cause;
+use unwind_sampler::{Clock, Frame, Options, Recording, Sampler, Stack, ThreadId, label};
+
+use crate::assembly::{map_memory, on_fiber};
+use crate::fork_handlers;
 
 fn allocate(round: usize) {
     label!("allocate", text: &round.to_string());
@@ -33,6 +37,32 @@ fn load_and_unload(path: &CStr) {
         mem::transmute::<*mut c_void, extern "C" fn(c_int)>(spin)(2000);
         libc::dlclose(library);
     }
+}
+
+/// Runs on two new fibers in turn. The second has a frame pointer into the first, which is freed.
+fn switch_fibers(round: usize) {
+    const SIZE: usize = 256 << 10;
+    let free = |start| unsafe { libc::munmap(ptr::with_exposed_provenance_mut(start), SIZE) };
+    let [first, second] = [SIZE; 2].map(map_memory);
+    on_fiber(first + SIZE, 0, &mut || allocate(round));
+    free(first);
+    on_fiber(second + SIZE, first + SIZE - 256, &mut || allocate(round));
+    free(second);
+}
+
+fn fork_with_hostile_handlers(_: usize) {
+    fork_handlers::start_worker();
+    let mut status = 0;
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            let walked =
+                unwind_sampler::backtrace(&mut [Frame::default(); 64]).map(|(_, stop)| stop);
+            libc::_exit((!walked.is_ok_and(|stop| stop.is_complete())).into());
+        }
+        assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+    }
+    thread::sleep(Duration::from_millis(10));
 }
 
 /// Signals the thread that makes it, again and again.
@@ -81,10 +111,10 @@ pub(crate) fn finds_new_libraries() -> bool {
     !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr()) }.is_null()
 }
 
-fn start_and_exit(round: usize) {
+fn start_and_exit(round: usize, has_storm: bool) {
     let child = move || {
         // The parent ends the storm, so that it covers the thread's exit.
-        let storm = Storm::on_this_thread();
+        let storm = has_storm.then(Storm::on_this_thread);
         if round.is_multiple_of(2) {
             unwind_sampler::register_thread("threads");
         }
@@ -99,15 +129,25 @@ fn is_judged(thread: &str) -> bool {
     match thread {
         // ARM's exception runtime unwinds the saved return address in place, which destroys it.
         "panics" => !cfg!(target_arch = "arm"),
-        // qemu never reuses an address, so each load is a library that nobody has seen yet.
-        "libraries" => !is_emulated(),
+        "libraries" => finds_new_libraries(),
+        "fibers" => false,
         _ => true,
     }
+}
+
+fn is_cut_by_loading(stack: &Stack) -> bool {
+    let is_unnamed = |frame: &Frame| stack.mapping_at(frame.lookup_address()).is_none();
+    let cause = stack.stop().cause();
+    cause == Some(Cause::ModuleChanged)
+        || (cause != Some(Cause::OverBudget) && stack.frames().last().is_some_and(is_unnamed))
 }
 
 #[derive(Default)]
 struct Tally {
     lost: u64,
+    skipped: u64,
+    /// Stacks that end in a library because it came or went.
+    cut_by_loading: u64,
     /// By thread: all samples, and those that are incomplete.
     threads: BTreeMap<String, (u64, u64)>,
     /// By their oldest frames.
@@ -116,12 +156,17 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, recording: &Recording) {
-        self.lost += recording.losses().samples();
+        self.skipped += recording.losses().skipped();
+        self.lost += recording.losses().samples() - recording.losses().skipped();
         for sample in recording.samples() {
             let counts = self.threads.entry(sample.thread_name().into()).or_default();
             counts.0 += 1;
             if !sample.stack().stop().is_complete() {
                 counts.1 += 1;
+                if !is_judged(sample.thread_name()) {
+                    continue;
+                }
+                self.cut_by_loading += u64::from(is_cut_by_loading(sample.stack()));
                 let end: String = format!("{:?}", sample.stack()).split(", ").take(4).collect();
                 *self.failures.entry(format!("{}: {end}", sample.thread_name())).or_default() += 1;
             }
@@ -133,10 +178,16 @@ impl Tally {
         threads.fold((0, 0), |sum, (_, counts)| (sum.0 + counts.0, sum.1 + counts.1))
     }
 
-    fn print(&self, elapsed: Duration) {
-        let (total, incomplete) = self.sum(|_| true);
-        let share = 100.0 - 100.0 * incomplete as f64 / total as f64;
-        println!("  {total} samples in {elapsed:.1?}: {share:.4}% complete, {} lost", self.lost);
+    fn print(&self, clock: Clock, elapsed: Duration) {
+        let (total, (judged, incomplete)) = (self.sum(|_| true).0, self.sum(is_judged));
+        println!(
+            "  {clock:?}: {total} samples in {elapsed:.1?}, {} skipped, {} lost",
+            self.skipped, self.lost
+        );
+        println!(
+            "  {incomplete} of {judged} are incomplete, {} for a library's sake",
+            self.cut_by_loading
+        );
         println!("  all and incomplete, by thread: {:?}", self.threads);
         let mut failures: Vec<_> = self.failures.iter().collect();
         failures.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -144,55 +195,52 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outcome {
-    /// 99.9% of the stacks are complete.
-    Passed,
-    /// They would be, but for the thread that loads and unloads a library.
-    ShortInLibraries,
-    Failed,
+/// Soaks under a storm of signals, and then under the wall clock at 10 kHz. Each takes `SOAK_SAMPLES`
+/// samples, or else as many as 2 seconds give. It passes if 99.9% of the stacks are complete.
+pub(crate) fn run(fixture: Option<&CStr>) -> bool {
+    fork_handlers::install();
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if thread::current().name() != Some("panics") {
+            hook(info);
+        }
+    }));
+    [Clock::External, Clock::Wall].map(|clock| run_under(clock, fixture)) == [true; 2]
 }
 
-/// Takes `SOAK_SAMPLES` samples, or else as many as 3 seconds give.
-pub(crate) fn run(fixture: Option<&CStr>) -> Outcome {
+fn run_under(clock: Clock, fixture: Option<&CStr>) -> bool {
     let asked = std::env::var("SOAK_SAMPLES").ok().map(|count| count.parse::<u64>().unwrap());
-    let hook = panic::take_hook();
-    panic::set_hook(Box::new(|_| {}));
-    let options = Options::new().with_clock(Clock::External).with_buffer(4096);
-    let sampler = Sampler::start(options).unwrap();
-    let jobs: [(&str, &(dyn Fn(usize) + Sync)); 4] = [
+    let options = Options::new().with_clock(clock).with_frequency(10_000).with_buffer(4096);
+    let (sampler, has_storm) = (Sampler::start(options).unwrap(), clock == Clock::External);
+    let jobs: [(&str, &(dyn Fn(usize) + Sync)); 6] = [
         ("allocations", &allocate),
         ("panics", &|round| assert!(panic::catch_unwind(|| panic_at(round % 20)).is_err())),
         ("libraries", &|round| fixture.map_or_else(|| allocate(round), load_and_unload)),
-        ("threads", &start_and_exit),
+        ("threads", &|round| start_and_exit(round, has_storm)),
+        ("fibers", &switch_fibers),
+        ("forks", &fork_with_hostile_handlers),
     ];
     let (began, is_over, mut tally) = (Instant::now(), &AtomicBool::new(false), Tally::default());
     thread::scope(|scope| {
         for (name, job) in jobs {
             let work = move || {
-                let _storm = Storm::on_this_thread();
+                let _storm = has_storm.then(Storm::on_this_thread);
                 (0..).take_while(|_| !is_over.load(Relaxed)).for_each(job);
             };
             thread::Builder::new().name(name.into()).spawn_scoped(scope, work).unwrap();
         }
-        while tally.sum(|_| true).0 < asked.unwrap_or(2000) || began.elapsed().as_secs() < 3 {
+        while tally.sum(|_| true).0 < asked.unwrap_or(2000) || began.elapsed().as_secs() < 2 {
             thread::sleep(Duration::from_millis(50));
             tally.add(&sampler.take());
         }
         is_over.store(true, Relaxed);
-        tally.add(&sampler.stop());
     });
-    panic::set_hook(hook);
-    tally.print(began.elapsed());
+    tally.add(&sampler.stop());
+    tally.print(clock, began.elapsed());
 
     let (total, incomplete) = tally.sum(is_judged);
     let allowed = total as f64 / 1000.0;
-    // A short run has chance in it, and the moments before the library is first noticed.
+    // A short run has chance in it, and the first samples in code that takes long to analyse.
     let slack = if asked.is_some() { 0.0 } else { 10.0 + 4.0 * allowed.sqrt() };
-    let (_, elsewhere) = tally.sum(|thread| is_judged(thread) && thread != "libraries");
-    match [incomplete, elsewhere].map(|count| count as f64 <= allowed + slack) {
-        [true, _] => Outcome::Passed,
-        [false, true] => Outcome::ShortInLibraries,
-        [false, false] => Outcome::Failed,
-    }
+    incomplete as f64 <= allowed + slack && tally.cut_by_loading == 0
 }

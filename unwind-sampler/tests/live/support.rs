@@ -1,11 +1,9 @@
 //! What the cases share.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, panic, ptr, thread};
 
@@ -14,6 +12,7 @@ use unwind_process::{Mapping, Module};
 use unwind_sampler::stack_merge::MergedFrame;
 use unwind_sampler::{Clock, Frame, Options, Recording, Sampler, Stack, ThreadId};
 
+pub(crate) use crate::allocator::{allocator_calls, heap_bytes};
 pub(crate) use crate::soak_workload::{finds_new_libraries, is_emulated};
 
 /// Runs `case` in a child process, which fails if it panics.
@@ -73,49 +72,8 @@ pub(crate) fn target_setting(name: &str) -> Option<String> {
     std::env::vars().find(|(key, _)| is_it(key)).map(|(_, value)| value)
 }
 
-/// A handler that outlasts the wall clock's interval leaves its thread no time at all.
-pub(crate) fn bearable(frequency: u32) -> u32 {
-    if cfg!(debug_assertions) && is_emulated() { frequency / 10 } else { frequency }
-}
-
 pub(crate) fn is_slow() -> bool {
     cfg!(debug_assertions) || is_emulated()
-}
-
-thread_local! {
-    static ALLOCATOR_CALLS: Cell<usize> = const { Cell::new(0) };
-}
-
-static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
-
-pub(crate) fn heap_bytes() -> usize {
-    HEAP_BYTES.load(Relaxed)
-}
-
-struct Counting;
-
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATOR_CALLS.set(ALLOCATOR_CALLS.get() + 1);
-        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        ALLOCATOR_CALLS.set(ALLOCATOR_CALLS.get() + 1);
-        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-/// How often `work` allocates or frees on this thread.
-pub(crate) fn allocator_calls(work: impl FnOnce()) -> usize {
-    let before = ALLOCATOR_CALLS.get();
-    work();
-    ALLOCATOR_CALLS.get() - before
 }
 
 pub(crate) fn cpu_time() -> Duration {
@@ -149,6 +107,38 @@ pub(crate) fn descend(depth: usize, then: &mut dyn FnMut()) {
         descend(black_box(depth - 1), then)
     }
     black_box(());
+}
+
+pub(crate) fn on_main_and_other_threads(check: fn()) {
+    check();
+    thread::spawn(check).join().unwrap();
+    let registered = move || {
+        unwind_sampler::register_thread("registered");
+        check();
+    };
+    thread::spawn(registered).join().unwrap();
+}
+
+/// Samples with `sampler` until the budget for code analysis no longer cuts the stack short.
+pub(crate) fn settled_sample(sampler: &Sampler, mut take_sample: impl FnMut()) -> Stack {
+    loop {
+        take_sample();
+        let stack = sampler.take().samples().last().expect("a sample").stack().clone();
+        if stack.stop().cause() != Some(unwind_core::Cause::OverBudget) {
+            return stack;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) fn wall(frequency: u32) -> Sampler {
+    Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(frequency)).unwrap()
+}
+
+pub(crate) fn is_blocked(signal: c_int) -> bool {
+    unsafe { libc::sigismember(&mask(libc::SIG_BLOCK, 0), signal) == 1 }
 }
 
 pub(crate) fn external() -> Sampler {

@@ -1,6 +1,7 @@
 //! The layer for those who have their own sampler.
 
 use std::hint::black_box;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::{ptr, thread};
@@ -15,6 +16,7 @@ use crate::support::*;
 crate::cases![
     a_backtrace_begins_at_its_caller,
     a_full_buffer_is_the_cause_and_a_capture_grows,
+    a_callback_gets_the_frames_that_a_buffer_gets,
     a_small_stack_is_enough_to_start,
     a_backtrace_crosses_a_signal_frame,
     a_context_and_its_copy_give_the_same_frames,
@@ -23,16 +25,6 @@ crate::cases![
     nested_walks_end_when_the_pool_is_empty,
     a_walk_in_a_handler_takes_little_stack,
 ];
-
-fn on_main_and_other_threads(check: fn()) {
-    check();
-    thread::spawn(check).join().unwrap();
-    let registered = move || {
-        register_thread("registered");
-        check();
-    };
-    thread::spawn(registered).join().unwrap();
-}
 
 fn a_backtrace_begins_at_its_caller() {
     #[inline(never)]
@@ -66,6 +58,29 @@ fn a_full_buffer_is_the_cause_and_a_capture_grows() {
         label!("long", text: &text);
         assert_eq!(large.here(), Ok(Stop::Complete));
         assert!(has(&names(&large.to_stack()), &text));
+    });
+}
+
+fn a_callback_gets_the_frames_that_a_buffer_gets() {
+    fn check(context: *mut libc::c_void) {
+        let registers = unsafe { registers_from_context(context) };
+        let (mut buffer, mut visited) = ([Frame::default(); 256], Vec::with_capacity(256));
+        let mut keep = |room: usize, frame| {
+            if visited.len() == room {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(visited.push(frame))
+            }
+        };
+        let few = Walker::new().for_each_frame_here(|frame| keep(3, frame));
+        let all = Walker::new().for_each_frame_at(&registers, |frame| keep(256, frame));
+        assert_eq!((few, all), (Ok(Stop::Short(Cause::BufferFull)), Ok(Stop::Complete)));
+        assert!(has(&symbols(&visited[..1]), "5check"));
+        assert_eq!(&visited[3..], walk(&registers, &mut buffer).unwrap().0);
+    }
+    init();
+    on_main_and_other_threads(|| {
+        descend(100, &mut || in_handler(0, &mut black_box(check as fn(_))))
     });
 }
 

@@ -1,5 +1,13 @@
 //! The soak, as a library for the `live` test to load.
 
+#![allow(clippy::undocumented_unsafe_blocks, reason = "these call C as its manual says")]
+
+#[path = "../live/allocator.rs"]
+mod allocator;
+#[path = "../live/assembly.rs"]
+mod assembly;
+#[path = "../live/fork_handlers.rs"]
+mod fork_handlers;
 #[path = "../live/soak_workload.rs"]
 mod soak_workload;
 
@@ -13,7 +21,7 @@ use std::ffi::{CStr, c_char};
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn soak(fixture: *const c_char) -> bool {
     // SAFETY: the caller's promise.
-    soak_workload::run(Some(unsafe { CStr::from_ptr(fixture) })) == soak_workload::Outcome::Passed
+    soak_workload::run(Some(unsafe { CStr::from_ptr(fixture) }))
 }
 
 /// Leaves this library's handler installed.
