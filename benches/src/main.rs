@@ -13,7 +13,9 @@ mod recordings;
 mod suites;
 mod table;
 
-use suites::{frame_pointers, jit, labels, live, methods, recorded, signal, start_up, tool};
+use suites::{
+    frame_pointers, jit, labels, live, methods, recorded, signal, slowest_handler, start_up, tool,
+};
 
 fn main() {
     if start_up::serve_as_child() {
@@ -27,6 +29,7 @@ fn main() {
     live::run(&mut harness);
     frame_pointers::run(&mut harness);
     signal::run(&mut harness);
+    slowest_handler::run(&mut harness);
     labels::run(&mut harness);
     jit::run(&mut harness);
     start_up::run(&mut harness);

@@ -9,7 +9,7 @@ use unwind_core::{Arch, Arm, LoadBias, Register, Registers, X86_64};
 use unwind_perf::{Options, Recording};
 use unwind_process::{AddressSpace, Module};
 
-const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads");
+pub(crate) const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads");
 pub(crate) const ARM_TOOLS: [&str; 3] =
     ["arm-linux-gnueabihf-g++", "arm-linux-gnueabihf-objcopy", "qemu-arm"];
 
@@ -126,9 +126,17 @@ pub(crate) fn missing_tool(tools: &[&str]) -> Option<String> {
     tools.iter().find(|tool| !is_there(tool)).map(|tool| format!("needs {tool}"))
 }
 
-pub(crate) fn run(command: &mut Command) {
+fn run(command: &mut Command) {
     let status = command.current_dir(WORKLOADS).status();
     assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?}: {status:?}");
+}
+
+/// Builds a part of this workspace, and gives the folder of release builds.
+pub(crate) fn build_release(what: &[&str]) -> PathBuf {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let options = ["build", "--quiet", "--release", "--target-dir"];
+    run(Command::new(env!("CARGO")).args(options).arg(target).args(what));
+    target.join("release")
 }
 
 /// A file under `target/tmp`, which `make` writes unless an earlier run has.

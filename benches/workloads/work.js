@@ -1,4 +1,4 @@
-// JavaScript that calls built-ins, which call JavaScript, for three seconds.
+// JavaScript that calls built-ins, which call JavaScript, for three seconds or as many as given.
 function mix(x) {
   let sum = 0;
   for (let i = 0; i < 20; i++) sum += Math.imul(x, i) ^ i;
@@ -12,4 +12,4 @@ function round() {
   return JSON.parse(JSON.stringify(numbers), revive).length;
 }
 
-while (process.cpuUsage().user < 3e6) round();
+while (process.cpuUsage().user < (process.argv[2] ?? 3) * 1e6) round();

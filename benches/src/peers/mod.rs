@@ -11,7 +11,7 @@ use unwind_core::X86_64;
 
 pub(crate) use self::bare_loop::BareLoop;
 pub(crate) use self::interface::{Library, Replayer, Tracer};
-pub(crate) use self::ours::{Ours, OursLive};
+pub(crate) use self::ours::{Ours, OursByCallback, OursLive};
 
 /// Opens the libraries, and does whatever else comes before a first stack.
 pub(crate) type NewReplayer = fn(&[Library]) -> Box<dyn Replayer<X86_64>>;

@@ -1,7 +1,10 @@
 //! This toolkit, with its default settings.
 
+use std::ops::ControlFlow;
+
 use unwind_core::{Arch, Frame, LoadBias, Method, StackSlice, Walk, X86_64};
 use unwind_process::{AddressSpace, Module, Workspace};
+use unwind_sampler::Walker;
 
 use super::interface::{Library, MAX_FRAMES, Replayer, Tracer};
 use crate::recordings::Sample;
@@ -72,5 +75,34 @@ impl Tracer for OursLive {
 
     fn address(&self, index: usize) -> u64 {
         self.0[index].address()
+    }
+}
+
+/// Keeps only addresses, as a profiler that has its own buffer would.
+pub(crate) struct OursByCallback(Vec<u64>);
+
+impl OursByCallback {
+    pub(crate) fn new() -> Self {
+        Self(vec![0; MAX_FRAMES])
+    }
+}
+
+impl Tracer for OursByCallback {
+    #[inline(never)]
+    fn trace(&mut self, depth: usize) -> usize {
+        let mut free = self.0[..depth].iter_mut();
+        let keep = |frame: Frame| match free.next() {
+            Some(place) => {
+                *place = frame.address();
+                ControlFlow::Continue(())
+            }
+            None => ControlFlow::Break(()),
+        };
+        Walker::new().for_each_frame_here(keep).unwrap();
+        depth - free.len()
+    }
+
+    fn address(&self, index: usize) -> u64 {
+        self.0[index]
     }
 }

@@ -9,7 +9,7 @@ use super::hot_stack::on_hot_stack;
 use crate::allocator::with_hook;
 use crate::clock::Stopwatch;
 use crate::harness::Harness;
-use crate::peers::{OursLive, TRACERS, Tracer};
+use crate::peers::{OursByCallback, OursLive, TRACERS, Tracer};
 
 pub(super) const DEPTHS: [usize; 3] = [8, 64, 256];
 
@@ -39,6 +39,18 @@ pub(crate) fn run(harness: &mut Harness) {
                 }
             }
         }
+    }
+    callback_beside_buffer(harness, &mut ours);
+}
+
+fn callback_beside_buffer(harness: &mut Harness, by_buffer: &mut OursLive) {
+    const WORK: &str = "live, hot stack, 64 frames, by callback";
+    let mut by_callback = OursByCallback::new();
+    let sides: [&mut dyn Tracer; 2] = [&mut by_callback, by_buffer];
+    let pass = |side: usize| time(sides[side], hot_stack, 64, 200);
+    if let Some([ours, theirs]) = harness.compare(WORK, ["callback", "buffer"], pass) {
+        let note = compare([&mut by_callback, by_buffer], hot_stack, 64);
+        harness.table.row(WORK, ours).beside("our buffer", theirs).note(note);
     }
 }
 

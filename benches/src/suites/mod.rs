@@ -9,5 +9,6 @@ pub(crate) mod methods;
 pub(crate) mod recorded;
 mod replay;
 pub(crate) mod signal;
+pub(crate) mod slowest_handler;
 pub(crate) mod start_up;
 pub(crate) mod tool;

@@ -2,18 +2,18 @@
 
 use std::cell::{Cell, LazyCell};
 use std::mem;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::harness::Harness;
-use crate::recordings::{self, CPYTHON, missing_tool};
+use crate::recordings::{CPYTHON, build_release, missing_tool};
 
 pub(crate) fn run(harness: &mut Harness) {
     if let Some(reason) = missing_tool(&CPYTHON.tools()) {
         return harness.table.skip("the whole tool", &reason);
     }
-    let unwind = LazyCell::new(build_unwind);
+    let unwind = LazyCell::new(|| build_release(&["--package", "unwind-cli"]).join("unwind"));
     let works = [("tool, script --no-inline", &["--no-inline"][..]), ("tool, script", &[])];
     for (work, options) in works {
         let peak = Cell::new(0);
@@ -36,13 +36,6 @@ fn command(program: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(program);
     command.args(arguments).stdout(Stdio::null()).stderr(Stdio::null());
     command
-}
-
-fn build_unwind() -> PathBuf {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let options = ["build", "--quiet", "--release", "--package", "unwind-cli", "--target-dir"];
-    recordings::run(Command::new(env!("CARGO")).args(options).arg(target));
-    target.join("release/unwind")
 }
 
 /// Gives the wall time in nanoseconds, and sets `peak` to the most KiB that were resident.
