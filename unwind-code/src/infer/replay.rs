@@ -117,7 +117,7 @@ impl<A: Arch> Replay<'_, '_, A> {
             let found = prologue_search::last_opening(self.reader, self.isa, start..end, budget);
             let scanned = (end - found.unwrap_or(start).min(end)) / SCANNED_BYTES_PER_INSTRUCTION;
             let is_covered =
-                self.step.spend(scanned as u32 + CANDIDATE_WEIGHT * (before - *budget));
+                self.step.try_spend(scanned as u32 + CANDIDATE_WEIGHT * (before - *budget));
             if found.is_some() || !is_covered {
                 return found;
             }

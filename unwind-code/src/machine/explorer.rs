@@ -136,7 +136,7 @@ impl Explorer {
                 self.is_running = false;
                 return Some(Event::Goal);
             }
-            self.budget = self.budget.checked_sub(1).filter(|_| step.spend(1))?;
+            self.budget = self.budget.checked_sub(1).filter(|_| step.try_spend(1))?;
             let at = self.path.at;
             if !reader.decode_into(at.isa, at.address, &mut instruction) {
                 (self.is_running, self.met_junk) = (false, true);
@@ -146,7 +146,7 @@ impl Explorer {
             if let Some(event) = self.run::<A>(reader, step.code(), &instruction) {
                 self.is_running = false;
                 return step
-                    .spend(if event == Event::Call { CALL_COST } else { 0 })
+                    .try_spend(if event == Event::Call { CALL_COST } else { 0 })
                     .then_some(event);
             }
         }

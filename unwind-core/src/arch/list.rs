@@ -4,7 +4,7 @@
 macro_rules! architectures {
     ($d:tt $($name:ident),* $(,)?) => {
         /// An architecture as a value, for choosing the type parameter at run time with
-        /// [`for_architecture!`].
+        /// [`for_architecture!`](crate::for_architecture).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Architecture {

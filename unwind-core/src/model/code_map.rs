@@ -54,15 +54,17 @@ impl<'a> Code<'a> {
         self.with_bytes_at(self.start, bytes)
     }
 
-    /// This code, with the bytes that lie at `address`, which is within it.
+    /// This code, with the bytes that lie at `address` in place of any earlier ones. Those that lie
+    /// outside the code are left out.
     ///
     /// This is for code that has to be copied to be read. A few KiB around a frame's address are
     /// enough for most analyses.
     #[inline]
     #[must_use]
     pub fn with_bytes_at(mut self, address: u64, bytes: &'a [u8]) -> Self {
-        let length = usize::try_from(self.end.saturating_sub(address)).unwrap_or(usize::MAX);
-        (self.bytes_start, self.bytes) = (address, bytes.get(..length).unwrap_or(bytes));
+        let index_of = |edge: u64| edge.saturating_sub(address).min(bytes.len() as u64) as usize;
+        self.bytes_start = address.max(self.start);
+        self.bytes = bytes.get(index_of(self.start)..index_of(self.end)).unwrap_or_default();
         self
     }
 
@@ -92,7 +94,7 @@ impl<'a> Code<'a> {
         self.start..self.end
     }
 
-    /// All the known bytes, after the address of the first.
+    /// The address of the first known byte, and all the known bytes.
     #[inline]
     pub const fn known_bytes(&self) -> (u64, &'a [u8]) {
         (self.bytes_start, self.bytes)

@@ -122,11 +122,13 @@ impl<'a> WalkOptions<'a> {
         self
     }
 
-    /// Limits how many instructions code analysis may follow in the whole walk. By default only
-    /// each single frame has a limit.
+    /// Limits how many instructions code analysis may follow in the whole walk. Its other work, such
+    /// as a search for a prologue, is charged as the instructions that take about as long.
     ///
-    /// The walk ends with [`Cause::OverBudget`] at the frame for which the budget runs out. The rules
-    /// of the frames before it are cached, so the next walk of that stack spends nothing on them.
+    /// With 0 no code is analysed. The default is `u32::MAX`, which means no limit.
+    ///
+    /// The walk ends with [`Cause::OverBudget`] at the frame for which the budget runs out. The next
+    /// walk of that stack spends nothing on the frames before it whose rules could be cached.
     #[must_use]
     pub const fn with_analysis_budget(mut self, instructions: u32) -> Self {
         self.analysis_budget = instructions;

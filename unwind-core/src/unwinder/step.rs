@@ -171,10 +171,10 @@ impl<'a, A: Arch> Step<'a, A> {
         }
     }
 
-    /// Whether a register or the stack has been read for this frame, so that what was found may not
-    /// hold in another sample.
+    /// Whether what is found for this frame may not hold in another sample. That is so once a
+    /// register or the stack has been read, or an earlier answer has failed.
     #[inline]
-    pub fn has_read_sample(&self) -> bool {
+    pub fn depends_on_sample(&self) -> bool {
         self.read_sample.get()
     }
 
@@ -183,7 +183,8 @@ impl<'a, A: Arch> Step<'a, A> {
     ///
     /// If it does not, return as soon as you can. The walk ends, whatever you answer.
     #[inline]
-    pub fn spend(&self, instructions: u32) -> bool {
+    #[must_use]
+    pub fn try_spend(&self, instructions: u32) -> bool {
         self.context.spent.update(|spent| spent.saturating_add(instructions));
         !self.context.is_over_budget()
     }

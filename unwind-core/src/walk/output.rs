@@ -31,7 +31,8 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
     ///
     /// This walks as [`fill`](Self::fill) does, so it suits a handler that stores frames in a form
     /// of its own. `visit` breaks if it has no room for the frame that it was given, and the stop
-    /// is then [`Cause::BufferFull`].
+    /// is then [`Cause::BufferFull`]. The walk runs some frames ahead of `visit`, so an observer may
+    /// hear of frames that `visit` never gets.
     ///
     /// ```
     /// use core::ops::ControlFlow;

@@ -6,7 +6,7 @@ const WORDS: [u64; 4] = [0x2001, 0x3001, 0x4001, ROOT];
 
 /// Each frame costs ten instructions, and is answered whether or not the budget covers them.
 fn costly(step: &mut Step<'_, X86_64>) -> Answer {
-    step.spend(10);
+    let _ = step.try_spend(10);
     pop(Method::Custom)
 }
 
@@ -28,7 +28,8 @@ static CODE_MAP: std::sync::LazyLock<CodeSlices<'static>> =
 
 #[test]
 fn there_is_no_budget_by_default() {
-    let lavish = script(|step| if step.spend(u32::MAX) { costly(step) } else { Answer::NotMine });
+    let lavish =
+        script(|step| if step.try_spend(u32::MAX) { costly(step) } else { Answer::NotMine });
     for options in [WalkOptions::new(), WalkOptions::default()] {
         assert_eq!(walk_with(&lavish, options, &mut Workspace::new()), (5, Stop::Complete));
     }

@@ -51,7 +51,8 @@ fn by_instructions<A: Arch>(step: &Step<'_, A>, code: &Code<'_>) -> Option<u64> 
 /// How far above SP the `ucontext_t` lies, if the stack holds one. This is for the architectures
 /// on which the kernel brings the trampoline, in a page that no file holds.
 fn by_stack<A: Arch>(step: &Step<'_, A>) -> Option<u64> {
-    let (offsets, has_marks): (&[u64], fn(&Step<'_, A>, u64) -> bool) = match A::ID {
+    type HasMarks<A> = fn(&Step<'_, A>, u64) -> bool;
+    let (offsets, has_marks): (&[u64], HasMarks<A>) = match A::ID {
         Architecture::Aarch64 => (&[SIGINFO_BYTES], has_aarch64_marks),
         Architecture::Arm => (&[0, SIGINFO_BYTES], has_arm_marks),
         _ => return None,
