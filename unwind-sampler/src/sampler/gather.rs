@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use unwind_core::Cause;
 
@@ -25,6 +25,8 @@ pub(super) struct Gatherer {
     pub(super) threads: HashSet<u32>,
     /// A walk has ended at something that may be new code.
     pub(super) has_met_unknown_code: bool,
+    /// When a survey last failed to give a module for a sample's library.
+    last_vain_survey: Option<Instant>,
 }
 
 impl Gatherer {
@@ -35,12 +37,14 @@ impl Gatherer {
             (self.stacks, self.names, self.began) = (HashSet::new(), HashSet::new(), began);
         }
         session.gatherers.fetch_add(1, SeqCst);
-        let (mut samples, mut may_survey) = (Vec::new(), true);
+        let mut samples = Vec::new();
+        let mut may_survey = self.last_vain_survey.is_none_or(|then| then.elapsed().as_secs() >= 1);
         session.queue.drain(|raw| {
             // Frames in a library that has only just been loaded get their names from a survey.
             if may_survey && raw.capture.has_unsurveyed_library() {
                 tracker::refresh();
                 may_survey = false;
+                self.last_vain_survey = raw.capture.has_unsurveyed_library().then(Instant::now);
             }
             samples.push(self.finish(raw));
             raw.capture.world = None;

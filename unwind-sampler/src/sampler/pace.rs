@@ -25,6 +25,11 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
+    /// For a thread that has already spent this much time unsampled.
+    pub(crate) fn after(missed: u64) -> Self {
+        Self { debt: 0.into(), unweighed: missed.into() }
+    }
+
     /// Notes that time has passed. Gives the weight of a sample now, unless that must be skipped.
     pub(crate) fn admit(&self, elapsed: u64) -> Option<u64> {
         self.unweighed.fetch_add(elapsed, Relaxed);

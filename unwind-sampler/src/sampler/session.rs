@@ -80,7 +80,8 @@ impl Session {
     pub(crate) fn record(&self, start: &Start<'_>, lease: &mut Lease, time: u64, weight: u64) {
         let waiting = self.queue.push(|sample| {
             sample.capture.take(start, lease);
-            sample.kernel_name = (!start.notes.is_registered).then(thread::kernel_name);
+            sample.kernel_name =
+                (!start.has_registered_name(lease.world())).then(thread::kernel_name);
             (sample.thread, sample.time, sample.weight) = (start.thread, time, weight);
         });
         if waiting.is_none() {

@@ -65,7 +65,7 @@ impl Unwinder<Native> for Question<'_> {
 
     fn step(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
         let answer = step.suppose(self.registers, None, self.unwinder, &mut scratch.default_chain);
-        let _ = self.answer.set((!step.has_read_sample()).then_some(answer));
+        let _ = self.answer.set((!step.depends_on_sample()).then_some(answer));
         Answer::NotMine
     }
 }

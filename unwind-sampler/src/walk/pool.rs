@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
+use stack_bounds::StackBounds;
 use unwind_core::{ResumePoint, Workspace};
 
 use super::chain::ChainScratch;
@@ -97,8 +98,9 @@ pub(super) fn set_up() {
     let count = warm + SPARE_SLOTS + cpus;
     let mut slots = Vec::with_capacity(count);
     let mut make_slots = || slots.extend((0..count).map(|index| Slot::new(index < warm)));
-    // Workspaces pass through the stack on their way to the heap, and the caller's may be small.
-    match &SpareStack::new() {
+    // Workspaces pass through the stack on their way to the heap. The caller's is left only if it is
+    // too small, since a garbage collector that stops the thread expects to find it there.
+    match &(!has_room_to_make_slots()).then(SpareStack::new).flatten() {
         // SAFETY: the stack is new, and only running out of memory could end the work, by an abort.
         Some(stack) => unsafe { arch::on_stack(stack.top().as_ptr(), &mut make_slots) },
         None => make_slots(),
@@ -108,6 +110,12 @@ pub(super) fn set_up() {
         // SAFETY: another thread was quicker, so nobody else has seen this box.
         drop(unsafe { Box::from_raw(new) });
     }
+}
+
+fn has_room_to_make_slots() -> bool {
+    const NEEDED: usize = if cfg!(debug_assertions) { 1 << 20 } else { 256 << 10 };
+    let sp = arch::stack_pointer();
+    StackBounds::current().is_ok_and(|stack| stack.contains(sp) && sp - stack.bottom() >= NEEDED)
 }
 
 /// Whether a walk is under way in this world.

@@ -30,7 +30,7 @@ pub(crate) struct Start<'a> {
     skip: usize,
     budget: u32,
     pub(crate) thread: Identity,
-    pub(crate) notes: ThreadNotes,
+    notes: ThreadNotes,
     pub(super) labels: Option<LabelReader>,
 }
 
@@ -66,6 +66,15 @@ impl<'a> Start<'a> {
     #[inline]
     pub(super) fn in_this_function(registers: &'a Registers<Native>, budget: u32) -> Self {
         Self { skip: 1, ..Self::trusted(registers, budget) }
+    }
+
+    /// Whether the name that `world` has under the thread's descriptor is this thread's.
+    #[inline]
+    pub(crate) fn has_registered_name(&self, world: &World) -> bool {
+        // Without notes the id must do, which is enough for a name though not for a stack's bounds.
+        let has_same_id =
+            || world.registration(self.thread).is_some_and(|r| r.tid == self.thread.tid);
+        self.notes.is_registered || (!ThreadNotes::are_kept() && has_same_id())
     }
 
     #[inline]

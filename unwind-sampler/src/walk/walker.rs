@@ -78,7 +78,8 @@ pub struct Walker {
 }
 
 impl Walker {
-    /// The budget that a [`Sampler`](crate::Sampler) gives each sample. It is about 100 µs' worth.
+    /// The budget that a [`Sampler`](crate::Sampler) gives each sample. It is meant to take about
+    /// 100 µs on a server's processor, so a later version may change it.
     pub const SAMPLER_BUDGET: u32 = 2500;
 
     /// A walker with no budget.
@@ -90,7 +91,7 @@ impl Walker {
     ///
     /// A walk that needs more ends with [`Cause::OverBudget`](unwind_core::Cause::OverBudget). The
     /// next call of [`init`](crate::init), or a running sampler, finishes that analysis for later
-    /// walks. So call `init` now and then, or when you see that cause.
+    /// walks, unless its answer depends on the sample. So call `init` now and then.
     #[must_use]
     pub const fn with_analysis_budget(self, instructions: u32) -> Self {
         Self { budget: instructions }
@@ -112,10 +113,12 @@ impl Walker {
         fill(&Start::claimed(registers, self.budget), buffer)
     }
 
-    /// Calls `visit` with each frame that [`backtrace`] would give. If it breaks, the stop is
+    /// Calls `visit` with each frame that [`backtrace`] would give. It breaks if it has no room for
+    /// the frame that it was given, and the stop is then
     /// [`Cause::BufferFull`](unwind_core::Cause::BufferFull).
     ///
-    /// `visit` may run on another stack and with all signals blocked, and a panic in it may abort.
+    /// `visit` must return, since the walk holds a workspace. It may run on another stack and with
+    /// all signals blocked, and a panic in it may abort.
     #[inline(never)]
     pub fn for_each_frame_here(
         self,

@@ -40,7 +40,7 @@ pub(crate) struct Registration {
 }
 
 impl World {
-    /// Only for a thread whose notes say that it is registered.
+    /// It may be that of an earlier thread, unless this one's notes say that it is registered.
     #[inline]
     pub(crate) fn registration(&self, thread: Identity) -> Option<&Registration> {
         self.threads.get(thread.descriptor as u64).map(Arc::as_ref)

@@ -19,6 +19,10 @@ crate::cases![
     a_late_signal_is_harmless,
     the_hosts_handler_works_during_and_after,
     a_host_that_passes_signals_back_does_not_loop,
+    a_handler_below_ours_and_one_above_both_keep_working,
+    the_hosts_handler_may_end_its_thread,
+    a_sleeping_thread_is_not_woken_for_a_busy_one,
+    a_host_may_have_used_many_keys,
     a_pending_signal_does_not_survive_exec,
     a_blocking_read_is_restarted,
     a_sample_nests_in_the_hosts_handler,
@@ -90,6 +94,64 @@ fn a_host_that_passes_signals_back_does_not_loop() {
     let sampler = external();
     raise(libc::SIGPROF);
     assert_eq!(sampler.stop().samples().len(), 1);
+}
+
+fn a_handler_below_ours_and_one_above_both_keep_working() {
+    static OURS: AtomicUsize = AtomicUsize::new(0);
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn below(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+        CALLS.fetch_add(1, SeqCst);
+    }
+    extern "C" fn above(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+        CALLS.fetch_add(10, SeqCst);
+        unsafe { mem::transmute::<usize, Handler>(OURS.load(SeqCst))(signal, info, context) };
+    }
+    let calls = || (raise(libc::SIGPROF), CALLS.swap(0, SeqCst)).1;
+    set_handler(libc::SIGPROF, below, 0);
+    let first = external();
+    OURS.store(unsafe { libc::signal(libc::SIGPROF, libc::SIG_IGN) }, SeqCst);
+    set_handler(libc::SIGPROF, above, 0);
+    assert_eq!((calls(), first.stop().samples().len(), calls()), (11, 1, 11));
+    let second = external();
+    assert_eq!((calls(), second.stop().samples().len(), calls()), (11, 1, 11));
+}
+
+fn the_hosts_handler_may_end_its_thread() {
+    unsafe {
+        // The C library's own functions stand in for the host's: the handler gets a signal's number
+        // as the thread's result, and the thread starts by sending itself that signal.
+        libc::signal(libc::SIGPROF, libc::pthread_exit as *const () as usize);
+        let (sampler, mut thread, mut result) = (external(), mem::zeroed(), ptr::null_mut());
+        let start = mem::transmute::<*const (), extern "C" fn(_) -> _>(libc::raise as _);
+        let signal = ptr::without_provenance_mut(libc::SIGPROF as usize);
+        assert_eq!(libc::pthread_create(&mut thread, ptr::null(), start, signal), 0);
+        libc::pthread_join(thread, &mut result);
+        assert_eq!((result.addr() as c_int, sampler.stop().samples().len()), (libc::SIGPROF, 1));
+    }
+}
+
+fn a_sleeping_thread_is_not_woken_for_a_busy_one() {
+    let sampler = Sampler::start(Options::new()).unwrap();
+    let (busy, mut interruptions) = (thread::spawn(|| burn(400)), 0);
+    while !busy.is_finished() {
+        interruptions += usize::from(unsafe { libc::poll(ptr::null_mut(), 0, 50) } < 0);
+    }
+    // The thread's own timer can fire as it goes to sleep.
+    assert!(interruptions <= 2 && !sampler.stop().samples().is_empty(), "{interruptions}");
+}
+
+/// glibc keeps the values of all but the first 32 keys on the heap, where a handler must not look.
+fn a_host_may_have_used_many_keys() {
+    (0..40).for_each(|_| assert_eq!(unsafe { libc::pthread_key_create(&mut 0, None) }, 0));
+    let sampler = external();
+    let sample = |name: Option<&'static str>| {
+        let work = move || (name.map(register_thread), raise(libc::SIGPROF));
+        thread::Builder::new().name("plain".into()).spawn(work).unwrap().join().unwrap();
+        let recording = sampler.take();
+        assert_complete(recording.samples()[0].stack());
+        recording.samples()[0].thread_name().to_owned()
+    };
+    assert_eq!([Some("registered"), None].map(sample), ["registered", "plain"]);
 }
 
 /// `setgid` signals every thread, on its alternate stack, with a signal that `sigfillset` omits.
@@ -177,6 +239,11 @@ fn the_process_ends_with_the_hosts_last_thread() {
     extern "C" fn at_exit() {
         let has_samples = !SAMPLER.lock().unwrap().take().unwrap().stop().samples().is_empty();
         unsafe { libc::_exit(if has_samples && !is_blocked(libc::SIGTERM) { 0 } else { 2 }) };
+    }
+    // In musl 1.2.3, other threads hang at their exit if a forked child's main thread has gone first.
+    if cfg!(target_env = "musl") && !std::env::args().any(|argument| argument == "--no-fork") {
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        panic!("{}", again.args(["--no-fork", "ends_with_the_hosts_last_thread"]).exec());
     }
     *SAMPLER.lock().unwrap() = Some(Sampler::start(Options::new()).unwrap());
     thread::spawn(|| burn(100));

@@ -163,7 +163,10 @@ fn a_new_library_is_walked_with_no_call_from_the_user() {
             frames.clear();
             let calls = allocator_calls(|| {
                 Walker::new()
-                    .for_each_frame_here(|frame| ControlFlow::Continue(frames.push(frame)))
+                    .for_each_frame_here(|frame| {
+                        frames.push(frame);
+                        ControlFlow::Continue(())
+                    })
                     .unwrap();
                 capture.here().unwrap();
             });

@@ -1,6 +1,7 @@
 //! Tests on this process's live stacks. Each case runs on the main thread of a process of its own.
 //!
-//! Arguments that are not flags select the cases whose names hold them.
+//! Arguments that are not flags select the cases whose names hold them. `--no-fork` runs them
+//! in this very process.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "these call C as its manual says")]
 
@@ -62,6 +63,10 @@ fn main() -> ExitCode {
     let cases: Vec<_> = groups.concat().into_iter().filter(is_selected).collect();
     if has("--list") {
         cases.iter().for_each(|(name, _)| println!("{name}: test"));
+        return ExitCode::SUCCESS;
+    }
+    if has("--no-fork") {
+        cases.iter().for_each(|(_, case)| case());
         return ExitCode::SUCCESS;
     }
     let failed = cases.iter().filter(|case| !passes(case)).count();

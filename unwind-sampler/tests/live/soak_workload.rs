@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, c_int, c_long, c_void};
 use std::hint::black_box;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, panic, ptr, thread};
 
@@ -13,6 +12,8 @@ use unwind_sampler::{Clock, Frame, Options, Recording, Sampler, Stack, ThreadId,
 
 use crate::assembly::{map_memory, on_fiber};
 use crate::fork_handlers;
+
+const FIBER_BYTES: usize = 256 << 10;
 
 fn allocate(round: usize) {
     label!("allocate", text: &round.to_string());
@@ -41,12 +42,12 @@ fn load_and_unload(path: &CStr) {
 
 /// Runs on two new fibers in turn. The second has a frame pointer into the first, which is freed.
 fn switch_fibers(round: usize) {
-    const SIZE: usize = 256 << 10;
-    let free = |start| unsafe { libc::munmap(ptr::with_exposed_provenance_mut(start), SIZE) };
-    let [first, second] = [SIZE; 2].map(map_memory);
-    on_fiber(first + SIZE, 0, &mut || allocate(round));
+    let free =
+        |start| unsafe { libc::munmap(ptr::with_exposed_provenance_mut(start), FIBER_BYTES) };
+    let [first, second] = [FIBER_BYTES; 2].map(map_memory);
+    on_fiber(first + FIBER_BYTES, 0, &mut || allocate(round));
     free(first);
-    on_fiber(second + SIZE, first + SIZE - 256, &mut || allocate(round));
+    on_fiber(second + FIBER_BYTES, first + FIBER_BYTES - 256, &mut || allocate(round));
     free(second);
 }
 
@@ -68,14 +69,27 @@ fn fork_with_hostile_handlers(_: usize) {
 /// Signals the thread that makes it, again and again.
 struct Storm(c_long);
 
+static STORM_NANOSECONDS: AtomicU32 = AtomicU32::new(0);
+
 impl Storm {
+    /// The sampler does not pace signals that it has not asked for. So they come six times as far
+    /// apart as the costliest kind takes in this build, which is one on a fiber.
+    fn set_pace() {
+        let (top, mut times) = (map_memory(FIBER_BYTES) + FIBER_BYTES, [Duration::ZERO; 15]);
+        on_fiber(top, top + 4096, &mut || {
+            for time in &mut times {
+                let began = Instant::now();
+                unsafe { libc::raise(libc::SIGPROF) };
+                *time = began.elapsed();
+            }
+        });
+        times.sort_unstable();
+        STORM_NANOSECONDS.store((times[7] * 6).subsec_nanos().max(80_000), Relaxed);
+    }
+
     fn on_this_thread() -> Self {
-        let microseconds = match (cfg!(debug_assertions), is_emulated()) {
-            (true, true) => 6000,
-            (false, false) => 80,
-            _ => 700,
-        };
-        let times: [c_long; 4] = [0, microseconds * 1000, 0, microseconds * 100];
+        let interval = STORM_NANOSECONDS.load(Relaxed) as c_long;
+        let times: [c_long; 4] = [0, interval, 0, interval / 10];
         // SAFETY: every pointer is valid, with the kernel's layout, and the signal has a handler.
         unsafe {
             let (mut event, mut id): (libc::sigevent, c_int) = (mem::zeroed(), 0);
@@ -94,15 +108,6 @@ impl Drop for Storm {
         // SAFETY: the timer is ours.
         unsafe { libc::syscall(libc::SYS_timer_delete, self.0) };
     }
-}
-
-pub(crate) fn is_emulated() -> bool {
-    static ANSWER: OnceLock<bool> = OnceLock::new();
-    let prefix = || format!("CARGO_TARGET_{}", std::env::consts::ARCH.to_uppercase());
-    let is_runner = |key: &str| key.starts_with(&prefix()) && key.ends_with("_RUNNER");
-    *ANSWER.get_or_init(|| {
-        std::env::vars().any(|(key, value)| is_runner(&key) && value.contains("qemu"))
-    })
 }
 
 /// Whether the C library lets walks find a library by themselves.
@@ -212,6 +217,10 @@ fn run_under(clock: Clock, fixture: Option<&CStr>) -> bool {
     let asked = std::env::var("SOAK_SAMPLES").ok().map(|count| count.parse::<u64>().unwrap());
     let options = Options::new().with_clock(clock).with_frequency(10_000).with_buffer(4096);
     let (sampler, has_storm) = (Sampler::start(options).unwrap(), clock == Clock::External);
+    if has_storm {
+        Storm::set_pace();
+        sampler.take();
+    }
     let jobs: [(&str, &(dyn Fn(usize) + Sync)); 6] = [
         ("allocations", &allocate),
         ("panics", &|round| assert!(panic::catch_unwind(|| panic_at(round % 20)).is_err())),

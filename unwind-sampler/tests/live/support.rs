@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::hint::black_box;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{mem, panic, ptr, thread};
 
@@ -13,7 +14,7 @@ use unwind_sampler::stack_merge::MergedFrame;
 use unwind_sampler::{Clock, Frame, Options, Recording, Sampler, Stack, ThreadId};
 
 pub(crate) use crate::allocator::{allocator_calls, heap_bytes};
-pub(crate) use crate::soak_workload::{finds_new_libraries, is_emulated};
+pub(crate) use crate::soak_workload::finds_new_libraries;
 
 /// Runs `case` in a child process, which fails if it panics.
 pub(crate) fn fork(case: impl FnOnce()) -> libc::pid_t {
@@ -70,6 +71,11 @@ pub(crate) fn target_setting(name: &str) -> Option<String> {
     let architecture = format!("CARGO_TARGET_{}", std::env::consts::ARCH.to_uppercase());
     let is_it = |key: &str| key.starts_with(&architecture) && key.ends_with(name);
     std::env::vars().find(|(key, _)| is_it(key)).map(|(_, value)| value)
+}
+
+pub(crate) fn is_emulated() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| target_setting("_RUNNER").is_some_and(|runner| runner.contains("qemu")))
 }
 
 pub(crate) fn is_slow() -> bool {

@@ -69,7 +69,8 @@ fn a_callback_gets_the_frames_that_a_buffer_gets() {
             if visited.len() == room {
                 ControlFlow::Break(())
             } else {
-                ControlFlow::Continue(visited.push(frame))
+                visited.push(frame);
+                ControlFlow::Continue(())
             }
         };
         let few = Walker::new().for_each_frame_here(|frame| keep(3, frame));

@@ -47,7 +47,7 @@ pub(crate) fn set_up() {
 pub(crate) fn anchor_above(sp: usize, thread: Identity) -> Option<usize> {
     let distance = |anchor: usize| anchor.wrapping_sub(sp);
     let nearest = distance(thread.descriptor).min(distance(MAIN_ANCHOR.load(Relaxed)));
-    (nearest <= MAX_DEPTH).then(|| sp.wrapping_add(nearest))
+    sp.checked_add(nearest).filter(|_| nearest <= MAX_DEPTH)
 }
 
 /// What may be read directly, given a stack pointer that the thread really has. It may be nothing.
@@ -87,7 +87,7 @@ pub(crate) struct StackLearner {
 impl StackLearner {
     /// `None` if it is not the time for an attempt, or if SP is plainly not on the thread's stack.
     pub(crate) fn begin(real_sp: usize, thread: Identity) -> Option<Self> {
-        let mut notes = Some(ThreadNotes::current()).filter(|n| n.can_be_saved_in_handler())?;
+        let mut notes = ThreadNotes::are_kept().then(ThreadNotes::current)?;
         let anchor = anchor_above(real_sp, thread)?;
         let is_due = notes.walks_until_learning == 0;
         notes.walks_until_learning =

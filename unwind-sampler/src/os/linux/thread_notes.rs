@@ -10,11 +10,18 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::memory::PAGE;
 
-const NO_KEY: usize = usize::MAX;
-/// glibc allocates when a thread first sets a key past this many.
-const KEYS_IN_DESCRIPTOR: usize = if cfg!(target_env = "gnu") { 32 } else { NO_KEY };
+/// glibc keeps only this many keys in a thread's descriptor. It allocates for the others, and frees
+/// that memory at the thread's exit while a handler could still be led to it.
+const SAFE_KEYS: usize = if cfg!(target_env = "gnu") { 32 } else { NO_KEY };
+const NO_KEY: usize = usize::MAX - 1;
+const NOT_SET_UP: usize = usize::MAX;
 
-static KEY: AtomicUsize = AtomicUsize::new(NO_KEY);
+static KEY: AtomicUsize = AtomicUsize::new(NOT_SET_UP);
+
+#[inline]
+fn key() -> Option<libc::pthread_key_t> {
+    Some(KEY.load(Acquire)).filter(|&key| key < SAFE_KEYS).map(|key| key as libc::pthread_key_t)
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct ThreadNotes {
@@ -26,34 +33,33 @@ pub(crate) struct ThreadNotes {
 }
 
 impl ThreadNotes {
-    /// Makes the key unless it is there. If the process has used up its keys, no notes are kept.
+    /// Makes the key at the first call. If the process has used up the safe ones, no notes are kept.
     pub(crate) fn set_up() {
-        let mut key = 0;
-        // SAFETY: `key` is valid for the write, and is deleted only if nobody else has seen it.
-        unsafe {
-            if KEY.load(Acquire) == NO_KEY
-                && libc::pthread_key_create(&mut key, None) == 0
-                && KEY.compare_exchange(NO_KEY, key as usize, AcqRel, Acquire).is_err()
-            {
-                libc::pthread_key_delete(key);
-            }
+        if KEY.load(Acquire) != NOT_SET_UP {
+            return;
+        }
+        let mut new = 0;
+        // SAFETY: `new` is valid for the write.
+        let is_made = unsafe { libc::pthread_key_create(&mut new, None) } == 0;
+        let value = if is_made { new as usize } else { NO_KEY };
+        let _ = KEY.compare_exchange(NOT_SET_UP, value, AcqRel, Acquire);
+        if is_made && key() != Some(new) {
+            // SAFETY: the key has just been made, and nobody uses it.
+            unsafe { libc::pthread_key_delete(new) };
         }
     }
 
     #[inline]
-    pub(crate) fn current() -> Self {
-        let word = match KEY.load(Acquire) {
-            NO_KEY => 0,
-            // SAFETY: the key exists. In every C library, this only reads the thread's descriptor.
-            key => unsafe { libc::pthread_getspecific(key as libc::pthread_key_t) }.addr(),
-        };
-        let (stack_bottom, rest) = (word & !(PAGE - 1), word % PAGE);
-        Self { stack_bottom, walks_until_learning: rest >> 1, is_registered: rest & 1 == 1 }
+    pub(crate) fn are_kept() -> bool {
+        key().is_some()
     }
 
-    /// Whether [`save`](Self::save) works for this thread now, without allocating.
-    pub(super) fn can_be_saved_in_handler(self) -> bool {
-        KEY.load(Acquire) < KEYS_IN_DESCRIPTOR || self.is_registered
+    #[inline]
+    pub(crate) fn current() -> Self {
+        // SAFETY: the key exists. For a safe one, every C library only reads the thread's own memory.
+        let word = key().map_or(0, |key| unsafe { libc::pthread_getspecific(key) }.addr());
+        let (stack_bottom, rest) = (word & !(PAGE - 1), word % PAGE);
+        Self { stack_bottom, walks_until_learning: rest >> 1, is_registered: rest & 1 == 1 }
     }
 
     pub(crate) fn set_registered(is_registered: bool) {
@@ -63,12 +69,9 @@ impl ThreadNotes {
     pub(super) fn save(self) {
         let word =
             self.stack_bottom | self.walks_until_learning << 1 | usize::from(self.is_registered);
-        let key = KEY.load(Acquire);
-        if key != NO_KEY {
+        if let Some(key) = key() {
             // SAFETY: the key exists, and has no destructor that could take the word for a pointer.
-            unsafe {
-                libc::pthread_setspecific(key as libc::pthread_key_t, ptr::without_provenance(word))
-            };
+            unsafe { libc::pthread_setspecific(key, ptr::without_provenance(word)) };
         }
     }
 }

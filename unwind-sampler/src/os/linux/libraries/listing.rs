@@ -69,8 +69,8 @@ pub(super) fn objects(regions: &[MapsEntry], head: Option<usize>) -> Vec<Object>
     // While this code runs, its own library is loaded. And musl unloads nothing.
     let is_ours = |object: &Object| object.holds(object_of_region as *const () as usize);
     for object in &mut objects {
-        object.is_unloadable &=
-            !is_ours(object) && !(cfg!(target_env = "musl") && object.loader_entry.is_some());
+        let is_musls = cfg!(target_env = "musl") && object.loader_entry.is_some();
+        object.is_unloadable &= !is_ours(object) && !is_musls;
     }
     objects
 }

@@ -15,8 +15,14 @@ use crate::os::linux::thread::Identity;
 /// the signal. A thread-local would not do, since a library's are allocated when first used.
 static BLOCKED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 
-/// Only the one running sampler calls this.
-pub(super) fn install_handlers() {
+/// The handlers are installed at load, and do nothing until a sampler runs. That sampler may be
+/// started by a fork handler, where most C libraries hold the lock that `pthread_atfork` takes.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = install_handlers;
+
+/// A sampler calls this too, since it may be started by an earlier constructor.
+pub(super) extern "C" fn install_handlers() {
     static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
     if !IS_INSTALLED.swap(true, SeqCst) {
         // SAFETY: the handlers are functions of this module, and take nothing.

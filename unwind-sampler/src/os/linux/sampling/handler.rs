@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::schedule::Schedule;
-use super::signal;
 use super::timer::Expiry;
+use super::{host_handler, signal};
 use crate::os::linux::clock;
 use crate::os::linux::context::registers_from_context;
 use crate::os::linux::errno::SavedErrno;
@@ -18,26 +18,29 @@ use crate::walk::{Lease, Start, Walker};
 /// The running sampler's schedule.
 pub(super) static RUNNING: Published<Schedule> = Published::new();
 
-pub(super) unsafe extern "C" fn on_signal(
+/// The host's handler may end its thread, which unwinds through here.
+pub(super) unsafe extern "C-unwind" fn on_signal(
     number: c_int,
     info: *mut libc::siginfo_t,
     context: *mut c_void,
 ) {
-    // SAFETY: the kernel gave the context, or a handler that passes on what it was given.
-    if signal::in_use() != Some(number) || unsafe { signal::has_come_back(context) } {
+    if context.is_null() {
         return;
     }
-    let _errno = SavedErrno::new();
     // SAFETY: the kernel gave these arguments, and blocks every signal that the C library could name
     // for this handler. A host's handler that passes a signal on has the documented duty to do so.
     unsafe {
         let expiry = Expiry::of(info);
-        if let Some(schedule) = RUNNING.get() {
+        if signal::in_use() == Some(number)
+            && !host_handler::has_passed_back(number, context)
+            && let Some(schedule) = RUNNING.get()
+        {
+            let _errno = SavedErrno::new();
             let _rest_blocked = (!SignalMask::FITS_IN_C_SET).then(AllSignalsBlocked::new);
             claim_and_sample(&schedule, expiry, context);
         }
         if expiry.is_none() {
-            signal::pass_to_host(number, info, context);
+            host_handler::run(number, info, context);
         }
     }
 }
@@ -64,14 +67,17 @@ unsafe fn sample(
     expiry: Option<Expiry>,
     context: *const c_void,
 ) {
-    let began = clock::now();
+    // Whoever sends the signals also sets their pace. The cost is CPU time, so that being preempted
+    // in here costs no samples.
+    let began = (schedule.session.options.clock != Clock::External).then(clock::own_cpu_time);
     // SAFETY: the caller's promise.
     let registers = unsafe { registers_from_context(context) };
-    let start = Start::trusted(&registers, Walker::SAMPLER_BUDGET);
-    let Some(turn) = schedule.turn_of(start.thread.tid, expiry, began) else { return };
-    schedule.session.record(&start, lease, began, turn.weight);
-    // Whoever sends the signals also sets their pace.
-    if schedule.session.options.clock != Clock::External {
-        schedule.charge(&turn, clock::now().saturating_sub(began));
+    let (start, now) = (Start::trusted(&registers, Walker::SAMPLER_BUDGET), clock::now());
+    let choices = schedule.choices_if_any();
+    let choice = choices.as_ref().and_then(|choices| choices.get(start.thread.tid.into()));
+    let Some(turn) = schedule.turn_of(choice, expiry, now) else { return };
+    schedule.session.record(&start, lease, now, turn.weight);
+    if let Some(began) = began {
+        schedule.charge(&turn, clock::own_cpu_time().saturating_sub(began));
     }
 }

@@ -33,14 +33,12 @@ impl Interrupts {
         if self.0.session.options.all_threads {
             self.select(thread::tid())?;
         }
-        let follower = ThreadFollower::new(self.0.clone());
-        self.0.process_timer.iter().for_each(|timer| timer.start_after(self.0.process_interval()));
-        Ok(follower)
+        Ok(ThreadFollower::new(self.0.clone()))
     }
 
     pub(crate) fn select(&self, tid: u32) -> Result<(), Error> {
         let failed = |source| Error::System { action: "start a timer", source };
-        self.0.select(tid, Choice::is_selected).map_err(failed)
+        self.0.select(tid, 0, Choice::is_selected).map_err(failed)
     }
 
     pub(crate) fn deselect(&self, tid: u32) {

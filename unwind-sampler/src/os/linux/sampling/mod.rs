@@ -2,6 +2,7 @@
 
 mod fork;
 mod handler;
+mod host_handler;
 pub(crate) mod interrupts;
 pub(crate) mod new_threads;
 mod schedule;

@@ -18,7 +18,7 @@ pub(super) struct Schedule {
     pub(super) session: Arc<Session>,
     /// By id, the threads that have been selected or left out.
     threads: Published<IdMap<Choice>>,
-    /// Samples the threads that are not among those, which includes all that come and go quickly.
+    /// Samples the threads that are not among those, while some come and go quickly.
     pub(super) process_timer: Option<Timer>,
     /// The pace that such threads share.
     young_pace: Pace,
@@ -42,9 +42,10 @@ pub(super) struct Selection {
 }
 
 /// A signal that is to become a sample.
-pub(super) struct Turn {
+pub(super) struct Turn<'a> {
     pub(super) weight: u64,
-    selection: Option<Arc<Selection>>,
+    /// It is borrowed from the published map, since a handler must never hold the last count.
+    selection: Option<&'a Selection>,
 }
 
 impl Schedule {
@@ -73,11 +74,22 @@ impl Schedule {
     }
 
     pub(super) fn choices(&self) -> Arc<IdMap<Choice>> {
-        self.threads.get().unwrap_or_default()
+        self.choices_if_any().unwrap_or_default()
     }
 
-    /// Starts sampling a thread, unless `is_settled` says that its present choice should stand.
-    pub(super) fn select(&self, tid: u32, is_settled: fn(&Choice) -> bool) -> io::Result<()> {
+    /// **A signal handler may call this.**
+    pub(super) fn choices_if_any(&self) -> Option<Arc<IdMap<Choice>>> {
+        self.threads.get()
+    }
+
+    /// Starts sampling a thread, unless `is_settled` says that its present choice should stand. Its
+    /// first sample also stands for the time that has been `missed`.
+    pub(super) fn select(
+        &self,
+        tid: u32,
+        missed: u64,
+        is_settled: fn(&Choice) -> bool,
+    ) -> io::Result<()> {
         if self.choices().get(tid.into()).is_some_and(is_settled) {
             return Ok(());
         }
@@ -86,7 +98,7 @@ impl Schedule {
         let delay = self.interval() * u64::from(1 + (tid.wrapping_mul(0x9e37_79b9) >> 24)) / 256;
         let (timer, first) = (self.timer_for(tid)?, clock::now() + delay);
         let counted_until = first.saturating_sub(self.interval()).into();
-        let selection = Arc::new(Selection { timer, pace: Pace::default(), counted_until });
+        let selection = Arc::new(Selection { timer, pace: Pace::after(missed), counted_until });
         let is_selected = self.change(|threads| {
             let is_open = !threads.get(tid.into()).is_some_and(is_settled);
             threads.insert(tid.into(), Choice::Selected(selection.clone()));
@@ -146,15 +158,19 @@ impl Schedule {
         self.choices().iter().for_each(|(_, choice)| choice.stop_timer());
     }
 
-    /// Decides whether a signal that reached thread `tid` at the time `now` is a sample. `expiry` is
+    /// Decides whether a signal that reached a thread at the time `now` is a sample. `expiry` is
     /// `None` if none of our timers sent it. **This runs in the signal handler.**
-    pub(super) fn turn_of(&self, tid: u32, expiry: Option<Expiry>, now: u64) -> Option<Turn> {
+    pub(super) fn turn_of<'a>(
+        &self,
+        choice: Option<&'a Choice>,
+        expiry: Option<Expiry>,
+        now: u64,
+    ) -> Option<Turn<'a>> {
         let options = &self.session.options;
         let is_external = options.clock == Clock::External;
         if expiry.is_some() == is_external {
             return None;
         }
-        let choice = self.threads.get().and_then(|threads| threads.get(tid.into()).cloned());
         match (expiry, choice) {
             (None, choice) => {
                 let is_selected = choice.map_or(options.all_threads, |choice| choice.is_selected());
@@ -169,7 +185,7 @@ impl Schedule {
                 Some(Choice::Selected(selection)),
             ) => {
                 let weight = match options.clock {
-                    Clock::Wall => selection.pace.admit(self.wall_time_until(now, &selection)?),
+                    Clock::Wall => selection.pace.admit(self.wall_time_until(now, selection)?),
                     _ => self.admit(&selection.pace, intervals.saturating_mul(self.interval())),
                 }?;
                 Some(Turn { weight, selection: Some(selection) })
@@ -198,8 +214,8 @@ impl Schedule {
 
     /// Charges the `cost` of a sample to its thread, and pauses a timer that would not let the thread
     /// rest. **This runs in the signal handler.**
-    pub(super) fn charge(&self, turn: &Turn, cost: u64) {
-        match (self.session.options.clock, turn.selection.as_deref()) {
+    pub(super) fn charge(&self, turn: &Turn<'_>, cost: u64) {
+        match (self.session.options.clock, turn.selection) {
             (Clock::Wall, Some(Selection { timer: Some(timer), pace, counted_until })) => {
                 // Threads that wait are sampled too, and all together must leave the CPUs their share.
                 let rest = pace.charge(cost, self.threads_per_cpu.load(Relaxed));

@@ -1,23 +1,18 @@
-//! Takes over a signal, passes on what is not ours, and gives the signal back.
+//! Takes over a signal, and gives it back.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 use std::{mem, process, ptr};
 
+use super::host_handler::{self, Handler};
 use crate::error::Error;
-use crate::os::linux::context;
-use crate::os::linux::signal_mask::SignalMask;
-
-pub(super) type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 /// The process whose sampler is running, or 0. The child of a `fork` inherits its parent's id here.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 /// The running sampler's signal, or 0.
 static IN_USE: AtomicI32 = AtomicI32::new(0);
 static OUR_HANDLER: AtomicUsize = AtomicUsize::new(0);
-/// What the host had set, unless that was the default. Never freed: a handler may be reading it.
-static HOST_ACTION: AtomicPtr<libc::sigaction> = AtomicPtr::new(ptr::null_mut());
 
 pub(super) fn in_use() -> Option<c_int> {
     Some(IN_USE.load(SeqCst)).filter(|&signal| signal != 0)
@@ -35,11 +30,6 @@ fn action_of(signal: c_int) -> Option<libc::sigaction> {
     }
 }
 
-fn host_action() -> Option<&'static libc::sigaction> {
-    // SAFETY: the pointer is null or a leaked box.
-    unsafe { HOST_ACTION.load(Acquire).as_ref() }
-}
-
 /// Makes the caller this process's one sampler, until it calls [`give_back`].
 pub(super) fn take_over(signal: c_int, handler: Handler) -> Result<(), Error> {
     let process = process::id();
@@ -54,8 +44,9 @@ pub(super) fn take_over(signal: c_int, handler: Handler) -> Result<(), Error> {
 
 fn install(signal: c_int) -> Result<(), Error> {
     let old = action_of(signal).ok_or(Error::Signal(signal))?;
-    let is_hosts = old.sa_sigaction != libc::SIG_DFL && old.sa_sigaction != our_handler();
-    HOST_ACTION.store(if is_hosts { Box::leak(Box::new(old)) } else { ptr::null_mut() }, Release);
+    if old.sa_sigaction != our_handler() {
+        host_handler::remember(signal, old);
+    }
     stay_loaded();
     let sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
     let mut action = libc::sigaction { sa_sigaction: our_handler(), sa_flags, ..old };
@@ -87,10 +78,8 @@ pub(super) fn give_back_if_inherited() {
 /// the process, and `SIG_IGN` would be inherited by the programs that it runs.
 fn restore_host_action() {
     let Some(signal) = in_use() else { return };
-    let is_still_ours = action_of(signal).is_some_and(|now| now.sa_sigaction == our_handler());
-    if let Some(action) = host_action().filter(|_| is_still_ours) {
-        // SAFETY: this is what the host had installed.
-        unsafe { libc::sigaction(signal, action, ptr::null_mut()) };
+    if action_of(signal).is_some_and(|now| now.sa_sigaction == our_handler()) {
+        host_handler::put_back(signal);
     }
     IN_USE.store(0, SeqCst);
 }
@@ -111,43 +100,5 @@ fn stay_loaded() {
                 libc::dlerror(); // It is the program itself. Leave no error for the host to find.
             }
         }
-    }
-}
-
-/// Whether the host's handler is passing back a signal that we passed to it. It would, if it was
-/// installed over the handler that an earlier sampler left.
-///
-/// # Safety
-///
-/// `context` must be null or the kernel's.
-pub(super) unsafe fn has_come_back(context: *mut c_void) -> bool {
-    // SAFETY: the caller's promise.
-    context.is_null() || unsafe { *context::link(context) } == our_handler()
-}
-
-/// Runs the host's handler, if it has one, with the signals blocked that it asked for.
-///
-/// # Safety
-///
-/// The arguments must be those that the kernel gave to the handler that calls this.
-#[inline(never)]
-pub(super) unsafe fn pass_to_host(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    type Plain = unsafe extern "C" fn(c_int);
-
-    let Some(action) = host_action().filter(|action| action.sa_sigaction != libc::SIG_IGN) else {
-        return;
-    };
-    let mask = SignalMask::from_c_set(&action.sa_mask).with(SignalMask::only(signal));
-    // SAFETY: the context is the kernel's; the address is that of a handler of the stated kind.
-    // The kernel puts the old mask back when the handler returns.
-    unsafe {
-        mask.with(context::interrupted_mask(context)).install();
-        let link = context::link(context).replace(our_handler());
-        if action.sa_flags & libc::SA_SIGINFO == 0 {
-            mem::transmute::<usize, Plain>(action.sa_sigaction)(signal);
-        } else {
-            mem::transmute::<usize, Handler>(action.sa_sigaction)(signal, info, context);
-        }
-        context::link(context).write(link);
     }
 }
