@@ -14,7 +14,8 @@ pub enum Clock {
     Cpu,
     /// Real time, whether it runs or waits. Some system calls then fail with `EINTR`.
     Wall,
-    /// Nothing here: you send it the signal, and each sample weighs one interval.
+    /// Nothing here: you send it the signal, and each signal weighs one interval. Those from a timer
+    /// may be [skipped](crate::Losses::skipped); those from `raise` or `pthread_kill` never are.
     External,
 }
 

@@ -12,7 +12,7 @@ const TIME_PER_COST: u64 = 5;
 /// What the kernel is taken to spend on a timer's signal.
 const SIGNAL_COST: u64 = 5_000;
 /// The debt that is allowed, so that a few slow samples, such as the first ones, cost no others.
-const ALLOWANCE: u64 = 10_000_000;
+const ALLOWANCE: u64 = 25_000_000;
 /// A process that was suspended within a handler must not go unsampled for long.
 const MAX_REST: u64 = 1_000_000_000;
 
@@ -22,17 +22,28 @@ pub(crate) struct Pace {
     debt: AtomicU64,
     /// The time that no sample stands for yet.
     unweighed: AtomicU64,
+    /// When the last signal came from a timer of the host's.
+    last_signal: AtomicU64,
 }
 
 impl Pace {
     /// For a thread that has already spent this much time unsampled.
     pub(crate) fn after(missed: u64) -> Self {
-        Self { debt: 0.into(), unweighed: missed.into() }
+        Self { unweighed: missed.into(), ..Self::default() }
     }
 
     /// Notes that time has passed. Gives the weight of a sample now, unless that must be skipped.
     pub(crate) fn admit(&self, elapsed: u64) -> Option<u64> {
-        self.unweighed.fetch_add(elapsed, Relaxed);
+        self.admit_after(elapsed, elapsed)
+    }
+
+    /// The same for a signal at the time `now` whose `weight` says nothing of how much has passed.
+    pub(crate) fn admit_at(&self, now: u64, weight: u64) -> Option<u64> {
+        self.admit_after(now.saturating_sub(self.last_signal.swap(now, Relaxed)), weight)
+    }
+
+    fn admit_after(&self, elapsed: u64, weight: u64) -> Option<u64> {
+        self.unweighed.fetch_add(weight, Relaxed);
         let debt = self.change_debt(|debt| debt.saturating_sub(elapsed));
         (debt <= ALLOWANCE).then(|| self.unweighed.swap(0, Relaxed))
     }
@@ -78,7 +89,7 @@ mod tests {
     fn costly_samples_take_a_fifth_of_the_time_and_weigh_all_of_it() {
         for cost in [50_000, 1_000_000] {
             let (count, weight) = sample_at(cost);
-            assert!((180_000_000..205_000_000).contains(&(count * cost)), "{count}");
+            assert!((180_000_000..210_000_000).contains(&(count * cost)), "{count}");
             assert!((990_000_000..=1_000_000_000).contains(&weight), "{weight}");
         }
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use unwind_core::{Cause, Frame, Registers, Stop};
 
+use super::budget::NO_BUDGET;
 use super::output::Buffer;
-use super::start::NO_BUDGET;
 use super::{Lease, Start, init, pool};
 use crate::arch::{self, Native};
 use crate::error::Unavailable;

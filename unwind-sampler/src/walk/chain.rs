@@ -9,6 +9,7 @@ use unwind_core::{
 };
 use unwind_process::Scratch;
 
+use super::budget::{NO_BUDGET, SAMPLER_BUDGET};
 use super::code_copies::CodeCopies;
 use super::late_libraries::LateLibraries;
 use super::unfinished;
@@ -27,6 +28,7 @@ pub(super) struct LiveChain<'a> {
     world: &'a World,
     late: &'a LateLibraries,
     copies: &'a CodeCopies,
+    budget: u32,
     /// Whether the last step came to a return address in code that nobody has surveyed yet.
     pub(super) has_met_new_code: Cell<bool>,
 }
@@ -37,8 +39,13 @@ unsafe impl Sync for LiveChain<'_> {}
 
 impl<'a> LiveChain<'a> {
     #[inline]
-    pub(super) fn new(world: &'a World, late: &'a LateLibraries, copies: &'a CodeCopies) -> Self {
-        Self { world, late, copies, has_met_new_code: false.into() }
+    pub(super) fn new(
+        world: &'a World,
+        late: &'a LateLibraries,
+        copies: &'a CodeCopies,
+        budget: u32,
+    ) -> Self {
+        Self { world, late, copies, budget, has_met_new_code: false.into() }
     }
 
     /// The default chain, with the tables from wherever they are.
@@ -49,12 +56,17 @@ impl<'a> LiveChain<'a> {
         if let Some(library) = self.late.at(address).filter(|_| is_in_module) {
             return tables.step(&library, step, default_chain);
         }
-        // A finished analysis says nothing of the registers that a rule does not cover.
-        let key = FrameKey::of(step).filter(|_| !step.wants_registers());
+        // A finished analysis lacks the registers that a rule does not cover. Only a walk with no
+        // budget can afford to look for those.
+        let key =
+            FrameKey::of(step).filter(|_| !step.wants_registers() || self.budget != NO_BUDGET);
         let first = match key.and_then(|key| self.world.finished.get(key)) {
             Some(FinishedAnalysis::Answer(answer)) => answer,
             Some(FinishedAnalysis::Fruitless) => Answer::NotMine,
-            Some(FinishedAnalysis::NeedsSample) | None => {
+            Some(FinishedAnalysis::NeedsSampleAndTime) if self.budget <= SAMPLER_BUDGET => {
+                return Answer::Failed(Cause::OverBudget);
+            }
+            Some(FinishedAnalysis::NeedsSample | FinishedAnalysis::NeedsSampleAndTime) | None => {
                 return self.world.space.step(step, default_chain);
             }
         };

@@ -2,9 +2,12 @@
 
 use std::sync::OnceLock;
 
-use unwind_core::{Answer, CodeMap, Method, Registers, StackSlice, Step, Unwinder, Walk};
+use unwind_core::{
+    Answer, Cause, CodeMap, Method, Registers, StackSlice, Step, Unwinder, Walk, WalkOptions,
+};
 use unwind_process::Scratch;
 
+use super::budget::{NO_BUDGET, SAMPLER_BUDGET};
 use super::chain::ChainScratch;
 use super::{Lease, unfinished};
 use crate::arch::Native;
@@ -38,17 +41,25 @@ fn bytes_at(world: &World, frame: FrameKey) -> Option<*const [u8]> {
 fn analyse(frame: FrameKey, lease: &mut Lease) -> FinishedAnalysis {
     let (world, tools) = lease.parts();
     let registers = frame.registers();
-    let mut ask = |unwinder| {
+    // Gives the answer that holds in every sample, and whether the budget ran out.
+    let mut ask = |unwinder, budget| {
         let question = Question { unwinder, registers: &registers, answer: OnceLock::new() };
         let no_stack = StackSlice::new(registers.sp(), &[]);
-        Walk::new(&question, world, &no_stack, &registers, &mut tools.workspace).nth(1);
-        question.answer.into_inner().flatten()
+        let mut walk = Walk::new(&question, world, &no_stack, &registers, &mut tools.workspace)
+            .with_options(WalkOptions::new().with_analysis_budget(budget));
+        walk.nth(1);
+        let cause = walk.stop().and_then(|stop| stop.cause());
+        (question.answer.into_inner().flatten(), cause == Some(Cause::OverBudget))
     };
     let analysis_alone = world.space.only(Method::CodeAnalysis);
-    match ask(&world.space) {
-        Some(answer @ (Answer::Rule(_) | Answer::Root)) => FinishedAnalysis::Answer(answer),
-        _ if ask(&analysis_alone) == Some(Answer::NotMine) => FinishedAnalysis::Fruitless,
-        _ => FinishedAnalysis::NeedsSample,
+    if let (Some(answer @ (Answer::Rule(_) | Answer::Root)), _) = ask(&world.space, NO_BUDGET) {
+        FinishedAnalysis::Answer(answer)
+    } else if let (Some(Answer::NotMine), _) = ask(&analysis_alone, NO_BUDGET) {
+        FinishedAnalysis::Fruitless
+    } else if let (_, true) = ask(&world.space, SAMPLER_BUDGET) {
+        FinishedAnalysis::NeedsSampleAndTime
+    } else {
+        FinishedAnalysis::NeedsSample
     }
 }
 

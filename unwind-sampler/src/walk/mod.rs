@@ -4,6 +4,7 @@
 //! [`chain`] into an [`output`]. Its frames are then [checked](library_check) against libraries that
 //! may have been unloaded.
 
+mod budget;
 mod capture;
 mod chain;
 mod code_copies;

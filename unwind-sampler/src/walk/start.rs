@@ -14,9 +14,6 @@ use crate::os::thread::Identity;
 use crate::os::{StackLearner, ThreadNotes, own_stack};
 use crate::world::World;
 
-/// The budget of a walk that has none.
-pub(super) const NO_BUDGET: u32 = u32::MAX;
-
 /// Each library on the stack that has been replaced by another costs one more attempt.
 const MAX_ATTEMPTS: usize = 4;
 
@@ -155,7 +152,7 @@ impl<'a> Start<'a> {
         for _ in 0..MAX_ATTEMPTS {
             tools.code.clear();
             let memory = LiveStack::over(readable.clone(), self.thread, &mut tools.page);
-            let chain = LiveChain::new(world, &tools.late, &tools.code);
+            let chain = LiveChain::new(world, &tools.late, &tools.code, self.budget);
             let mut check = LibraryCheck::new(world, &tools.late);
             let walk = Walk::new(&chain, &chain, &memory, self.registers, &mut tools.workspace)
                 .with_options(options.with_skip(self.skip + output.delivered()));

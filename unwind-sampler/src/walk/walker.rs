@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use unwind_core::{Frame, Registers, Stop};
 
+use super::budget::{NO_BUDGET, SAMPLER_BUDGET};
 use super::output::{Buffer, Callback, Output};
-use super::start::NO_BUDGET;
 use super::{Lease, Start};
 use crate::arch::{self, Native};
 use crate::error::Unavailable;
@@ -80,7 +80,7 @@ pub struct Walker {
 impl Walker {
     /// The budget that a [`Sampler`](crate::Sampler) gives each sample. It is meant to take about
     /// 100 µs on a server's processor, so a later version may change it.
-    pub const SAMPLER_BUDGET: u32 = 2500;
+    pub const SAMPLER_BUDGET: u32 = SAMPLER_BUDGET;
 
     /// A walker with no budget.
     pub const fn new() -> Self {

@@ -54,6 +54,8 @@ pub(crate) enum FinishedAnalysis {
     Fruitless,
     /// The answer depends on the sample, so each walk must try within its own budget.
     NeedsSample,
+    /// The same, but the sampler's budget is too small for it, so trying would only waste that.
+    NeedsSampleAndTime,
 }
 
 #[derive(Clone, Default)]

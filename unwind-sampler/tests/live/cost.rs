@@ -10,6 +10,7 @@ use unwind_sampler::*;
 use crate::assembly::in_long_function;
 use crate::codegen::{Function, Style};
 use crate::frame_sizes::FrameSizes;
+use crate::soak_workload::Storm;
 use crate::support::*;
 
 crate::cases![
@@ -18,6 +19,7 @@ crate::cases![
     a_backtrace_has_no_budget,
     costly_samples_leave_a_thread_most_of_its_wall_time,
     costly_samples_leave_a_thread_most_of_its_cpu_time,
+    a_hosts_timer_cannot_starve_a_thread,
 ];
 
 const OVER_BUDGET: Stop = Stop::Short(Cause::OverBudget);
@@ -83,11 +85,13 @@ fn sample_at_high_cost(clock: Clock) {
     let options = Options::new().with_clock(clock).with_frequency(10_000).with_all_threads(false);
     let sampler = Sampler::start(options).unwrap();
     sampler.select(ThreadId::current()).unwrap();
+    let storm = (clock == Clock::External).then(|| Storm::with_interval(1_000_000));
     let began = cpu_time();
     function.call(1, work);
+    drop(storm);
     let (on_cpu, recording) = (cpu_time() - began, sampler.stop());
 
-    let elapsed = if clock == Clock::Wall { recording.duration() } else { on_cpu };
+    let elapsed = if clock == Clock::Cpu { on_cpu } else { recording.duration() };
     let share =
         Duration::from_nanos(NANOSECONDS_IN_HANDLER.load(Relaxed)).div_duration_f64(elapsed);
     let weight = weight_of(&recording, ThreadId::current()).div_duration_f64(elapsed);
@@ -98,7 +102,8 @@ fn sample_at_high_cost(clock: Clock) {
     assert!(share <= 0.25 && weight <= 1.02 && recording.losses().skipped() > 0);
     assert!(recording.losses().samples() >= recording.losses().skipped());
     // The time after the last sample has no weight, and on a busy machine that can be long.
-    retry_unless(weight >= 0.85, "the samples weigh too little");
+    // The host's signals weigh one interval each, however far apart they are.
+    retry_unless(weight >= 0.85 || clock == Clock::External, "the samples weigh too little");
 }
 
 fn costly_samples_leave_a_thread_most_of_its_wall_time() {
@@ -107,4 +112,8 @@ fn costly_samples_leave_a_thread_most_of_its_wall_time() {
 
 fn costly_samples_leave_a_thread_most_of_its_cpu_time() {
     sample_at_high_cost(Clock::Cpu);
+}
+
+fn a_hosts_timer_cannot_starve_a_thread() {
+    sample_at_high_cost(Clock::External);
 }

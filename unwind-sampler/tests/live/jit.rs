@@ -187,8 +187,9 @@ fn code_in_a_mapped_file_is_never_skipped() {
         let (frames, stop) = backtrace(&mut buffer).unwrap();
         assert!(!stop.is_complete(), "{:#?}", symbols(frames));
         let stack = Stack::capture().unwrap();
-        assert_complete(&stack);
-        assert_order(&names(&stack), &["4main", JitFunction::UNNAMED.name(), "check"]);
+        assert_order(&names(&stack), &["never_skipped", JitFunction::UNNAMED.name(), "check"]);
+        // On ARM a frame record does not give the caller's SP, which the next step needs.
+        assert!(stack.stop().is_complete() || cfg!(target_arch = "arm"));
         black_box(0)
     }
     let code = Function::compile(Style::FramePointer).code;

@@ -13,6 +13,7 @@ use unwind_core::{Cause, CodeMap, Method, Registers};
 use unwind_sampler::*;
 
 use crate::soak_workload;
+use crate::soak_workload::finds_new_libraries;
 use crate::support::*;
 
 crate::cases![

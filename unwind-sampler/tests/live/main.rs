@@ -81,9 +81,14 @@ fn passes(case: &Case) -> bool {
 
 fn attempt(&(name, case): &Case) -> Result<(), Failure> {
     let began = Instant::now();
-    let child = support::fork(case);
+    // In a group of its own, whatever a case leaves behind can be ended with it.
+    let child = support::fork(|| {
+        unsafe { libc::setpgid(0, 0) };
+        case();
+    });
     let limit = if std::env::var_os("SOAK_SAMPLES").is_some() { 3600 } else { 120 };
     let outcome = support::wait(child, Duration::from_secs(limit));
+    unsafe { libc::kill(-child, libc::SIGKILL) };
     let text = outcome.map_or_else(|how| format!("FAILED ({how:?})"), |()| "ok".into());
     println!("test {name} ... {text} in {:.1?}", began.elapsed());
     outcome

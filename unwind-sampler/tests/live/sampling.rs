@@ -65,7 +65,12 @@ fn weights_follow_cpu_time() {
     println!("  {heavy_time:.3} s to {light_time:.3} s is {ratio:.3}, at {frequency:.0} Hz");
     assert!((2.7..=3.3).contains(&ratio) && (1.35..=1.65).contains(&heavy_time));
     assert!((20.0..=1001.0).contains(&frequency));
-    assert_eq!(recording.losses(), Losses::default());
+    // The first samples of an unoptimised or emulated build can take long enough to be backed off.
+    let losses = recording.losses();
+    assert_eq!(
+        (losses.samples(), losses.threads()),
+        (if is_slow() { losses.skipped() } else { 0 }, 0)
+    );
     assert!(recording.samples().is_sorted_by_key(Sample::time));
     let samples: Vec<_> = recording.samples().iter().filter(|s| s.thread() == heavy).collect();
     samples.iter().for_each(|sample| assert_complete(sample.stack()));

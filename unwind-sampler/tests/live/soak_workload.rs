@@ -67,13 +67,13 @@ fn fork_with_hostile_handlers(_: usize) {
 }
 
 /// Signals the thread that makes it, again and again.
-struct Storm(c_long);
+pub(crate) struct Storm(c_long);
 
 static STORM_NANOSECONDS: AtomicU32 = AtomicU32::new(0);
 
 impl Storm {
-    /// The sampler does not pace signals that it has not asked for. So they come six times as far
-    /// apart as the costliest kind takes in this build, which is one on a fiber.
+    /// The signals come six times as far apart as one on a fiber takes in this build, so that few are
+    /// skipped.
     fn set_pace() {
         let (top, mut times) = (map_memory(FIBER_BYTES) + FIBER_BYTES, [Duration::ZERO; 15]);
         on_fiber(top, top + 4096, &mut || {
@@ -88,7 +88,11 @@ impl Storm {
     }
 
     fn on_this_thread() -> Self {
-        let interval = STORM_NANOSECONDS.load(Relaxed) as c_long;
+        Self::with_interval(STORM_NANOSECONDS.load(Relaxed) as c_long)
+    }
+
+    /// The interval is in nanoseconds.
+    pub(crate) fn with_interval(interval: c_long) -> Self {
         let times: [c_long; 4] = [0, interval, 0, interval / 10];
         // SAFETY: every pointer is valid, with the kernel's layout, and the signal has a handler.
         unsafe {

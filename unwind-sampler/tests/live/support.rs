@@ -14,7 +14,6 @@ use unwind_sampler::stack_merge::MergedFrame;
 use unwind_sampler::{Clock, Frame, Options, Recording, Sampler, Stack, ThreadId};
 
 pub(crate) use crate::allocator::{allocator_calls, heap_bytes};
-pub(crate) use crate::soak_workload::finds_new_libraries;
 
 /// Runs `case` in a child process, which fails if it panics.
 pub(crate) fn fork(case: impl FnOnce()) -> libc::pid_t {

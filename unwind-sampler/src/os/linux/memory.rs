@@ -1,16 +1,15 @@
-//! Reads of addresses that may be junk. None uses a descriptor, which the host could close.
+//! Reads of addresses that may be junk. None keeps a descriptor, which the host could close.
 
-use std::ffi::c_long;
+use std::ffi::{c_int, c_long};
 use std::ptr;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use super::errno::{SavedErrno, errno};
+pub(crate) use super::probe::PAGE;
+use super::probe::is_readable;
 use super::thread;
 use crate::arch;
-
-/// No page is smaller.
-pub(crate) const PAGE: usize = 4096;
 
 static KERNEL_COPIES: AtomicBool = AtomicBool::new(true);
 
@@ -23,7 +22,7 @@ pub(crate) fn read(address: usize, buffer: &mut [u8]) -> usize {
             None => KERNEL_COPIES.store(false, Relaxed),
         }
     }
-    copy_after_probing(address, buffer)
+    copy_through_pipe(address, buffer).unwrap_or_else(|| copy_after_probing(address, buffer))
 }
 
 /// The `N` bytes at `address`, if they can all be read.
@@ -55,7 +54,38 @@ fn copy_by_kernel(address: usize, buffer: &mut [u8]) -> Option<usize> {
     }
 }
 
-/// Second best: another thread could unmap a page between its probe and its loads.
+/// Second best, since it takes five calls. `None` if no pipe can be had.
+fn copy_through_pipe(address: usize, buffer: &mut [u8]) -> Option<usize> {
+    let (mut ends, flags) = ([0 as c_int; 2], (libc::O_CLOEXEC | libc::O_NONBLOCK) as c_long);
+    // SAFETY: the kernel writes two descriptors. Raw calls are no cancellation points.
+    if unsafe { libc::syscall(libc::SYS_pipe2, &mut ends, flags) } != 0 {
+        return None;
+    }
+    let ([outlet, inlet], mut copied) = (ends.map(c_long::from), 0);
+    while let Some(rest) = buffer.get_mut(copied..).filter(|rest| !rest.is_empty())
+        && let Some(from) = address.checked_add(copied)
+    {
+        // A write that runs into an unreadable page may fail as a whole.
+        let length = rest.len().min(PAGE - from % PAGE);
+        // SAFETY: the kernel checks the source, and writes only to the start of `rest`.
+        let is_copied = unsafe {
+            libc::syscall(libc::SYS_write, inlet, from, length) == length as c_long
+                && libc::syscall(libc::SYS_read, outlet, rest.as_mut_ptr(), length)
+                    == length as c_long
+        };
+        if !is_copied {
+            break;
+        }
+        copied += length;
+    }
+    for end in [inlet, outlet] {
+        // SAFETY: the descriptor was opened above.
+        unsafe { libc::syscall(libc::SYS_close, end) };
+    }
+    Some(copied)
+}
+
+/// The last resort: another thread could unmap a page between its probe and its loads.
 fn copy_after_probing(address: usize, buffer: &mut [u8]) -> usize {
     let (mut word, length) = ([0; 4], buffer.len().min(usize::MAX - address));
     for (offset, byte) in buffer.iter_mut().take(length).enumerate() {
@@ -72,64 +102,12 @@ fn copy_after_probing(address: usize, buffer: &mut [u8]) -> usize {
     length
 }
 
-/// Whether the page of `address` is readable now.
-pub(super) fn is_readable(address: usize) -> bool {
-    const UNTESTED: usize = usize::MAX;
-    const PROBES: [Probe; 2] = [probe_by_signal_mask, probe_by_futex];
-    static WORKING_PROBE: AtomicUsize = AtomicUsize::new(UNTESTED);
-
-    let _errno = SavedErrno::new();
-    if WORKING_PROBE.load(Relaxed) == UNTESTED {
-        WORKING_PROBE.store(first_that_works(&PROBES).unwrap_or(PROBES.len()), Relaxed);
-    }
-    PROBES.get(WORKING_PROBE.load(Relaxed)).is_some_and(|probe| probe(address & !(PAGE - 1)))
-}
-
-/// A system call that reads a word at the address, changes nothing, and says whether it could.
-type Probe = fn(usize) -> bool;
-
-/// Each probe relies on the order of the kernel's checks, which an emulator need not keep: before
-/// version 7, qemu passes every page in the first. So each is tried on a good page and a bad one.
-fn first_that_works(probes: &[Probe]) -> Option<usize> {
-    static GOOD: u64 = 0;
-    const BAD: usize = usize::MAX - (PAGE - 1);
-    probes.iter().position(|probe| probe((&raw const GOOD).addr()) && !probe(BAD))
-}
-
-/// The kernel reads a new signal mask before it looks at what to do with it.
-fn probe_by_signal_mask(address: usize) -> bool {
-    const INVALID_REQUEST: isize = -1;
-    const MASK_BYTES: usize = 8;
-    // SAFETY: the kernel checks the address, and refuses the request either way.
-    let result = unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, INVALID_REQUEST, address, 0usize, MASK_BYTES)
-    };
-    result == -1 && errno() == libc::EINVAL
-}
-
-/// The kernel compares a futex with a value before it wakes and moves none of its waiters.
-fn probe_by_futex(address: usize) -> bool {
-    static NOBODY: AtomicU32 = AtomicU32::new(0);
-    let request = (libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG) as c_long;
-    // SAFETY: the kernel checks the address, and is asked to touch no waiter.
-    let result = unsafe {
-        libc::syscall(libc::SYS_futex, address, request, 0usize, 0usize, NOBODY.as_ptr(), 0usize)
-    };
-    result == 0 || errno() == libc::EAGAIN
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_probe_that_passes_or_fails_every_page_is_not_used() {
-        assert_eq!(first_that_works(&[|_| true, |_| false, probe_by_futex]), Some(2));
-        assert_eq!(first_that_works(&[probe_by_signal_mask]), Some(0));
-    }
-
-    #[test]
-    fn both_ways_stop_at_an_unreadable_page() {
+    fn all_ways_stop_at_an_unreadable_page() {
         const SIZE: usize = 64 << 10;
         // SAFETY: a fresh mapping, of which the second half is then closed.
         let edge = unsafe {
@@ -141,7 +119,9 @@ mod tests {
             assert_eq!(libc::mprotect(edge.cast(), SIZE, libc::PROT_NONE), 0);
             edge.addr()
         };
-        for copy in [read, copy_after_probing] {
+        for copy in
+            [read, |at, into: &mut _| copy_through_pipe(at, into).unwrap(), copy_after_probing]
+        {
             let mut buffer = [0; 16];
             assert_eq!(copy(edge - 7, &mut buffer), 7);
             assert_eq!(&buffer[..7], b"abcdefg");

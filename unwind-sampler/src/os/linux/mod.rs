@@ -10,6 +10,7 @@ pub(crate) mod memory;
 pub(crate) mod own_stack;
 pub(super) mod own_thread;
 pub(super) mod pages;
+mod probe;
 pub(super) mod sampling;
 pub(super) mod signal_mask;
 pub(crate) mod thread;

@@ -16,7 +16,7 @@ use stack_bounds::{RED_ZONE, StackBounds};
 use unwind_core::{Frame, Method, Stop};
 
 use super::errno::SavedErrno;
-use super::memory::{self, PAGE};
+use super::probe::{PAGE, is_readable};
 use super::thread::Identity;
 use super::thread_notes::ThreadNotes;
 
@@ -123,7 +123,7 @@ impl StackLearner {
             return;
         };
         // A guard page tells a stack from its neighbour, where there is one.
-        if (stack_bottom..self.known).step_by(PAGE).all(memory::is_readable) {
+        if (stack_bottom..self.known).step_by(PAGE).all(is_readable) {
             ThreadNotes { stack_bottom, walks_until_learning: 0, ..self.notes }.save();
         }
     }

@@ -47,7 +47,7 @@ pub(super) fn address_of_offset(regions: &[MapsEntry], start: u64, offset: u64) 
         region.range().contains(&address).then_some(address as usize)
     });
     // Padding between segments maps the file too, but cannot be read.
-    addresses.find(|&address| memory::is_readable(address))
+    addresses.find(|&address| memory::read_array::<1>(address).is_some())
 }
 
 #[cfg(test)]

@@ -4,14 +4,13 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::schedule::Schedule;
-use super::timer::Expiry;
+use super::timer::Sender;
 use super::{host_handler, signal};
 use crate::os::linux::clock;
 use crate::os::linux::context::registers_from_context;
 use crate::os::linux::errno::SavedErrno;
 use crate::os::linux::signal_mask::{AllSignalsBlocked, SignalMask};
 use crate::os::linux::thread::Identity;
-use crate::sampler::Clock;
 use crate::sync::Published;
 use crate::walk::{Lease, Start, Walker};
 
@@ -30,16 +29,16 @@ pub(super) unsafe extern "C-unwind" fn on_signal(
     // SAFETY: the kernel gave these arguments, and blocks every signal that the C library could name
     // for this handler. A host's handler that passes a signal on has the documented duty to do so.
     unsafe {
-        let expiry = Expiry::of(info);
+        let sender = Sender::of(info);
         if signal::in_use() == Some(number)
             && !host_handler::has_passed_back(number, context)
             && let Some(schedule) = RUNNING.get()
         {
             let _errno = SavedErrno::new();
             let _rest_blocked = (!SignalMask::FITS_IN_C_SET).then(AllSignalsBlocked::new);
-            claim_and_sample(&schedule, expiry, context);
+            claim_and_sample(&schedule, sender, context);
         }
-        if expiry.is_none() {
+        if !sender.is_ours() {
             host_handler::run(number, info, context);
         }
     }
@@ -48,34 +47,29 @@ pub(super) unsafe extern "C-unwind" fn on_signal(
 /// # Safety
 ///
 /// `context` must be the kernel's, and every signal must be blocked.
-unsafe fn claim_and_sample(schedule: &Schedule, expiry: Option<Expiry>, context: *const c_void) {
+unsafe fn claim_and_sample(schedule: &Schedule, sender: Sender, context: *const c_void) {
     let Ok(mut lease) = Lease::claim(Identity::current()) else {
         schedule.session.losses.busy.fetch_add(1, Relaxed);
         return;
     };
     // SAFETY: the caller's promise.
-    unsafe { lease.on_spare_stack(|lease| sample(schedule, lease, expiry, context)) };
+    unsafe { lease.on_spare_stack(|lease| sample(schedule, lease, sender, context)) };
 }
 
 /// # Safety
 ///
 /// `context` must be the kernel's.
 #[inline(never)]
-unsafe fn sample(
-    schedule: &Schedule,
-    lease: &mut Lease,
-    expiry: Option<Expiry>,
-    context: *const c_void,
-) {
-    // Whoever sends the signals also sets their pace. The cost is CPU time, so that being preempted
-    // in here costs no samples.
-    let began = (schedule.session.options.clock != Clock::External).then(clock::own_cpu_time);
+unsafe fn sample(schedule: &Schedule, lease: &mut Lease, sender: Sender, context: *const c_void) {
     // SAFETY: the caller's promise.
     let registers = unsafe { registers_from_context(context) };
     let (start, now) = (Start::trusted(&registers, Walker::SAMPLER_BUDGET), clock::now());
     let choices = schedule.choices_if_any();
-    let choice = choices.as_ref().and_then(|choices| choices.get(start.thread.tid.into()));
-    let Some(turn) = schedule.turn_of(choice, expiry, now) else { return };
+    let Some(turn) = schedule.turn_of(start.thread.tid, choices.as_deref(), sender, now) else {
+        return;
+    };
+    // The cost is CPU time, so that being preempted in here costs no samples.
+    let began = turn.is_paced().then(clock::own_cpu_time);
     schedule.session.record(&start, lease, now, turn.weight);
     if let Some(began) = began {
         schedule.charge(&turn, clock::own_cpu_time().saturating_sub(began));

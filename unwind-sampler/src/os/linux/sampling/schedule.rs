@@ -1,17 +1,18 @@
 //! Which threads are sampled, by which timer, and how much time each signal stands for.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::{array, io};
 
-use super::timer::{Expiry, Target, Timer};
+use super::timer::{Sender, Target, Timer};
 use crate::os::linux::{clock, thread};
 use crate::sampler::{Clock, Pace, Session};
 use crate::sync::{IdMap, Published};
 
 /// The process-wide timer also interrupts threads that have their own, so it is kept slow.
 const MIN_PROCESS_INTERVAL: u64 = 4_000_000;
+const SHARED_PACES: usize = 256;
 
 /// What the handler shares with the sampler's thread and the user's. Times are in nanoseconds.
 pub(super) struct Schedule {
@@ -20,8 +21,8 @@ pub(super) struct Schedule {
     threads: Published<IdMap<Choice>>,
     /// Samples the threads that are not among those, while some come and go quickly.
     pub(super) process_timer: Option<Timer>,
-    /// The pace that such threads share.
-    young_pace: Pace,
+    /// The paces of threads that have no timer of their own, by the last bits of their ids.
+    shared_paces: [Pace; SHARED_PACES],
     /// How many selected threads there are for each CPU, and at least 1.
     threads_per_cpu: AtomicU32,
     cpus: usize,
@@ -44,8 +45,21 @@ pub(super) struct Selection {
 /// A signal that is to become a sample.
 pub(super) struct Turn<'a> {
     pub(super) weight: u64,
-    /// It is borrowed from the published map, since a handler must never hold the last count.
-    selection: Option<&'a Selection>,
+    payer: Payer<'a>,
+}
+
+/// Whom the cost of a sample is charged to. It is only borrowed, since a handler must never hold
+/// the last count of a selection.
+enum Payer<'a> {
+    Nobody,
+    Pace(&'a Pace),
+    WallTimer(&'a Selection),
+}
+
+impl Turn<'_> {
+    pub(super) fn is_paced(&self) -> bool {
+        !matches!(self.payer, Payer::Nobody)
+    }
 }
 
 impl Schedule {
@@ -54,7 +68,7 @@ impl Schedule {
             session,
             threads: Published::new(),
             process_timer: None,
-            young_pace: Pace::default(),
+            shared_paces: array::from_fn(|_| Pace::default()),
             threads_per_cpu: 1.into(),
             cpus: std::thread::available_parallelism().map_or(1, usize::from),
         };
@@ -158,48 +172,46 @@ impl Schedule {
         self.choices().iter().for_each(|(_, choice)| choice.stop_timer());
     }
 
-    /// Decides whether a signal that reached a thread at the time `now` is a sample. `expiry` is
-    /// `None` if none of our timers sent it. **This runs in the signal handler.**
+    /// Decides whether a signal that reached thread `tid` at the time `now` is a sample.
+    /// **This runs in the signal handler.**
     pub(super) fn turn_of<'a>(
-        &self,
-        choice: Option<&'a Choice>,
-        expiry: Option<Expiry>,
+        &'a self,
+        tid: u32,
+        choices: Option<&'a IdMap<Choice>>,
+        sender: Sender,
         now: u64,
     ) -> Option<Turn<'a>> {
         let options = &self.session.options;
-        let is_external = options.clock == Clock::External;
-        if expiry.is_some() == is_external {
-            return None;
-        }
-        match (expiry, choice) {
-            (None, choice) => {
-                let is_selected = choice.map_or(options.all_threads, |choice| choice.is_selected());
-                is_selected.then_some(Turn { weight: self.interval(), selection: None })
+        let choice = choices.and_then(|choices| choices.get(tid.into()));
+        let takes_any_signal = options.clock == Clock::External
+            && choice.map_or(options.all_threads, Choice::is_selected);
+        let shared = &self.shared_paces[tid as usize % SHARED_PACES];
+        let (pace, weight) = match (sender, choice) {
+            // Whoever calls for each sample also sets their pace.
+            (Sender::Call, _) if takes_any_signal => {
+                return Some(Turn { weight: self.interval(), payer: Payer::Nobody });
             }
-            (Some(Expiry { is_process_wide: true, intervals }), None) => {
-                let elapsed = intervals.saturating_mul(self.process_interval());
-                Some(Turn { weight: self.admit(&self.young_pace, elapsed)?, selection: None })
+            (Sender::HostsTimer, _) if takes_any_signal => {
+                (shared, shared.admit_at(now, self.interval()))
             }
-            (
-                Some(Expiry { is_process_wide: false, intervals }),
-                Some(Choice::Selected(selection)),
-            ) => {
-                let weight = match options.clock {
-                    Clock::Wall => selection.pace.admit(self.wall_time_until(now, selection)?),
-                    _ => self.admit(&selection.pace, intervals.saturating_mul(self.interval())),
-                }?;
-                Some(Turn { weight, selection: Some(selection) })
+            _ if options.clock == Clock::External => return None,
+            (Sender::ProcessTimer { intervals }, None) => {
+                (shared, shared.admit(intervals.saturating_mul(self.process_interval())))
             }
-            _ => None,
-        }
-    }
-
-    fn admit(&self, pace: &Pace, elapsed: u64) -> Option<u64> {
-        let weight = pace.admit(elapsed);
+            (Sender::ThreadTimer { intervals }, Some(Choice::Selected(selection))) => {
+                let pace = &selection.pace;
+                if options.clock == Clock::Wall {
+                    let weight = pace.admit(self.wall_time_until(now, selection)?)?;
+                    return Some(Turn { weight, payer: Payer::WallTimer(selection) });
+                }
+                (pace, pace.admit(intervals.saturating_mul(self.interval())))
+            }
+            _ => return None,
+        };
         if weight.is_none() {
             self.session.losses.skipped.fetch_add(1, Relaxed);
         }
-        weight
+        Some(Turn { weight: weight?, payer: Payer::Pace(pace) })
     }
 
     /// The whole intervals that have passed since the last call, if any have. The timer's own count
@@ -215,8 +227,8 @@ impl Schedule {
     /// Charges the `cost` of a sample to its thread, and pauses a timer that would not let the thread
     /// rest. **This runs in the signal handler.**
     pub(super) fn charge(&self, turn: &Turn<'_>, cost: u64) {
-        match (self.session.options.clock, turn.selection) {
-            (Clock::Wall, Some(Selection { timer: Some(timer), pace, counted_until })) => {
+        match turn.payer {
+            Payer::WallTimer(Selection { timer: Some(timer), pace, counted_until }) => {
                 // Threads that wait are sampled too, and all together must leave the CPUs their share.
                 let rest = pace.charge(cost, self.threads_per_cpu.load(Relaxed));
                 let skipped = rest.saturating_sub(1).checked_div(self.interval()).unwrap_or(0);
@@ -225,7 +237,8 @@ impl Schedule {
                     self.session.losses.skipped.fetch_add(skipped, Relaxed);
                 }
             }
-            (_, selection) => _ = selection.map_or(&self.young_pace, |s| &s.pace).charge(cost, 1),
+            Payer::Pace(pace) => _ = pace.charge(cost, 1),
+            Payer::WallTimer(_) | Payer::Nobody => {}
         }
     }
 }

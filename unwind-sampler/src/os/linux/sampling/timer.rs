@@ -14,11 +14,19 @@ pub(super) enum Target {
     Process,
 }
 
-/// Which of our timers sent a signal, and how many intervals it stands for.
+/// Who sent a signal. One from a timer of ours stands for some number of its intervals.
 #[derive(Clone, Copy)]
-pub(super) struct Expiry {
-    pub(super) is_process_wide: bool,
-    pub(super) intervals: u64,
+pub(super) enum Sender {
+    ThreadTimer {
+        intervals: u64,
+    },
+    ProcessTimer {
+        intervals: u64,
+    },
+    /// The kernel, for a timer or a counter of the host's. It does not wait for the thread.
+    HostsTimer,
+    /// A call such as `raise` or `pthread_kill`.
+    Call,
 }
 
 /// Their addresses tell our signals from anybody else's, even another copy of this crate's.
@@ -53,19 +61,28 @@ struct TimerInfo {
     value: usize,
 }
 
-impl Expiry {
-    /// `None` for a signal that none of our timers sent.
-    ///
+impl Sender {
     /// # Safety
     ///
-    /// `info` must be what the kernel gave to a handler.
-    pub(super) unsafe fn of(info: *const libc::siginfo_t) -> Option<Self> {
+    /// `info` must be null, or what the kernel gave to a handler.
+    pub(super) unsafe fn of(info: *const libc::siginfo_t) -> Self {
         const SI_TIMER: c_int = -2;
         // SAFETY: the caller's promise. The kernel initialises all of it.
-        let Info { code, timer, .. } = unsafe { info.cast::<Info>().as_ref() }?;
-        let is_process_wide = timer.value == mark(true);
-        let is_ours = *code == SI_TIMER && (is_process_wide || timer.value == mark(false));
-        is_ours.then_some(Self { is_process_wide, intervals: 1 + timer.overrun.max(0) as u64 })
+        let Some(Info { code, timer, .. }) = (unsafe { info.cast::<Info>().as_ref() }) else {
+            return Self::Call;
+        };
+        let intervals = 1 + timer.overrun.max(0) as u64;
+        match *code {
+            SI_TIMER if timer.value == mark(false) => Self::ThreadTimer { intervals },
+            SI_TIMER if timer.value == mark(true) => Self::ProcessTimer { intervals },
+            // The kernel's own codes are positive.
+            SI_TIMER | 1.. => Self::HostsTimer,
+            _ => Self::Call,
+        }
+    }
+
+    pub(super) fn is_ours(self) -> bool {
+        matches!(self, Self::ThreadTimer { .. } | Self::ProcessTimer { .. })
     }
 }
 
