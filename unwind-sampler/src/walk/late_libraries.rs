@@ -6,8 +6,9 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
-use unwind_core::{CodeMap, Version};
+use unwind_core::{CodeMap, Version, Workspace};
 
+use crate::arch::Native;
 use crate::os::LibraryFinder;
 use crate::world::{LateLibrary, LibraryId, World, overlap};
 
@@ -90,8 +91,26 @@ impl LateLibraries {
         Some(new)
     }
 
+    /// Drops all that is known of libraries that have been replaced, such as the one at `stale`. Says
+    /// whether another attempt at the walk could now do better.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn forget_replaced<S: Default>(
+        &mut self,
+        stale: Option<u64>,
+        world: &World,
+        workspace: &mut Workspace<Native, S>,
+    ) -> bool {
+        let is_replaced = stale.is_some_and(|address| self.replace_at(address, world));
+        let has_changed = self.is_cache_stale.take() || is_replaced;
+        if has_changed {
+            workspace.clear();
+        }
+        has_changed
+    }
+
     /// Deals with a library that is no longer at `address`. Says whether that has changed anything.
-    pub(super) fn replace_at(&mut self, address: u64, world: &World) -> bool {
+    fn replace_at(&mut self, address: u64, world: &World) -> bool {
         let found = self.found.get_mut();
         let count = found.len();
         found.retain(|library| !library.code.contains(&address));
@@ -112,10 +131,6 @@ impl LateLibraries {
     #[inline]
     pub(super) fn is_cache_stale(&self) -> bool {
         self.is_cache_stale.get()
-    }
-
-    pub(super) fn note_cache_cleared(&mut self) {
-        self.is_cache_stale.set(false);
     }
 }
 

@@ -164,13 +164,10 @@ impl<'a> Start<'a> {
             if check.is_passed() {
                 return Outcome { stop, has_met_new_code: chain.has_met_new_code.get() };
             }
-            let is_replaced =
-                check.stale.is_some_and(|address| tools.late.replace_at(address, world));
-            if !is_replaced && !tools.late.is_cache_stale() {
+            let stale = check.stale;
+            if !tools.late.forget_replaced(stale, world, &mut tools.workspace) {
                 break;
             }
-            tools.workspace.clear();
-            tools.late.note_cache_cleared();
         }
         Outcome::LIBRARY_GONE
     }

@@ -1,9 +1,9 @@
 //! Which threads are sampled, by which timer, and how much time each signal stands for.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::{array, io};
 
 use super::timer::{Sender, Target, Timer};
 use crate::os::linux::{clock, thread};
@@ -22,7 +22,7 @@ pub(super) struct Schedule {
     /// Samples the threads that are not among those, while some come and go quickly.
     pub(super) process_timer: Option<Timer>,
     /// The paces of threads that have no timer of their own, by the last bits of their ids.
-    shared_paces: [Pace; SHARED_PACES],
+    shared_paces: Box<[Pace]>,
     /// How many selected threads there are for each CPU, and at least 1.
     threads_per_cpu: AtomicU32,
     cpus: usize,
@@ -68,7 +68,7 @@ impl Schedule {
             session,
             threads: Published::new(),
             process_timer: None,
-            shared_paces: array::from_fn(|_| Pace::default()),
+            shared_paces: (0..SHARED_PACES).map(|_| Pace::default()).collect(),
             threads_per_cpu: 1.into(),
             cpus: std::thread::available_parallelism().map_or(1, usize::from),
         };
@@ -185,7 +185,7 @@ impl Schedule {
         let choice = choices.and_then(|choices| choices.get(tid.into()));
         let takes_any_signal = options.clock == Clock::External
             && choice.map_or(options.all_threads, Choice::is_selected);
-        let shared = &self.shared_paces[tid as usize % SHARED_PACES];
+        let shared = self.shared_paces.get(tid as usize % SHARED_PACES)?;
         let (pace, weight) = match (sender, choice) {
             // Whoever calls for each sample also sets their pace.
             (Sender::Call, _) if takes_any_signal => {
