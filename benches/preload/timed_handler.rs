@@ -41,25 +41,33 @@ extern "C" fn start() {
 }
 
 extern "C" fn walk_without_budget(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+    // A walk can outlast the interval, and then node would never get past that instruction.
+    static RESTS_UNTIL: AtomicU64 = AtomicU64::new(0);
+    let began = read(libc::CLOCK_MONOTONIC);
+    if began < RESTS_UNTIL.load(Relaxed) {
+        return;
+    }
     // SAFETY: this is the kernel's context for this handler.
     let registers = unsafe { registers_from_context(context) };
     let _ = Walker::new().for_each_frame_at(&registers, |_| ControlFlow::Continue(()));
+    let now = read(libc::CLOCK_MONOTONIC);
+    RESTS_UNTIL.fetch_max(now + (now - began), Relaxed);
 }
 
 extern "C" fn time_handler(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let Some((handler, _)) = TIMED.get() else { return };
-    let began = cpu_time();
+    let began = read(libc::CLOCK_THREAD_CPUTIME_ID);
     handler(signal, info, context);
-    let time = cpu_time() - began;
+    let time = read(libc::CLOCK_THREAD_CPUTIME_ID) - began;
     if let Some(place) = TIMES.get(COUNT.fetch_add(1, Relaxed)) {
         place.store(time, Relaxed);
     }
 }
 
-fn cpu_time() -> u64 {
+fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the call only fills in `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
