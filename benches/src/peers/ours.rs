@@ -90,16 +90,14 @@ impl OursByCallback {
 impl Tracer for OursByCallback {
     #[inline(never)]
     fn trace(&mut self, depth: usize) -> usize {
-        let mut free = self.0[..depth].iter_mut();
-        let keep = |frame: Frame| match free.next() {
-            Some(place) => {
-                *place = frame.address();
-                ControlFlow::Continue(())
-            }
-            None => ControlFlow::Break(()),
+        let (addresses, mut count) = (&mut self.0[..depth], 0);
+        let keep = |frame: Frame| {
+            addresses[count] = frame.address();
+            count += 1;
+            if count == depth { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         Walker::new().for_each_frame_here(keep).unwrap();
-        depth - free.len()
+        count
     }
 
     fn address(&self, index: usize) -> u64 {

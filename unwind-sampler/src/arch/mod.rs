@@ -20,14 +20,15 @@ pub type Native = native::Native;
 #[inline(always)]
 pub(crate) fn registers_here() -> Registers<Native> {
     let mut saved = MaybeUninit::<[usize; Native::CALLEE_SAVED.len() + 2]>::uninit();
-    // SAFETY: `save_registers` fills the array: `CALLEE_SAVED` in order, SP, the return address.
-    let [preserved @ .., sp, return_address] = unsafe {
-        native::save_registers(saved.as_mut_ptr().cast());
-        saved.assume_init()
-    };
-    let mut registers = Registers::at_return(return_address as u64, sp as u64);
-    for (&register, value) in Native::CALLEE_SAVED.iter().zip(preserved) {
-        registers.set(register, value as u64);
+    let (words, count) = (saved.as_mut_ptr().cast::<usize>(), Native::CALLEE_SAVED.len());
+    // SAFETY: the array has room for what this writes: `CALLEE_SAVED` in order, SP, the return address.
+    unsafe { native::save_registers(words) };
+    // Word by word, as they were written. A wider load would have to wait for both of its stores.
+    // SAFETY: the indices below are within the array, which has been filled.
+    let word = |index| unsafe { words.add(index).read_volatile() } as u64;
+    let mut registers = Registers::at_return(word(count + 1), word(count));
+    for (index, &register) in Native::CALLEE_SAVED.iter().enumerate() {
+        registers.set(register, word(index));
     }
     registers
 }

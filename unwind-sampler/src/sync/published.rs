@@ -50,11 +50,6 @@ impl<T: Send + Sync> Published<T> {
         self.newest.load(order)
     }
 
-    /// Whether a reader may be about to add to the count of a value that has been replaced.
-    pub(crate) fn has_arriving_readers(&self) -> bool {
-        self.arriving_readers.load(SeqCst) != 0
-    }
-
     pub(crate) fn replace(&self, value: Option<Arc<T>>) {
         let new = value.map_or(ptr::null(), Arc::into_raw);
         self.retire(self.newest.swap(new.cast_mut(), SeqCst));
@@ -91,18 +86,17 @@ impl<T: Send + Sync> Published<T> {
         }
     }
 
-    /// Frees each replaced value that nobody holds, and whose address no reader has pinned. Gives
-    /// `false` if an arriving reader has kept it from finding out which those are.
-    pub(crate) fn sweep(&self, is_pinned: impl Fn(*const T) -> bool) -> bool {
+    /// Frees each replaced value that nobody holds, and whose address no reader has pinned. While a
+    /// reader is arriving, it cannot tell which those are, and frees none.
+    pub(crate) fn sweep(&self, is_pinned: impl Fn(*const T) -> bool) {
         let replaced = self.replaced.take_all();
-        let is_too_early = self.has_arriving_readers();
+        let is_too_early = self.arriving_readers.load(SeqCst) != 0;
         // The count comes last, since a reader takes its count before it gives up its other claims.
         let is_in_use = |old: &Arc<T>| {
             is_too_early || is_pinned(Arc::as_ptr(old)) || Arc::strong_count(old) > 1
         };
         let kept = replaced.into_iter().filter(is_in_use).map(|old| self.replaced.add(old)).count();
         self.sweep_countdown.store(kept.saturating_sub(1), Relaxed);
-        !is_too_early
     }
 
     /// Sweeps less often the more values the last sweep had to keep, so that they do not slow down

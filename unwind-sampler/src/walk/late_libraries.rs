@@ -39,11 +39,17 @@ impl LateLibraries {
     }
 
     /// Forgets the libraries that the world has come to know.
-    #[inline]
+    #[inline(always)]
     pub(super) fn catch_up(&mut self, world: &World) {
-        let found = self.found.get_mut();
-        if !found.is_empty() && self.version.replace(world.version()) != Some(world.version()) {
-            found.retain(|library| !world.libraries.has(&library.id));
+        if !self.found.get_mut().is_empty() {
+            self.forget_surveyed(world);
+        }
+    }
+
+    #[cold]
+    fn forget_surveyed(&mut self, world: &World) {
+        if self.version.replace(world.version()) != Some(world.version()) {
+            self.found.get_mut().retain(|library| !world.libraries.has(&library.id));
         }
     }
 

@@ -55,6 +55,7 @@ impl<'a> LibraryCheck<'a> {
         spans.reduce(span_of_both).unwrap_or(0..0)
     }
 
+    #[inline(never)]
     fn confirm(&mut self, frame: &Frame) -> bool {
         let address = frame.lookup_address();
         let known = || self.world.libraries.unloadable_at(address).copied();

@@ -124,8 +124,10 @@ impl Memory for LiveStack<'_> {
 
     #[inline]
     fn stack_at(&self, sp: u64) -> Option<Range<u64>> {
-        let top = || own_stack::anchor_above(sp.try_into().ok()?, self.thread);
-        self.own.stack_at(sp).or_else(|| Some(sp..top()? as u64))
+        match self.own.stack_at(sp) {
+            None => Some(sp..own_stack::anchor_above(sp.try_into().ok()?, self.thread)? as u64),
+            own => own,
+        }
     }
 
     #[inline(always)]

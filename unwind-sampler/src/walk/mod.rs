@@ -25,7 +25,7 @@ pub(crate) use self::capture::DEFAULT_FRAMES;
 pub(crate) use self::finish::finish_analyses;
 pub use self::init::{address_space, init};
 pub use self::live_stack::LiveStack;
-pub(crate) use self::pool::{Lease, is_leased};
+pub(crate) use self::pool::{Lease, is_leased, is_pinned};
 pub use self::stack_copy::{StackCopy, copy_stack};
 pub(crate) use self::start::Start;
 pub use self::walker::{Walker, backtrace, walk};

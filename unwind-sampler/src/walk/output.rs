@@ -71,12 +71,15 @@ impl<F: FnMut(Frame) -> ControlFlow<()>> Output for Callback<F> {
 
     #[inline(always)]
     fn take(&mut self, walk: LiveWalk<'_, '_>, check: &mut LibraryCheck<'_>) -> Stop {
-        walk.for_each_frame(|frame| {
+        let (visit, mut delivered) = (&mut self.visit, self.delivered);
+        let stop = walk.for_each_frame(|frame| {
             if !check.is_sound(&frame) {
                 return ControlFlow::Break(());
             }
-            self.delivered += 1;
-            (self.visit)(frame)
-        })
+            delivered += 1;
+            visit(frame)
+        });
+        self.delivered = delivered;
+        stop
     }
 }

@@ -20,6 +20,7 @@ use crate::error::Unavailable;
 use crate::os::memory::PAGE;
 use crate::os::thread::Identity;
 use crate::os::{AllSignalsBlocked, SpareStack};
+use crate::sync::Published;
 use crate::world::{WORLD, World};
 
 /// Few walks run at once, but many may be preempted or nested. Those get a small cache.
@@ -41,6 +42,8 @@ struct Slot {
     /// The world that the tenant reads; null while there is no tenant. In the child of a `fork`, a
     /// slot that another thread held stays taken, since its tools may be half-written.
     world: AtomicPtr<World>,
+    /// Other published values that the tenant reads, or null.
+    pins: [AtomicPtr<()>; 2],
     tools: UnsafeCell<Box<Tools>>,
     /// `None` if memory ran out; walks then stay on the stack that they were called on.
     stack: Option<SpareStack>,
@@ -70,6 +73,7 @@ impl Slot {
         };
         Self {
             world: AtomicPtr::default(),
+            pins: Default::default(),
             tools: Box::new(tools).into(),
             stack: SpareStack::new(),
         }
@@ -124,6 +128,12 @@ pub(crate) fn is_leased(world: *const World) -> bool {
     slots.iter().any(|slot| ptr::eq(slot.world.load(SeqCst), world))
 }
 
+/// Whether a walk has [pinned](Lease::with_pinned) this value.
+pub(crate) fn is_pinned<T>(value: *const T) -> bool {
+    let slots = pool().map_or(&[][..], |pool| &pool.slots);
+    slots.iter().flat_map(|slot| &slot.pins).any(|pin| ptr::eq(pin.load(SeqCst), value.cast()))
+}
+
 /// One slot's tools, and a world that stays alive meanwhile.
 pub(crate) struct Lease {
     slot: &'static Slot,
@@ -159,6 +169,32 @@ impl Lease {
             world = newest;
             slot.world.store(world, SeqCst);
         }
+    }
+
+    /// Runs `work` with the newest of a published value. That takes one atomic write, where taking and
+    /// dropping a count takes four. A third call within two others gets no value.
+    ///
+    /// # Safety
+    ///
+    /// Every sweep of `published` must ask [`is_pinned`].
+    #[inline(always)]
+    pub(crate) unsafe fn with_pinned<T: Send + Sync>(
+        &mut self,
+        published: &Published<T>,
+        work: impl FnOnce(&mut Self, Option<&T>),
+    ) {
+        let Some(pin) = self.slot.pins.iter().find(|pin| pin.load(Relaxed).is_null()) else {
+            return work(self, None);
+        };
+        let mut value = ptr::null_mut();
+        // As for the world, the value must still be the newest after it has been announced.
+        while published.address(SeqCst) != value {
+            value = published.address(Relaxed);
+            pin.store(value.cast(), SeqCst);
+        }
+        // SAFETY: no sweep frees the value while it is pinned.
+        work(self, unsafe { value.as_ref() });
+        pin.store(ptr::null_mut(), Release);
     }
 
     /// Blocks every signal and runs `work` on the slot's own stack, unless the caller is there already.

@@ -86,7 +86,7 @@ impl<'a> Start<'a> {
     }
 
     /// The part of the stack that may be read directly.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn readable_stack(&self, world: &World, notes: ThreadNotes) -> Range<usize> {
         let registered = || notes.is_registered.then(|| world.registration(self.thread)?.stack)?;
         own_stack::readable_from(self.real_sp, self.thread, notes, registered)
@@ -135,40 +135,49 @@ impl<'a> Start<'a> {
         });
     }
 
-    #[inline(never)]
+    #[inline]
     fn walk_within(
         &self,
         readable: Range<usize>,
         lease: &mut Lease,
         output: &mut impl Output,
     ) -> Outcome {
+        (0..MAX_ATTEMPTS)
+            .find_map(|_| self.attempt(readable.clone(), lease, output))
+            .unwrap_or(Outcome::LIBRARY_GONE)
+    }
+
+    /// `None` if a library turns out to have been replaced, so that another attempt may do better.
+    #[inline(never)]
+    fn attempt(
+        &self,
+        readable: Range<usize>,
+        lease: &mut Lease,
+        output: &mut impl Output,
+    ) -> Option<Outcome> {
         let (world, tools) = lease.parts();
         let points = self.labels.map(|labels| labels.resume_points(&mut tools.resume_points));
         let options = WalkOptions::new()
             .with_analysis_budget(self.budget)
             .with_pointer_auth_mask(arch::signature_bits())
-            .with_resume_points(points.unwrap_or_default());
+            .with_resume_points(points.unwrap_or_default())
+            .with_skip(self.skip + output.delivered());
         tools.late.catch_up(world);
-        for _ in 0..MAX_ATTEMPTS {
-            tools.code.clear();
-            let memory = LiveStack::over(readable.clone(), self.thread, &mut tools.page);
-            let chain = LiveChain::new(world, &tools.late, &tools.code, self.budget);
-            let mut check = LibraryCheck::new(world, &tools.late);
-            let walk = Walk::new(&chain, &chain, &memory, self.registers, &mut tools.workspace)
-                .with_options(options.with_skip(self.skip + output.delivered()));
-            let stop = match output.take(walk, &mut check) {
-                // Nothing was copied: the top that was guessed for a foreign stack is too high.
-                Stop::Short(Cause::StackCopyEnded) => Stop::Short(Cause::UnreadableMemory),
-                stop => stop,
-            };
-            if check.is_passed() {
-                return Outcome { stop, has_met_new_code: chain.has_met_new_code.get() };
-            }
-            let stale = check.stale;
-            if !tools.late.forget_replaced(stale, world, &mut tools.workspace) {
-                break;
-            }
+        tools.code.clear();
+        let memory = LiveStack::over(readable, self.thread, &mut tools.page);
+        let chain = LiveChain::new(world, &tools.late, &tools.code, self.budget);
+        let mut check = LibraryCheck::new(world, &tools.late);
+        let walk = Walk::new(&chain, &chain, &memory, self.registers, &mut tools.workspace);
+        let stop = match output.take(walk.with_options(options), &mut check) {
+            // Nothing was copied: the top that was guessed for a foreign stack is too high.
+            Stop::Short(Cause::StackCopyEnded) => Stop::Short(Cause::UnreadableMemory),
+            stop => stop,
+        };
+        if check.is_passed() {
+            return Some(Outcome { stop, has_met_new_code: chain.has_met_new_code.get() });
         }
-        Outcome::LIBRARY_GONE
+        let stale = check.stale;
+        (!tools.late.forget_replaced(stale, world, &mut tools.workspace))
+            .then_some(Outcome::LIBRARY_GONE)
     }
 }

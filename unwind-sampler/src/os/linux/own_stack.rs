@@ -60,9 +60,12 @@ pub(crate) fn readable_from(
     registered: impl FnOnce() -> Option<StackBounds>,
 ) -> Range<usize> {
     let holds_sp = |stack: &Range<usize>| stack.contains(&real_sp);
-    let learned = learned_stack(thread, notes).filter(holds_sp);
-    let Some(stack) = learned.or_else(|| Some(registered()?.readable()).filter(holds_sp)) else {
-        return 0..0;
+    let stack = match learned_stack(thread, notes) {
+        Some(learned) if holds_sp(&learned) => learned,
+        _ => match registered().map(StackBounds::readable) {
+            Some(reported) if holds_sp(&reported) => reported,
+            _ => return 0..0,
+        },
     };
     // A runtime may have protected the page below that of SP, even if the red zone reaches it.
     real_sp.saturating_sub(RED_ZONE).max(real_sp & !(PAGE - 1))..stack.end

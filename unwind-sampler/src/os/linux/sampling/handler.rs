@@ -30,13 +30,10 @@ pub(super) unsafe extern "C-unwind" fn on_signal(
     // for this handler. A host's handler that passes a signal on has the documented duty to do so.
     unsafe {
         let sender = Sender::of(info);
-        if signal::in_use() == Some(number)
-            && !host_handler::has_passed_back(number, context)
-            && let Some(schedule) = RUNNING.get()
-        {
+        if signal::in_use() == Some(number) && !host_handler::has_passed_back(number, context) {
             let _errno = SavedErrno::new();
             let _rest_blocked = (!SignalMask::FITS_IN_C_SET).then(AllSignalsBlocked::new);
-            claim_and_sample(&schedule, sender, context);
+            claim_and_sample(sender, context);
         }
         if !sender.is_ours() {
             host_handler::run(number, info, context);
@@ -47,31 +44,43 @@ pub(super) unsafe extern "C-unwind" fn on_signal(
 /// # Safety
 ///
 /// `context` must be the kernel's, and every signal must be blocked.
-unsafe fn claim_and_sample(schedule: &Schedule, sender: Sender, context: *const c_void) {
+unsafe fn claim_and_sample(sender: Sender, context: *const c_void) {
     let Ok(mut lease) = Lease::claim(Identity::current()) else {
-        schedule.session.losses.busy.fetch_add(1, Relaxed);
+        if let Some(schedule) = RUNNING.get() {
+            schedule.session.losses.busy.fetch_add(1, Relaxed);
+        }
         return;
     };
     // SAFETY: the caller's promise.
-    unsafe { lease.on_spare_stack(|lease| sample(schedule, lease, sender, context)) };
+    unsafe { lease.on_spare_stack(|lease| sample(lease, sender, context)) };
 }
 
 /// # Safety
 ///
 /// `context` must be the kernel's.
 #[inline(never)]
-unsafe fn sample(schedule: &Schedule, lease: &mut Lease, sender: Sender, context: *const c_void) {
+unsafe fn sample(lease: &mut Lease, sender: Sender, context: *const c_void) {
     // SAFETY: the caller's promise.
     let registers = unsafe { registers_from_context(context) };
-    let (start, now) = (Start::trusted(&registers, Walker::SAMPLER_BUDGET), clock::now());
-    let choices = schedule.choices_if_any();
-    let Some(turn) = schedule.turn_of(start.thread.tid, choices.as_deref(), sender, now) else {
-        return;
+    let start = Start::trusted(&registers, Walker::SAMPLER_BUDGET);
+    let sample_by = |lease: &mut Lease, schedule: Option<&Schedule>| {
+        if let Some(schedule) = schedule {
+            take_turn(schedule, lease, sender, &start);
+        }
     };
-    // The cost is CPU time, so that being preempted in here costs no samples.
-    let began = turn.is_paced().then(clock::own_cpu_time);
-    schedule.session.record(&start, lease, now, turn.weight);
-    if let Some(began) = began {
-        schedule.charge(&turn, clock::own_cpu_time().saturating_sub(began));
-    }
+    // SAFETY: the one sweep of `RUNNING`, when a sampler stops, asks `is_pinned`.
+    unsafe { lease.with_pinned(&RUNNING, sample_by) };
+}
+
+fn take_turn(schedule: &Schedule, lease: &mut Lease, sender: Sender, start: &Start<'_>) {
+    let now = clock::now();
+    schedule.with_choices(lease, |lease, choices| {
+        let Some(turn) = schedule.turn_of(start.thread.tid, choices, sender, now) else { return };
+        // The cost is CPU time, so that being preempted in here costs no samples.
+        let began = turn.is_paced().then(clock::own_cpu_time);
+        schedule.session.record(start, lease, now, turn.weight);
+        if let Some(began) = began {
+            schedule.charge(&turn, clock::own_cpu_time().saturating_sub(began));
+        }
+    });
 }

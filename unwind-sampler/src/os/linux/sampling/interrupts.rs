@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::os::linux::thread;
 use crate::sampler::{Clock, Session};
 use crate::sync::wait_briefly_until;
+use crate::walk::is_pinned;
 
 /// The handler and the timers of the one running sampler.
 pub(crate) struct Interrupts(Arc<Schedule>);
@@ -48,13 +49,16 @@ impl Interrupts {
     /// Call it in the process that started them, once the [`ThreadFollower`] has been dropped.
     pub(crate) fn stop(self) {
         RUNNING.replace(None);
-        // Handlers that are under way still add their samples, and may set a timer. When they have
-        // left, the schedule is held only here and among the replaced values.
-        wait_briefly_until(|| !RUNNING.has_arriving_readers() && Arc::strong_count(&self.0) <= 2);
+        // Handlers that are under way still add their samples, and may set a timer.
+        wait_briefly_until(|| !is_pinned(Arc::as_ptr(&self.0)));
         self.0.stop_timers();
+        let schedule = Arc::downgrade(&self.0);
         drop(self);
-        // This deletes the timers, unless a handler has just arrived to find that there is no schedule.
-        wait_briefly_until(|| RUNNING.sweep(|_| false));
+        // Freeing it deletes the timers. A handler that has only just arrived can delay that.
+        wait_briefly_until(|| {
+            RUNNING.sweep(is_pinned);
+            schedule.strong_count() == 0
+        });
         signal::give_back();
     }
 }

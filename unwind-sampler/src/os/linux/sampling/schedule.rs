@@ -9,6 +9,7 @@ use super::timer::{Sender, Target, Timer};
 use crate::os::linux::{clock, thread};
 use crate::sampler::{Clock, Pace, Session};
 use crate::sync::{IdMap, Published};
+use crate::walk::{Lease, is_pinned};
 
 /// The process-wide timer also interrupts threads that have their own, so it is kept slow.
 const MIN_PROCESS_INTERVAL: u64 = 4_000_000;
@@ -88,12 +89,18 @@ impl Schedule {
     }
 
     pub(super) fn choices(&self) -> Arc<IdMap<Choice>> {
-        self.choices_if_any().unwrap_or_default()
+        self.threads.get().unwrap_or_default()
     }
 
     /// **A signal handler may call this.**
-    pub(super) fn choices_if_any(&self) -> Option<Arc<IdMap<Choice>>> {
-        self.threads.get()
+    #[inline(always)]
+    pub(super) fn with_choices(
+        &self,
+        lease: &mut Lease,
+        work: impl FnOnce(&mut Lease, Option<&IdMap<Choice>>),
+    ) {
+        // SAFETY: both sweeps in this file ask `is_pinned`.
+        unsafe { lease.with_pinned(&self.threads, work) };
     }
 
     /// Starts sampling a thread, unless `is_settled` says that its present choice should stand. Its
@@ -153,12 +160,12 @@ impl Schedule {
             tids.iter().for_each(|&tid| threads.remove(tid));
             !tids.is_empty()
         });
-        self.threads.sweep(|_| false);
+        self.threads.sweep(is_pinned);
     }
 
     fn change(&self, change: impl FnMut(&mut IdMap<Choice>) -> bool) -> bool {
         let is_changed = self.threads.update(change);
-        self.threads.sweep_if_due(|_| false);
+        self.threads.sweep_if_due(is_pinned);
         is_changed
     }
 
