@@ -74,7 +74,8 @@ impl<'a> Start<'a> {
         self.notes.is_registered || (!ThreadNotes::are_kept() && has_same_id())
     }
 
-    #[inline]
+    // Unoptimised, inlining would only add to what a handler needs of its stack.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn walk(&self, lease: &mut Lease, output: &mut impl Output) -> Outcome {
         let readable = self.readable_stack(lease.world(), self.notes);
         // Unoptimised, a walk can take hundreds of KiB, which no thread can be assumed to have.
@@ -135,7 +136,7 @@ impl<'a> Start<'a> {
         });
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn walk_within(
         &self,
         readable: Range<usize>,

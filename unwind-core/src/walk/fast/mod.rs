@@ -73,15 +73,16 @@ pub(super) fn follow_cached_rules<A: Arch>(
         count_at_last_fp: 0,
     };
     let Err(pause) = walk.follow::<A>(entry, at.is_sp_exact);
-    if pause == Pause::Root || (pause, when_full) == (Pause::Full, WhenFull::Stop) {
+    let fp = if pause == Pause::Root || (pause, when_full) == (Pause::Full, WhenFull::Stop) {
         // No step follows, so the frame pointer is not worth looking for.
-        walk.now.fp = UNKNOWN;
+        UNKNOWN
     } else {
         walk.load_frame_pointer::<A>();
-    }
+        walk.now.fp
+    };
     if let Some(last) = walk.buffer.get(walk.count.wrapping_sub(1)) {
         at.return_to::<A>(last.address | u64::from(last.is_thumb()));
-        (at.sp, at.fp, at.thumb_fp) = (walk.now.sp, walk.now.fp, walk.now.thumb_fp);
+        (at.sp, at.fp, at.thumb_fp) = (last.sp, fp, walk.now.thumb_fp);
         at.is_sp_exact = last.word.is_sp_exact();
         (at.method, at.follows_call, at.stalls) = (last.method(), last.method().needs_call(), 0);
         at.depth += walk.count as u32;

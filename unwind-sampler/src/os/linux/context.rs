@@ -30,9 +30,8 @@ pub unsafe fn registers_from_context(context: *const c_void) -> Registers<Native
     // SAFETY: the caller's promise, and the layout names only words of that structure.
     let word = |index| unsafe { context.cast::<usize>().add(index).read() } as u64;
     let mut registers = Registers::new(0, 0);
-    for (index, register) in LAYOUT.registers() {
-        registers.set(register, word(index));
-    }
+    // The compiler unrolls this form of the loop, and not a `for`.
+    LAYOUT.registers().for_each(|(index, register)| registers.set(register, word(index)));
     LAYOUT
         .thumb_flag()
         .map_or(registers, |(index, bit)| registers.with_thumb(word(index) & bit != 0))

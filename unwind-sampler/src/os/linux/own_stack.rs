@@ -52,7 +52,7 @@ pub(crate) fn anchor_above(sp: usize, thread: Identity) -> Option<usize> {
 
 /// What may be read directly, given a stack pointer that the thread really has. It may be nothing.
 /// `registered` gives the bounds that the thread has reported, if it has.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn readable_from(
     real_sp: usize,
     thread: Identity,
