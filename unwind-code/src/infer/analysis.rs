@@ -280,39 +280,56 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         Some(Outcome::Found(finding, method))
     }
 
+    /// Each attempt is a function of its own, so that only one of them is on a handler's stack.
     fn replay(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
-        let WorkingMemory { explorer, at_call, at_jump, .. } = &mut *self.memory;
-        let (reader, step) = (&self.reader, &*self.step);
-        // An unconventional return is better evidence than a prologue from which no path leads here.
-        let may_guess = !leads.is_unconventional;
-        let mut layout_at =
-            |landmark, isa| Replay { explorer, reader, step, isa, landmark, may_guess }.layout();
-        // A far landmark may be in a cold part of the function, away from its prologue.
-        let mut landmarks = [(leads.call, &*at_call), (leads.jump, &*at_jump)];
-        landmarks.sort_unstable_by_key(|(_, path)| path.last.abs_diff(start.address) >> 12);
-        for (landmark, path) in landmarks {
-            let layout = match landmark {
-                Some(call @ Landmark::Call(_)) => layout_at(call, path.at.isa),
-                // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
-                Some(jump) => layout_at(jump, path.at.isa).or(Some(Layout::at_entry::<A>())),
-                None => None,
-            };
-            let finding = layout.and_then(|layout| Finding::through::<A>(&path.state, &layout));
-            if let Some(finding) =
-                finding.filter(|finding| !forward::is_doubtful::<A>(path, finding))
-            {
-                return Some(finding);
-            }
+        if let found @ Some(_) = self.replay_to_landmarks(start, leads) {
+            return found;
         }
-        if !leads.is_unconventional && !leads.is_junk && step.kind() == FrameKind::Instruction {
-            let here = Landmark::Other { address: start.address, follows_lookup: false };
-            let layout =
-                layout_at(here, start.isa).or(leads.is_dead_end.then(Layout::at_entry::<A>))?;
-            at_jump.state.reset::<A>(reader.abi());
-            return Finding::through::<A>(&at_jump.state, &layout);
+        if !leads.is_unconventional && !leads.is_junk && self.step.kind() == FrameKind::Instruction
+        {
+            return self.replay_to_here(start, leads);
         }
         leads
             .doubtful
             .filter(|finding| leads.is_unconventional || finding.is_from_frame_pointer::<A>())
+    }
+
+    #[inline(never)]
+    fn replay_to_landmarks(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
+        let WorkingMemory { explorer, at_call, at_jump, .. } = &mut *self.memory;
+        let (reader, step) = (&self.reader, &*self.step);
+        // An unconventional return is better evidence than a prologue from which no path leads here.
+        let may_guess = !leads.is_unconventional;
+        // A far landmark may be in a cold part of the function, away from its prologue.
+        let mut landmarks = [(leads.call, &*at_call), (leads.jump, &*at_jump)];
+        landmarks.sort_unstable_by_key(|(_, path)| path.last.abs_diff(start.address) >> 12);
+        for (landmark, path) in landmarks {
+            let Some(landmark) = landmark else { continue };
+            let isa = path.at.isa;
+            let layout =
+                match (Replay { explorer, reader, step, isa, landmark, may_guess }).layout() {
+                    Some(layout) => layout,
+                    None if matches!(landmark, Landmark::Call(_)) => continue,
+                    // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
+                    None => Layout::at_entry::<A>(),
+                };
+            let finding = Finding::through::<A>(&path.state, &layout);
+            if finding.as_ref().is_some_and(|finding| !forward::is_doubtful::<A>(path, finding)) {
+                return finding;
+            }
+        }
+        None
+    }
+
+    #[inline(never)]
+    fn replay_to_here(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
+        let WorkingMemory { explorer, at_jump, .. } = &mut *self.memory;
+        let (reader, step, isa) = (&self.reader, &*self.step, start.isa);
+        let landmark = Landmark::Other { address: start.address, follows_lookup: false };
+        let layout = Replay { explorer, reader, step, isa, landmark, may_guess: true }
+            .layout()
+            .or(leads.is_dead_end.then(Layout::at_entry::<A>))?;
+        at_jump.state.reset::<A>(reader.abi());
+        Finding::through::<A>(&at_jump.state, &layout)
     }
 }

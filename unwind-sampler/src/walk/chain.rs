@@ -49,34 +49,47 @@ impl<'a> LiveChain<'a> {
     }
 
     /// The default chain, with the tables from wherever they are.
+    #[inline]
     fn by_default_chain(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
+        match self.by_other_means(step, scratch) {
+            Some(answer) => answer,
+            None => self.world.space.step(step, &mut scratch.default_chain),
+        }
+    }
+
+    /// The answer for a frame in a late library, or one whose analysis has been finished. This is a
+    /// function of its own so that its frame is not on the stack during code analysis.
+    #[inline(never)]
+    fn by_other_means(
+        &self,
+        step: &mut Step<'_, Native>,
+        scratch: &mut ChainScratch,
+    ) -> Option<Answer> {
         let (address, ChainScratch { default_chain, tables }) = (step.lookup_address(), scratch);
         // Looking at the code is what finds the library of a walk's first frame.
         let is_in_module = step.frame_code().is_some_and(|code| code.kind() == CodeKind::Module);
         if let Some(library) = self.late.at(address).filter(|_| is_in_module) {
-            return tables.step(&library, step, default_chain);
+            return Some(tables.step(&library, step, default_chain));
         }
         // A finished analysis lacks the registers that a rule does not cover. Only a walk with no
         // budget can afford to look for those.
         let key =
             FrameKey::of(step).filter(|_| !step.wants_registers() || self.budget != NO_BUDGET);
-        let first = match key.and_then(|key| self.world.finished.get(key)) {
-            Some(FinishedAnalysis::Answer(answer)) => answer,
-            Some(FinishedAnalysis::Fruitless) => Answer::NotMine,
-            Some(FinishedAnalysis::NeedsSampleAndTime) if self.budget <= SAMPLER_BUDGET => {
-                return Answer::Failed(Cause::OverBudget);
+        let first = match self.world.finished.get(key?)? {
+            FinishedAnalysis::Answer(answer) => answer,
+            FinishedAnalysis::Fruitless => Answer::NotMine,
+            FinishedAnalysis::NeedsSampleAndTime if self.budget <= SAMPLER_BUDGET => {
+                return Some(Answer::Failed(Cause::OverBudget));
             }
-            Some(FinishedAnalysis::NeedsSample | FinishedAnalysis::NeedsSampleAndTime) | None => {
-                return self.world.space.step(step, default_chain);
-            }
+            FinishedAnalysis::NeedsSample | FinishedAnalysis::NeedsSampleAndTime => return None,
         };
         // As in the default chain, frame records come last, and only where the frame is whole.
         let is_whole = step.kind() == FrameKind::Return || !is_in_module;
         let records = is_whole.then(|| self.world.space.only(Method::FramePointer));
-        step.ask_in_turn(
+        Some(step.ask_in_turn(
             &mut (first, records, default_chain),
             &[|(first, ..), _| *first, |(_, records, scratch), step| records.step(step, scratch)],
-        )
+        ))
     }
 
     /// Where a late library lies, what the world says is about one that has gone.

@@ -25,16 +25,17 @@ const MASK_OFFSET: usize = match Native::ID {
 /// # Safety
 ///
 /// `context` must point to a `ucontext_t`, as the third argument of an `SA_SIGINFO` handler does.
-#[inline]
+#[inline(never)] // Its temporaries would stay on the stack throughout a handler's walk.
 pub unsafe fn registers_from_context(context: *const c_void) -> Registers<Native> {
     // SAFETY: the caller's promise, and the layout names only words of that structure.
     let word = |index| unsafe { context.cast::<usize>().add(index).read() } as u64;
     let mut registers = Registers::new(0, 0);
     // The compiler unrolls this form of the loop, and not a `for`.
     LAYOUT.registers().for_each(|(index, register)| registers.set(register, word(index)));
-    LAYOUT
-        .thumb_flag()
-        .map_or(registers, |(index, bit)| registers.with_thumb(word(index) & bit != 0))
+    if let Some((index, bit)) = LAYOUT.thumb_flag() {
+        registers = registers.with_thumb(word(index) & bit != 0);
+    }
+    registers
 }
 
 /// The signals that were blocked before the handler began.
