@@ -41,6 +41,8 @@ pub struct Stages<'a, A: Arch, S = ()> {
     are_tables_done: bool,
     /// Whether the analysis had an answer, once it has run.
     analysis_answered: Option<bool>,
+    /// It found two callers for two readings of the code, and could not choose.
+    was_ambiguous: bool,
 }
 
 impl<'a, A: Arch, S> Stages<'a, A, S> {
@@ -53,6 +55,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             is_recognised: false,
             are_tables_done: false,
             analysis_answered: None,
+            was_ambiguous: false,
         }
     }
 
@@ -142,6 +145,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             Analysis::new(step, Reader::new(&code), memory, (tables, inner), scope_of(&code));
         let answer = readings::choose(&mut analysis, &starts, Analysis::answer);
         self.analysis_answered = Some(answer != Answer::NotMine);
+        self.was_ambiguous = answer == Answer::Failed(Cause::Ambiguous);
         match answer {
             Answer::NotMine if !self.are_tables_done && is_frame_whole(step, &code) => {
                 tables.step(step, inner)
@@ -174,7 +178,10 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         }
         let mut analysis =
             Analysis::new(step, Reader::new(&code), memory, (unwinder, inner), scope_of(&code));
-        match readings::choose(&mut analysis, &starts, Analysis::answer_at_first_call) {
+        // Without the tables, only one of two readings may lead anywhere, so both are run again.
+        let answer_from =
+            if self.was_ambiguous { Analysis::answer } else { Analysis::answer_at_first_call };
+        match readings::choose(&mut analysis, &starts, answer_from) {
             Answer::NotMine if !analysis_answered && is_frame_whole(step, &code) => {
                 unwinder.step(step, inner)
             }

@@ -141,7 +141,9 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
                 .as_rule(&finding, method, is_seeded)
                 .unwrap_or_else(|| simulate::caller(self.step, &finding).into()),
             Some(Outcome::Answered(answer)) => answer,
-            Some(Outcome::Nothing) | None => Answer::NotMine,
+            Some(Outcome::Nothing) => Answer::NotMine,
+            // That path has lost the frame pointer, but one to another call may have kept it.
+            None => self.answer(start),
         }
     }
 

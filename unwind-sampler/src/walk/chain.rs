@@ -75,9 +75,9 @@ impl<'a> LiveChain<'a> {
         // budget can afford to look for those.
         let key =
             FrameKey::of(step).filter(|_| !step.wants_registers() || self.budget != NO_BUDGET);
-        let first = match self.world.finished.get(key?)? {
-            FinishedAnalysis::Answer(answer) => answer,
-            FinishedAnalysis::Fruitless => Answer::NotMine,
+        let answers = match self.world.finished.get(key?)? {
+            FinishedAnalysis::Answers(answers) => answers,
+            FinishedAnalysis::Fruitless => [Answer::NotMine; 2],
             FinishedAnalysis::NeedsSampleAndTime if self.budget <= SAMPLER_BUDGET => {
                 return Some(Answer::Failed(Cause::OverBudget));
             }
@@ -87,8 +87,12 @@ impl<'a> LiveChain<'a> {
         let is_whole = step.kind() == FrameKind::Return || !is_in_module;
         let records = is_whole.then(|| self.world.space.only(Method::FramePointer));
         Some(step.ask_in_turn(
-            &mut (first, records, default_chain),
-            &[|(first, ..), _| *first, |(_, records, scratch), step| records.step(step, scratch)],
+            &mut (answers, records, default_chain),
+            &[
+                |([first, _], ..), _| *first,
+                |([_, by_code], ..), _| *by_code,
+                |(_, records, scratch), step| records.step(step, scratch),
+            ],
         ))
     }
 

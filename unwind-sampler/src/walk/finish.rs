@@ -52,9 +52,10 @@ fn analyse(frame: FrameKey, lease: &mut Lease) -> FinishedAnalysis {
         (question.answer.into_inner().flatten(), cause == Some(Cause::OverBudget))
     };
     let analysis_alone = world.space.only(Method::CodeAnalysis);
-    if let (Some(answer @ (Answer::Rule(_) | Answer::Root)), _) = ask(&world.space, NO_BUDGET) {
-        FinishedAnalysis::Answer(answer)
-    } else if let (Some(Answer::NotMine), _) = ask(&analysis_alone, NO_BUDGET) {
+    let (by_code, _) = ask(&analysis_alone, NO_BUDGET);
+    if let (Some(first @ (Answer::Rule(_) | Answer::Root)), _) = ask(&world.space, NO_BUDGET) {
+        FinishedAnalysis::Answers([first, by_code.unwrap_or(Answer::NotMine)])
+    } else if by_code == Some(Answer::NotMine) {
         FinishedAnalysis::Fruitless
     } else if let (_, true) = ask(&world.space, SAMPLER_BUDGET) {
         FinishedAnalysis::NeedsSampleAndTime

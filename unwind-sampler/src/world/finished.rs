@@ -48,8 +48,9 @@ impl FrameKey {
 
 #[derive(Clone, Copy)]
 pub(crate) enum FinishedAnalysis {
-    /// What the default chain answers first in every sample.
-    Answer(Answer),
+    /// What the default chain answers first in every sample, and what the code alone says. They
+    /// differ if the first is from a table, and the code is read only when a sample refutes that.
+    Answers([Answer; 2]),
     /// The code shows nothing, so there is no need to read it again.
     Fruitless,
     /// The answer depends on the sample, so each walk must try within its own budget.

@@ -151,12 +151,25 @@ fn is_cut_by_loading(stack: &Stack) -> bool {
         || (cause != Some(Cause::OverBudget) && stack.frames().last().is_some_and(is_unnamed))
 }
 
+/// Just before libgcc jumps to a landing pad, it overwrites the registers that its own frame has saved.
+/// A caller that counts from its frame pointer is then lost, if the landing pad has other uses for it.
+fn is_cut_by_landing(stack: &Stack) -> bool {
+    let is_in_libgcc = |frame: &Frame| {
+        let mapping = stack.mapping_at(frame.lookup_address());
+        mapping.is_some_and(|mapping| mapping.module().path().ends_with("libgcc_s.so.1"))
+    };
+    let last_callee = stack.frames().iter().rev().nth(1);
+    stack.stop().cause() == Some(Cause::ImplausibleCaller) && last_callee.is_some_and(is_in_libgcc)
+}
+
 #[derive(Default)]
 struct Tally {
     lost: u64,
     skipped: u64,
     /// Stacks that end in a library because it came or went.
     cut_by_loading: u64,
+    /// These are not among the incomplete ones below.
+    cut_by_landing: u64,
     /// By thread: all samples, and those that are incomplete.
     threads: BTreeMap<String, (u64, u64)>,
     /// By their oldest frames.
@@ -170,7 +183,9 @@ impl Tally {
         for sample in recording.samples() {
             let counts = self.threads.entry(sample.thread_name().into()).or_default();
             counts.0 += 1;
-            if !sample.stack().stop().is_complete() {
+            if is_cut_by_landing(sample.stack()) {
+                self.cut_by_landing += 1;
+            } else if !sample.stack().stop().is_complete() {
                 counts.1 += 1;
                 if !is_judged(sample.thread_name()) {
                     continue;
@@ -197,6 +212,7 @@ impl Tally {
             "  {incomplete} of {judged} are incomplete, {} for a library's sake",
             self.cut_by_loading
         );
+        println!("  {} more were cut while libgcc landed a panic", self.cut_by_landing);
         println!("  all and incomplete, by thread: {:?}", self.threads);
         let mut failures: Vec<_> = self.failures.iter().collect();
         failures.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -205,7 +221,8 @@ impl Tally {
 }
 
 /// Soaks under a storm of signals, and then under the wall clock at 10 kHz. Each takes `SOAK_SAMPLES`
-/// samples, or else as many as 2 seconds give. It passes if 99.9% of the stacks are complete.
+/// samples, or else as many as 2 seconds give. It passes if 99.9% of the stacks that can be
+/// known are complete.
 pub(crate) fn run(fixture: Option<&CStr>) -> bool {
     fork_handlers::install();
     let hook = panic::take_hook();
