@@ -141,9 +141,9 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
                 .as_rule(&finding, method, is_seeded)
                 .unwrap_or_else(|| simulate::caller(self.step, &finding).into()),
             Some(Outcome::Answered(answer)) => answer,
-            Some(Outcome::Nothing) => Answer::NotMine,
             // That path has lost the frame pointer, but one to another call may have kept it.
-            None => self.answer(start),
+            Some(Outcome::Nothing) => self.answer(start),
+            None => Answer::NotMine,
         }
     }
 
@@ -196,7 +196,9 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         while let Some(event) = self.memory.explorer.next(&self.reader, self.step) {
             has_event = true;
             if event == Event::Call && self.memory.explorer.path.calls == 0 {
-                if let Some(outcome) = self.ask_inner() {
+                if let Some(outcome @ (Outcome::Found(..) | Outcome::Answered(_))) =
+                    self.ask_inner()
+                {
                     self.is_proven = true;
                     return outcome;
                 }
@@ -255,7 +257,8 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         }
     }
 
-    /// Applies the inner unwinder to the state in which the path has come to a call.
+    /// Applies the inner unwinder to the state in which the path has come to a call. It gives
+    /// `None` if that has no answer, and nothing if the state lacks what its rule needs.
     fn ask_inner(&mut self) -> Option<Outcome> {
         let (inner, scratch) = &mut self.inner;
         let WorkingMemory { explorer, simulation, .. } = &mut *self.memory;
@@ -271,8 +274,10 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
             Answer::Rule(rule) => rule,
             answer => return Some(Outcome::Answered(answer)),
         };
-        let finding =
-            Finding::through::<A>(&path.state, &Layout::of_rule::<A>(&rule, path.state.abi()))?;
+        let layout = Layout::of_rule::<A>(&rule, path.state.abi());
+        let Some(finding) = Finding::through::<A>(&path.state, &layout) else {
+            return Some(Outcome::Nothing);
+        };
         let is_as_at_call = finding.to_rule::<A>(rule.method()) == Some(rule);
         let method = if is_as_at_call { rule.method() } else { Method::CodeAnalysis };
         if step.wants_registers() {

@@ -61,3 +61,21 @@ fn the_last_resort_follows_no_instruction_again() {
     assert!(caller.is_none() && followed > 0);
     assert_eq!(walk(&code, Some(Records)), (Some(Method::FramePointer), followed));
 }
+
+#[test]
+fn the_last_resort_finds_a_call_at_which_the_frame_pointer_is_intact() {
+    // xor %ebp, %ebp; call *%rax; ud2, and the same with two `nop`s in place of the first.
+    let [loses, keeps] = [[0x31, 0xed], [0x90, 0x90]].map(|[a, b]| [a, b, 0xff, 0xd0, 0x0f, 0x0b]);
+    for (first, second) in [(loses, keeps), (keeps, loses)] {
+        // The sample is at a `jne` over the first branch.
+        let bytes = [&[0x75, 6][..], &first, &second].concat();
+        let regions =
+            [Code::module(0x1000..0x1006), Code::module(0x2000..0x200e).with_bytes(&bytes)];
+        let words = [0, 0x1005_u64].map(u64::to_le_bytes).concat();
+        let (code, stack) = (CodeSlices::new(&regions), StackSlice::new(0x7000, &words));
+        let registers = Registers::<X86_64>::new(0x2000, 0x7000).with(X86_64::FP, 0x7000);
+        let (unwinder, mut workspace) = (AnalysisThen(Some(Records)), Workspace::inline());
+        let caller = Walk::new(&unwinder, &code, &stack, &registers, &mut workspace).nth(1);
+        assert_eq!(caller.map(|frame| frame.address()), Some(0x1005));
+    }
+}

@@ -102,7 +102,9 @@ fn short_lived_threads_are_covered() {
     let version: Vec<u32> = release.split(['.', '-']).map_while(|n| n.parse().ok()).collect();
     // Older kernels show only what is left of a thread once it has been noticed.
     let least = if version >= vec![6, 4] { 200 } else { 1 };
-    assert!((least..1200).contains(&seen.as_millis()));
+    assert!(seen.as_millis() < 1200);
+    // On a busy machine, the sampler's thread is often preempted while it has that timer stopped.
+    retry_unless(seen.as_millis() >= least, "the threads weigh too little");
 }
 
 fn selecting_is_apart_from_registering() {

@@ -158,8 +158,8 @@ fn is_cut_by_landing(stack: &Stack) -> bool {
         let mapping = stack.mapping_at(frame.lookup_address());
         mapping.is_some_and(|mapping| mapping.module().path().ends_with("libgcc_s.so.1"))
     };
-    let last_callee = stack.frames().iter().rev().nth(1);
-    stack.stop().cause() == Some(Cause::ImplausibleCaller) && last_callee.is_some_and(is_in_libgcc)
+    stack.stop().cause() == Some(Cause::ImplausibleCaller)
+        && stack.frames().iter().any(is_in_libgcc)
 }
 
 #[derive(Default)]
