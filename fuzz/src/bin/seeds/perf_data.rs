@@ -126,7 +126,7 @@ fn records<A: Arch>(program: &Program, path: &str, registers: &[Register]) -> Ve
         timed(2, 0, 3, &[&words(&[1, 5])]),
         record(68, 0, &[]),
     ];
-    all.extend((4..7).zip(small.step_by(50)).map(|(time, one)| sample(one, &registers, time)));
+    all.extend((4..7).zip(small.step_by(50)).map(|(time, one)| sample(one, registers, time)));
     all.push(timed(4, 0, 9, &[&words(&[pair(8, 7), pair(8, 7), 9])]));
     all.concat()
 }
