@@ -10,6 +10,7 @@
 //! - [`Corrected`] does the same, more cheaply, for tables that lag only in prologues and epilogues.
 //! - [`SignalFrames`] steps through Linux's signal trampolines. The first two include it.
 //! - [`Stages`] offers the parts of all these one by one, for a chain with several kinds of table.
+//! - [`function_end`] says where a function ends, for a symbol that has no size.
 //!
 //! ```
 //! use unwind_code::CodeAnalysis;
@@ -56,6 +57,7 @@ mod scratch;
 mod stages;
 mod unwinders;
 
+pub use heuristics::function_end::function_end;
 pub use scratch::Scratch;
 pub use stages::Stages;
 #[doc(no_inline)]

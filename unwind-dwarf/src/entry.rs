@@ -96,10 +96,25 @@ impl<'a> Section<'a> {
         Some(Entry { offset, cie, body: body.0 })
     }
 
+    /// The first entry from `offset` on. A zero word ends an `.eh_frame`, but in `.debug_frame` it
+    /// is padding: old versions of NASM write one after each object file's entries.
+    fn entry_from(&self, offset: usize) -> Option<Entry<'a>> {
+        let (words, _) = self.bytes.get(offset..)?.as_chunks::<4>();
+        let padding = words.iter().take_while(|&&word| self.kind == Kind::DebugFrame && word == [0; 4]);
+        self.entry(offset + 4 * padding.count())
+    }
+
+    /// The code that the FDE at `offset` describes.
+    pub(crate) fn code_of(&self, offset: usize) -> Option<Range<u64>> {
+        let entry = self.entry(offset)?;
+        let (cie, _) = self.cie(self.cie_body(entry.cie?)?)?;
+        Some(self.fde(entry.body, &cie)?.code)
+    }
+
     /// Every FDE that can be decoded, with its offset, up to the end or to a broken length.
     pub(crate) fn fdes(self) -> impl Iterator<Item = (usize, Fde<'a>)> {
-        let entries = core::iter::successors(self.entry(0), move |entry| {
-            self.entry(self.offset_of(entry.body) + entry.body.len())
+        let entries = core::iter::successors(self.entry_from(0), move |entry| {
+            self.entry_from(self.offset_of(entry.body) + entry.body.len())
         });
         let mut last_cie = None;
         entries.filter_map(move |entry| {

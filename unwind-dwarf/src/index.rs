@@ -63,6 +63,12 @@ impl Index<'_> {
         Some(position)
     }
 
+    /// The same as [`search`](Self::search), for a caller that has no hints.
+    pub(crate) fn search_afresh(&self, address: u64) -> Option<usize> {
+        let distance = address.wrapping_sub(self.code_base) as i64;
+        self.pairs.partition_point(|pair| i64::from(start(pair)) <= distance).checked_sub(1)
+    }
+
     #[inline]
     pub(crate) fn fde_offset(&self, position: usize) -> Option<usize> {
         let [.., a, b, c, d] = *self.pairs.get(position)?;

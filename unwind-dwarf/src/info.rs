@@ -75,6 +75,22 @@ impl<D: Deref<Target = [u8]>> CallFrameInfo<D> {
         self
     }
 
+    /// The code described by the entry that covers `address`. That is usually one function, or the
+    /// cold part of one.
+    pub fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
+        let (section, address) = (self.section(), address.get());
+        let covers = |code: &Range<u64>| code.contains(&address);
+        let code = match self.index() {
+            Some(index) => {
+                let last = index.search_afresh(address)?;
+                let positions = [Some(last), index.duplicate_before(last)].into_iter().flatten();
+                positions.filter_map(|at| section.code_of(index.fde_offset(at)?)).find(covers)
+            }
+            None => section.fdes().map(|(_, fde)| fde.code).find(covers),
+        }?;
+        Some(FileAddress::new(code.start)..FileAddress::new(code.end))
+    }
+
     #[inline]
     pub(crate) fn section(&self) -> Section<'_> {
         Section { bytes: &self.bytes, address: self.address, kind: self.kind, size: self.size }

@@ -74,6 +74,15 @@ impl<'a> Ehabi<'a> {
         self
     }
 
+    /// The code covered by the entry for `address`, unless that says that it cannot be unwound.
+    ///
+    /// Linkers merge the entries of neighbours that unwind alike, so it may be several functions.
+    /// An entry has no length, so the last one reaches to the end of the address space.
+    pub fn entry_at(&self, address: FileAddress) -> Option<core::ops::Range<FileAddress>> {
+        let code = self.0.0.code_of_entry(address.get().try_into().ok()?)?;
+        Some(FileAddress::new(code.start.into())..FileAddress::new(code.end.into()))
+    }
+
     /// The tables alone.
     pub const fn bare(self) -> BareEhabi<'a> {
         self.0

@@ -1,5 +1,7 @@
 //! Finding an address's entry, and the opcodes in it.
 
+use core::ops::Range;
+
 use unwind_core::{Arch, CacheKey, Cause, FileAddress, LoadBias, Step};
 
 use crate::opcodes::Opcodes;
@@ -116,24 +118,45 @@ impl<'a> Tables<'a> {
 
     /// The last entry at or below the frame's address, and the start of its code.
     fn entry_for<A: Arch>(&self, step: &Step<'_, A>) -> Option<(u32, u32)> {
-        let address = self.bias.to_file(step.lookup_address()).get() as u32;
-        let entry = |index: usize| self.exidx.address.wrapping_add((8 * index) as u32);
-        let function = |index| self.exidx.prel31(entry(index)).map_or(u32::MAX, |start| start & !1);
-        let count = self.exidx.bytes.len() / 8;
-        let (mut low, mut high) = (0, count);
-        while low < high {
-            let middle = low + (high - low) / 2;
-            if function(middle) <= address { low = middle + 1 } else { high = middle }
-        }
-        let index = low.checked_sub(1)?;
+        let index = self.search(self.bias.to_file(step.lookup_address()).get() as u32)?;
         // Entries have no length, so the last would otherwise claim every module above this one.
-        if low == count {
-            let start = self.bias.to_process(FileAddress::new(function(index).into()))
+        if index + 1 == self.entry_count() {
+            let start = self.bias.to_process(FileAddress::new(self.code_start(index).into()))
                 & u64::from(u32::MAX);
             step.code()
                 .code_at(start)
                 .filter(|code| code.range().contains(&step.lookup_address()))?;
         }
-        Some((entry(index), function(index)))
+        Some((self.entry_address(index), self.code_start(index)))
+    }
+
+    /// The code of the entry that covers `address`, unless that entry is CANTUNWIND.
+    pub(crate) fn code_of_entry(&self, address: u32) -> Option<Range<u32>> {
+        let index = self.search(address)?;
+        let opcodes = self.exidx.word(self.entry_address(index).wrapping_add(4)).ok()?;
+        (opcodes != CANTUNWIND).then(|| self.code_start(index)..self.code_start(index + 1))
+    }
+
+    /// The index of the last entry whose code starts at or below `address`.
+    fn search(&self, address: u32) -> Option<usize> {
+        let (mut low, mut high) = (0, self.entry_count());
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if self.code_start(middle) <= address { low = middle + 1 } else { high = middle }
+        }
+        low.checked_sub(1)
+    }
+
+    fn entry_count(&self) -> usize {
+        self.exidx.bytes.len() / 8
+    }
+
+    fn entry_address(&self, index: usize) -> u32 {
+        self.exidx.address.wrapping_add((8 * index) as u32)
+    }
+
+    /// Past the last entry, this is the highest address.
+    fn code_start(&self, index: usize) -> u32 {
+        self.exidx.prel31(self.entry_address(index)).map_or(u32::MAX, |start| start & !1)
     }
 }

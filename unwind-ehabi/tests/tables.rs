@@ -177,3 +177,12 @@ fn both_signal_frames() {
         assert_eq!(registers.get(Register::new(14)), Some(stack[first + 14].into()));
     }
 }
+
+#[test]
+fn an_entry_reaches_to_the_next_unless_it_cannot_unwind() {
+    let entry = |index: u32, opcodes| [prel31(TEXT + 16 * index + 1, EXIDX + 8 * index), opcodes];
+    let exidx = bytes([entry(0, 0x80b0_b0b0), entry(1, 1)].as_flattened());
+    let tables = Ehabi::new(&exidx, FileAddress::new(EXIDX.into()));
+    let at = |offset: u32| FileAddress::new((TEXT - 1 + offset).into());
+    assert_eq!([0, 16, 17].map(|n| tables.entry_at(at(n))), [None, Some(at(1)..at(17)), None]);
+}

@@ -83,7 +83,7 @@ pub enum Warning {
     },
     /// The kernel dropped samples or other records.
     #[error(
-        "{samples} samples were lost while recording; give perf a larger buffer (-m 4096), a lower \
+        "{samples} samples were lost while recording; give perf a larger buffer (-m), a lower \
          frequency (-F) or a smaller stack copy"
     )]
     #[non_exhaustive]
@@ -93,10 +93,33 @@ pub enum Warning {
     },
     /// A stack ran into a binary that is missing or has changed.
     #[error(
-        "{0}; its unwind tables and symbols are not used (restore the file, or give a sysroot \
-         that holds it)"
+        "{0}; its unwind tables and symbols are not used (restore the build that ran, at that \
+         path or in a sysroot)"
     )]
     Binary(LoadError),
+    /// A stack ran into a binary that is used, although it may not be the one that ran.
+    #[error(
+        "{}: {evidence}, and no build id can show that it is the file that ran; unless it is a \
+         copy, its names and stacks are wrong (`perf record --buildid-mmap` records every id)",
+        path.display()
+    )]
+    #[non_exhaustive]
+    UncheckedBinary {
+        /// The file that is used.
+        path: PathBuf,
+        /// Why it may be another.
+        evidence: &'static str,
+    },
+    /// A stack ran into a binary whose end is missing.
+    #[error(
+        "{}: the file is cut short, so names and unwind tables may be missing; copy it again",
+        path.display()
+    )]
+    #[non_exhaustive]
+    BinaryCutShort {
+        /// The file that is used.
+        path: PathBuf,
+    },
     /// A process is 32-bit in a 64-bit recording, or the reverse.
     #[error(
         "some processes have another word size than the rest of the recording; their stacks hold \

@@ -1,16 +1,19 @@
-//! Names for kernel addresses, from kallsyms.
+//! Names for kernel addresses, from kallsyms or a `vmlinux`.
 
 use std::cell::OnceCell;
 use std::fmt::{self, Write};
 use std::fs;
+use std::path::PathBuf;
 
+use object::{Object, ObjectSymbol, SymbolKind};
 use unwind_core::FrameKind;
+use unwind_process::linux::MappingName;
 
 use crate::Warning;
 use crate::files::ReferencedFiles;
+use crate::format::build_ids::KERNEL;
 use crate::format::record::Mmap;
 
-const KERNEL: &str = "[kernel.kallsyms]";
 /// kallsyms has no sizes. An address this far past a symbol is in code that it does not list.
 const MAX_FUNCTION_LEN: u64 = 1 << 20;
 
@@ -58,24 +61,24 @@ pub(crate) struct Kernel {
     /// boot, and this tells by how much a list of symbols must be moved.
     anchor: Option<(String, u64)>,
     build_id: Option<Vec<u8>>,
+    /// What perf calls the kernel in its list of build ids: the path of a `vmlinux`, if it found one.
+    listed_path: PathBuf,
     symbols: OnceCell<Symbols>,
 }
 
 impl Kernel {
-    pub(crate) fn map(
-        &mut self,
-        mmap: &Mmap,
-        header_build_id: impl FnOnce(&[u8]) -> Option<Vec<u8>>,
-    ) {
+    /// `listed` is the path and the build id that perf lists for the kernel.
+    pub(crate) fn map(&mut self, mmap: &Mmap, listed: Option<(&[u8], &[u8])>) {
         if let Some(symbol) = mmap.path.strip_prefix(KERNEL.as_bytes()) {
             self.anchor = Some((String::from_utf8_lossy(symbol).into_owned(), mmap.file_offset));
-            self.build_id =
-                mmap.build_id.map(<[u8]>::to_vec).or_else(|| header_build_id(KERNEL.as_bytes()));
+            let (path, build_id) = listed.unzip();
+            self.build_id = mmap.build_id.or(build_id).map(<[u8]>::to_vec);
+            self.listed_path = MappingName::new(path.unwrap_or(KERNEL.as_bytes())).to_path();
         }
     }
 
     fn load(&self, files: &ReferencedFiles) -> Symbols {
-        let symbols = self.load_running(files).or_else(|| self.load_cached(files));
+        let symbols = self.load_running(files).or_else(|| self.load_cached(files)).or_else(|| self.load_image(files));
         symbols.unwrap_or_else(|| {
             files.warn(Warning::NoKernelSymbols);
             Symbols::new()
@@ -100,8 +103,26 @@ impl Kernel {
             let _ = write!(hex, "{byte:02x}");
             hex
         });
-        let path = files.build_id_cache()?.join(KERNEL).join(id).join("kallsyms");
-        Some(self.parse(&fs::read(path).ok()?)?.0)
+        let listed = self.listed_path.strip_prefix("/").unwrap_or(&self.listed_path);
+        let cache = files.build_id_cache()?;
+        [cache.join(KERNEL), cache.join(listed)].iter().find_map(|entry| {
+            let path = Some(entry.join(&id).join("kallsyms")).filter(|path| path.is_file())?;
+            Some(self.parse(&fs::read(path).ok()?)?.0)
+        })
+    }
+
+    /// A `vmlinux` knows nothing of modules.
+    fn load_image(&self, files: &ReferencedFiles) -> Option<Symbols> {
+        let image = files.loader.load(&self.listed_path, 0, Some(self.build_id.as_ref()?)).ok()?;
+        let file = object::File::parse(image.bytes()?).ok()?;
+        let (anchor, recorded) = self.anchor.as_ref().filter(|(_, address)| *address != 0)?;
+        let shift = recorded.wrapping_sub(file.symbol_by_name(anchor)?.address());
+        let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let mut symbols: Symbols = functions
+            .filter_map(|f| Some((f.address().wrapping_add(shift), f.name().ok()?.into())))
+            .collect();
+        symbols.sort_by_key(|(address, _)| *address);
+        Some(symbols)
     }
 
     /// The functions at their recorded addresses, and how far they had to move.

@@ -25,10 +25,12 @@
 
 #![deny(missing_docs, unsafe_code)]
 
+mod counters;
 mod cursor;
 mod error;
 mod files;
 mod format;
+mod holdback;
 mod jit;
 mod kernel;
 mod live;

@@ -1,12 +1,13 @@
 //! Samples from the kernel's ring buffers, with no perf.data in between.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use bytes::Bytes;
 use unwind_core::{Arch, Architecture};
 
-use crate::files::ReferencedFiles;
+use crate::files::{Origin, ReferencedFiles};
+use crate::format::build_ids::BuildIds;
+use crate::holdback::Holdback;
 use crate::format::event::Events;
 use crate::format::record::Record;
 use crate::format::time_order::{MAX_WAITING_BYTES, TimeOrder};
@@ -69,11 +70,11 @@ impl<A: Arch> LiveSamples<A> {
             return Err(Error::WrongArchitecture(kernel));
         }
         let (is_live, clock_is_monotonic) = (true, false);
-        let files = ReferencedFiles::new(options, None, is_live, clock_is_monotonic);
+        let files = ReferencedFiles::new(options, Origin::default(), is_live, clock_is_monotonic);
         Ok(Self {
             events: Events::default(),
             order: TimeOrder::new(MAX_WAITING_BYTES),
-            replay: Replay::new(kernel, HashMap::new(), files),
+            replay: Replay::new(kernel, BuildIds::default(), Holdback::new(0), files),
             is_finished: false,
         })
     }
@@ -98,6 +99,7 @@ impl<A: Arch> LiveSamples<A> {
         let uses_monotonic_clock = event.uses_monotonic_clock();
         let ids: Vec<u8> = ids.iter().flat_map(|id| id.to_le_bytes()).collect();
         self.events.add(event, &ids).map_err(Error::LiveInput)?;
+        self.events.mark_off_cpu();
         self.replay.files.clock_is_monotonic |= uses_monotonic_clock;
         Ok(self.events.list.len() - 1)
     }
@@ -134,18 +136,23 @@ impl<A: Arch> LiveSamples<A> {
     }
 
     /// The next sample in time order, or `None` if there is none whose turn has come.
+    ///
+    /// A sample that waits for its deferred user frames or its
+    /// [time off the CPU](Event::is_off_cpu) holds up no others, and so comes late.
     pub fn next_sample(&mut self) -> Option<Sample<'_, A>> {
-        while (self.is_finished || self.order.is_oldest_due())
-            && let Some(record) = self.order.pop_oldest()
-        {
-            if self.replay.advance(record, &self.events.list) {
-                return self.replay.sample(&self.events.list);
+        while !self.replay.advance(&self.events) {
+            let is_due = self.is_finished || self.order.is_oldest_due();
+            if let Some(record) = is_due.then(|| self.order.pop_oldest())? {
+                self.replay.add(record, &self.events);
+                continue;
+            }
+            self.replay.end_records();
+            if !self.replay.advance(&self.events) {
+                self.replay.end(None);
+                return None;
             }
         }
-        if self.is_finished {
-            self.replay.end(None);
-        }
-        None
+        self.replay.sample(&self.events)
     }
 
     /// The oldest warning that has not been taken. Some come only after [`finish`](Self::finish),

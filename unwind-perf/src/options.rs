@@ -1,8 +1,9 @@
 //! Where the files of a recording are looked for.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use unwind_process::Loader;
+use unwind_process::{BuildIdStore, Loader};
 
 /// Where to look for the files that a recording names.
 #[derive(Clone, Debug)]
@@ -10,6 +11,7 @@ pub struct Options {
     pub(crate) sysroot: Option<PathBuf>,
     pub(crate) build_id_cache: Option<PathBuf>,
     debug_directories: Vec<PathBuf>,
+    store: Option<Arc<dyn BuildIdStore>>,
 }
 
 impl Default for Options {
@@ -23,7 +25,7 @@ impl Options {
     pub fn new() -> Self {
         let cache = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
         let build_id_cache = cache.or_else(|| Some(std::env::home_dir()?.join(".debug")));
-        Self { sysroot: None, build_id_cache, debug_directories: Vec::new() }
+        Self { sysroot: None, build_id_cache, debug_directories: Vec::new(), store: None }
     }
 
     /// Looks for every path below `directory`, a copy of the recorded machine's files.
@@ -47,8 +49,16 @@ impl Options {
         self
     }
 
+    /// Asks `store` for the binaries and debug files that are found nowhere else.
+    #[must_use]
+    pub fn with_store(mut self, store: Arc<dyn BuildIdStore>) -> Self {
+        self.store = Some(store);
+        self
+    }
+
     pub(crate) fn loader(&self) -> Loader {
         let loader = self.sysroot.iter().fold(Loader::new(), Loader::with_sysroot);
+        let loader = self.store.iter().cloned().fold(loader, Loader::with_store);
         let loader = self.build_id_cache.iter().fold(loader, Loader::with_build_id_cache);
         self.debug_directories.iter().fold(loader, Loader::with_debug_directory)
     }

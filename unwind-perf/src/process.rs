@@ -1,24 +1,25 @@
 //! One process's code, as its mappings and JIT files change.
 
 use std::ops::Range;
-use std::path::Path;
 use std::{iter, mem};
 
 use unwind_core::Arch;
 use unwind_process::linux::MappingName;
 use unwind_process::{AddressSpace, RangeMap};
 
-use crate::files::ReferencedFiles;
+use crate::files::{Container, MappedFile, ReferencedFiles};
 use crate::format::record::Mmap;
-use crate::jit::{JitFiles, is_jitdump};
+use crate::jit::{JitFiles, JitSymbol, is_jitdump};
 
 pub(crate) struct Process<A: Arch> {
     pub(crate) space: AddressSpace<A>,
     pub(crate) jit: JitFiles,
     /// Where this process has made anonymous memory executable. A forked child starts with none.
     anonymous_code: RangeMap<()>,
-    /// Whether it has had any such code, its parent's included.
-    has_anonymous_code: bool,
+    /// Whether it or its parent has had code that no binary accounts for.
+    may_have_jit: bool,
+    /// Where it maps files that are no binaries, or are gone. A JIT may keep its code in those.
+    unloaded_files: RangeMap<()>,
     /// Where the highest mapping so far ends; 0 for a kernel thread.
     pub(crate) highest_address: u64,
 }
@@ -29,17 +30,19 @@ impl<A: Arch> Process<A> {
             space: AddressSpace::default(),
             jit: JitFiles::default(),
             anonymous_code: RangeMap::new(),
-            has_anonymous_code: false,
+            may_have_jit: false,
+            unloaded_files: RangeMap::new(),
             highest_address: 0,
         }
     }
 
-    pub(crate) fn fork(&self) -> Self {
+    pub(crate) fn fork(&mut self, child: i32) -> Self {
         Self {
             space: self.space.fork(),
-            jit: self.jit.fork(),
+            jit: self.jit.fork(child),
             anonymous_code: RangeMap::new(),
-            has_anonymous_code: self.has_anonymous_code,
+            may_have_jit: self.may_have_jit,
+            unloaded_files: self.unloaded_files.clone(),
             highest_address: self.highest_address,
         }
     }
@@ -47,7 +50,7 @@ impl<A: Arch> Process<A> {
     pub(crate) fn map(
         &mut self,
         mmap: &Mmap,
-        build_id: Option<&[u8]>,
+        listed_build_id: Option<&[u8]>,
         files: &mut ReferencedFiles,
     ) {
         let range = mmap.start..mmap.end;
@@ -55,6 +58,7 @@ impl<A: Arch> Process<A> {
             return;
         }
         self.highest_address = self.highest_address.max(range.end);
+        self.unloaded_files.remove(range.clone());
         let name = MappingName::new(mmap.path);
         if name.is_anonymous() {
             return self.map_anonymous(range, mmap.executable);
@@ -63,27 +67,34 @@ impl<A: Arch> Process<A> {
         let path = name.to_path();
         if is_jitdump(&path) {
             self.jit.announce_dump(&path);
+            self.may_have_jit = true;
             self.space.unmap(range);
         } else if mmap.executable {
-            self.map_file(range, mmap.file_offset, &path, build_id, files);
+            self.map_file(&MappedFile { mmap, path: &path, listed_build_id }, files);
         } else {
             self.space.unmap(range);
         }
     }
 
-    fn map_file(
-        &mut self,
-        range: Range<u64>,
-        offset: u64,
-        path: &Path,
-        build_id: Option<&[u8]>,
-        files: &mut ReferencedFiles,
-    ) {
-        let module = files.module(path, offset, build_id);
+    fn map_file(&mut self, file: &MappedFile<'_>, files: &mut ReferencedFiles) {
+        let (range, offset) = (file.mmap.start..file.mmap.end, file.mmap.file_offset);
+        let mut module = files.module(file);
         if let Err(problem) = self.space.map_module(range.clone(), offset, &module) {
-            let module = files.stand_in(path, build_id, problem);
+            module = files.stand_in(file, problem);
             // A stand-in has no segments or architecture to disagree with.
-            let _ = self.space.map_module(range, offset, &module);
+            let _ = self.space.map_module(range.clone(), offset, &module);
+        }
+        if module.bytes().is_none() {
+            self.may_have_jit = true;
+            self.unloaded_files.insert(range.clone(), ());
+            self.uncover_jit_code(range);
+        }
+    }
+
+    /// Gives the named JIT code in `range` precedence over the stand-in that is mapped there.
+    fn uncover_jit_code(&mut self, range: Range<u64>) {
+        for symbol in self.jit.symbols().intact_in(range) {
+            add_jit_code(&mut self.space, symbol);
         }
     }
 
@@ -94,7 +105,7 @@ impl<A: Arch> Process<A> {
             if executable {
                 self.space.map_anonymous(gap.clone());
                 // Code that was moved onto huge pages is still a module's, and no sign of a JIT.
-                self.has_anonymous_code |= self.space.mapping_at(gap.start).is_none();
+                self.may_have_jit |= self.space.mapping_at(gap.start).is_none();
             } else {
                 self.space.unmap(gap);
             }
@@ -106,18 +117,26 @@ impl<A: Arch> Process<A> {
 
     /// Brings JIT code up to the time of a sample.
     pub(crate) fn advance_to(&mut self, time: u64, pid: i32, files: &ReferencedFiles) {
-        // A process without anonymous code has no JIT, so a perf map with its pid must be left
-        // over from an earlier process.
-        if !self.has_anonymous_code {
+        // A perf map with the pid of a process that has no JIT is left over from an earlier one.
+        if !self.may_have_jit {
             return;
         }
-        self.jit.poll(pid, files);
-        self.jit.advance_to(time, |start, code| {
-            // V8 also lists its builtins, which lie in a module and must stay that module's.
-            if self.space.mapping_at(start).is_none() {
-                self.space.map_code(start, code);
+        // The last module is the loader or the vDSO, whose address differs from process to process.
+        let container = || Container::of(pid, self.space.mappings().last()?.range().start);
+        if self.jit.poll(pid, container, files) {
+            for (range, ()) in self.unloaded_files.clone().iter() {
+                self.uncover_jit_code(range);
             }
-        });
+        }
+        self.jit.advance_to(time, |symbol| add_jit_code(&mut self.space, symbol));
+    }
+}
+
+fn add_jit_code<A: Arch>(space: &mut AddressSpace<A>, symbol: &JitSymbol) {
+    // V8 also lists its builtins, which lie in a module and must stay that module's.
+    let module = space.mapping_at(symbol.range().start).map(|mapping| mapping.module());
+    if module.is_none_or(|module| module.bytes().is_none()) {
+        symbol.add_to(space);
     }
 }
 

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use unwind_core::Architecture;
 
+use crate::files::Origin;
 use crate::format::header::{Header, PREFIX_LEN, is_pipe_format};
 use crate::format::input::{Input, Storage};
 use crate::format::order::OrderedRecords;
@@ -27,7 +28,7 @@ pub struct Recording {
     /// The records that were read to find the first sample, and are still to be replayed.
     lookahead: VecDeque<EventRecord>,
     pub(crate) kernel_architecture: Architecture,
-    pub(crate) directory: Option<PathBuf>,
+    pub(crate) origin: Origin,
     architecture: Architecture,
     len: Option<u64>,
 }
@@ -42,12 +43,15 @@ impl Recording {
     /// If it cannot be read, is not a recording, has no call graphs or is of another architecture.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let recording = if path.is_dir() {
-            Self::from_directory(path)
+        let (mut recording, main_file) = if path.is_dir() {
+            (Self::from_directory(path)?, path.join("data"))
         } else {
-            Self::from_file(File::open(path)?)
+            (Self::from_file(File::open(path)?)?, path.to_owned())
         };
-        Ok(Self { directory: path.parent().map(Path::to_owned), ..recording? })
+        recording.origin.directory = path.parent().map(Path::to_owned);
+        let stored = main_file.metadata().ok().filter(|file| file.is_file());
+        recording.origin.ended = stored.and_then(|file| file.modified().ok());
+        Ok(recording)
     }
 
     /// Reads a recording as it arrives, as from `perf record -o -`.
@@ -109,7 +113,8 @@ impl Recording {
         Self::new(header, [records].into_iter().chain(parts).collect(), Some(len))
     }
 
-    fn new(header: Header, streams: Vec<RecordStream>, len: Option<u64>) -> Result<Self, Error> {
+    fn new(mut header: Header, streams: Vec<RecordStream>, len: Option<u64>) -> Result<Self, Error> {
+        header.events.mark_off_cpu();
         let events = &header.events.list;
         if events.is_empty() {
             return Err(Error::Header("it describes no event"));
@@ -123,11 +128,11 @@ impl Recording {
         }
         let (records, lookahead) = (OrderedRecords::new(streams), VecDeque::new());
         let mut recording = Self {
+            origin: Origin { hostname: header.hostname.take(), ..Origin::default() },
             header,
             records,
             lookahead,
             kernel_architecture: architecture,
-            directory: None,
             architecture,
             len,
         };

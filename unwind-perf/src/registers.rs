@@ -7,15 +7,20 @@ use crate::Error;
 use crate::cursor::words;
 use crate::format::header::Header;
 
+/// r0 to r15.
+const ARM_ALL: u64 = 0xffff;
+
 pub(crate) fn kernel_architecture(header: &Header) -> Result<Architecture, Error> {
     const AARCH64_ALL: u64 = (1 << 33) - 1;
     let masks = header.events.list.iter().map(|event| event.register_mask);
     // The name is in the trailer. Without it, the registers that perf asked for tell.
     let name = match (&header.machine, masks.max().unwrap_or(0)) {
+        // A 32-bit perf asks for too few registers to unwind any process but one of its own kind.
+        (Some(name), ARM_ALL) if name == "aarch64" => "arm",
         (Some(name), _) => name,
         (None, 0) => std::env::consts::ARCH,
         (None, 0xff_0fff) => "x86_64",
-        (None, 0xffff) => "arm",
+        (None, ARM_ALL) => "arm",
         (None, mask) if mask & AARCH64_ALL == AARCH64_ALL => "aarch64",
         (None, _) => "an unknown architecture",
     };
@@ -33,6 +38,9 @@ pub(crate) fn decode<A: Arch>(
     mask: u64,
     values: &[u8],
 ) -> Option<Registers<A>> {
+    // A 64-bit kernel gives an ARM process's SP, LR and PC under ARM's numbers too, and a 32-bit
+    // profiler knows no others.
+    let kernel = if A::ID == Architecture::Arm && mask & !ARM_ALL == 0 { A::ID } else { kernel };
     let bits = (0..64).filter(|bit| mask >> bit & 1 != 0);
     let (layout, mut registers) =
         (RegisterLayout::perf_sample(A::ID, kernel), Registers::new(0, 0));
@@ -74,5 +82,12 @@ mod tests {
         let registers = numbered::<Arm>(Architecture::Aarch64, (1 << 33) - 1);
         let lr = registers.get(Arm::LR.unwrap());
         assert_eq!((registers.sp(), lr, registers.pc()), (131, Some(130), 132));
+    }
+
+    #[test]
+    fn a_32_bit_profiler_has_them_in_arms_own_places() {
+        let registers = numbered::<Arm>(Architecture::Aarch64, ARM_ALL);
+        let lr = registers.get(Arm::LR.unwrap());
+        assert_eq!((registers.sp(), lr, registers.pc()), (113, Some(114), 115));
     }
 }

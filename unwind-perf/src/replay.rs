@@ -1,28 +1,35 @@
 //! Follows records in time order, wherever they come from, and makes a [`Sample`] of each sample.
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
 
 use unwind_core::{Arch, Architecture};
 
 use crate::files::ReferencedFiles;
-use crate::format::header::add_build_id;
+use crate::counters::{Counters, Share};
+use crate::format::build_ids::BuildIds;
+use crate::format::event::Events;
+use crate::holdback::{Completed, Holdback};
 use crate::format::record::{Record, kind};
 use crate::format::sample::{RawSample, RegisterWidth};
 use crate::format::time_order::EventRecord;
 use crate::kernel::Kernel;
 use crate::tasks::Tasks;
-use crate::{Event, Sample, Warning, registers};
+use crate::{Sample, Warning, registers};
 
 /// The state of the recorded machine after the records so far.
 pub(crate) struct Replay<A: Arch> {
     pub(crate) files: ReferencedFiles,
     kernel_architecture: Architecture,
-    /// By path, for mappings whose own record has none.
-    build_ids: HashMap<Vec<u8>, Vec<u8>>,
+    /// For mappings whose own record has none.
+    build_ids: BuildIds,
+    holdback: Holdback,
+    counters: Counters,
     tasks: Tasks<A>,
     kernel: Kernel,
-    /// The last sample's record, which a [`Sample`] borrows from, and the index of its event.
-    last_sample: Option<(Record, usize)>,
+    /// The last sample's record, which a [`Sample`] borrows from.
+    last_sample: Option<Completed>,
+    /// The events that it has yet to be given for.
+    shares: VecDeque<Share>,
     /// perf reports losses as they happen, and newer versions report the totals again at the end.
     lost_as_it_happened: u64,
     lost_in_total: u64,
@@ -34,16 +41,20 @@ pub(crate) struct Replay<A: Arch> {
 impl<A: Arch> Replay<A> {
     pub(crate) fn new(
         kernel_architecture: Architecture,
-        build_ids: HashMap<Vec<u8>, Vec<u8>>,
+        build_ids: BuildIds,
+        holdback: Holdback,
         files: ReferencedFiles,
     ) -> Self {
         Self {
             files,
             kernel_architecture,
             build_ids,
+            holdback,
+            counters: Counters::default(),
             tasks: Tasks::new(),
             kernel: Kernel::default(),
             last_sample: None,
+            shares: VecDeque::new(),
             lost_as_it_happened: 0,
             lost_in_total: 0,
             malformed: 0,
@@ -52,28 +63,49 @@ impl<A: Arch> Replay<A> {
         }
     }
 
-    /// Takes in the next record. Says whether it was a sample, which [`sample`](Self::sample) then
-    /// gives.
-    pub(crate) fn advance(&mut self, next: EventRecord, events: &[Event]) -> bool {
-        let EventRecord { record, event } = next;
-        if record.kind != kind::SAMPLE {
-            self.malformed += u64::from(self.apply(&record).is_none());
-        } else if let Some(event) = event
-            && RawSample::parse(&events[event], &record.body).is_some()
-        {
-            self.last_sample = Some((record, event));
-            return true;
-        } else {
-            self.malformed += 1;
-        }
-        false
+    /// Takes in the next record, after [`advance`](Self::advance) has found no more samples.
+    pub(crate) fn add(&mut self, next: EventRecord, events: &Events) {
+        self.holdback.add(next, events);
     }
 
-    /// The sample that [`advance`](Self::advance) has just taken in.
-    pub(crate) fn sample<'a>(&'a mut self, events: &'a [Event]) -> Option<Sample<'a, A>> {
-        let (record, event_index) = self.last_sample.as_ref()?;
-        let event = &events[*event_index];
-        let raw = RawSample::parse(event, &record.body)?;
+    /// Says that no more records will come.
+    pub(crate) fn end_records(&mut self) {
+        self.holdback.end();
+    }
+
+    /// Goes on to the next sample, which [`sample`](Self::sample) then gives, and says whether there
+    /// is one without more records.
+    pub(crate) fn advance(&mut self, events: &Events) -> bool {
+        while self.shares.is_empty() {
+            let Some(next) = self.holdback.pop() else { return false };
+            let applied = match next.timed.record.kind {
+                kind::SAMPLE => self.take_sample(next, events),
+                _ => self.apply(&next.timed.record, next.timed.time),
+            };
+            self.malformed += u64::from(applied.is_none());
+        }
+        true
+    }
+
+    /// Gives `None` if it is malformed.
+    fn take_sample(&mut self, sample: Completed, events: &Events) -> Option<()> {
+        let event = sample.timed.event?;
+        let raw = RawSample::parse(&events.list[event], &sample.timed.record.body)?;
+        self.counters.split(&raw, event, events, &mut self.shares);
+        for share in self.shares.iter_mut().filter(|share| events.list[share.event].is_off_cpu()) {
+            // One sample may stand for several switches.
+            share.period = share.period.saturating_mul(sample.nanoseconds_off_cpu);
+        }
+        self.last_sample = Some(sample);
+        Some(())
+    }
+
+    /// The sample that [`advance`](Self::advance) has just found.
+    pub(crate) fn sample<'a>(&'a mut self, events: &'a Events) -> Option<Sample<'a, A>> {
+        let share = self.shares.pop_front()?;
+        let Completed { timed, user_callchain, .. } = self.last_sample.as_ref()?;
+        let (record, event) = (&timed.record, &events.list[timed.event?]);
+        let raw = RawSample { period: share.period, ..RawSample::parse(event, &record.body)? };
 
         let own_width = if A::WORD == 4 { RegisterWidth::Bits32 } else { RegisterWidth::Bits64 };
         let has_own_word_size = raw.register_width == own_width;
@@ -91,7 +123,8 @@ impl<A: Arch> Replay<A> {
             raw,
             record,
             event,
-            event_index: *event_index,
+            event_index: share.event,
+            deferred_callchain: user_callchain.as_deref(),
             registers,
             thread_name,
             process,
@@ -119,20 +152,19 @@ impl<A: Arch> Replay<A> {
     }
 
     /// Applies a record that is not a sample, or gives `None` if it is malformed.
-    fn apply(&mut self, record: &Record) -> Option<()> {
+    fn apply(&mut self, record: &Record, time: u64) -> Option<()> {
         match record.kind {
             kind::MMAP | kind::MMAP2 => {
                 let mmap = record.mmap()?;
-                let listed = |path: &[u8]| self.build_ids.get(path);
                 if record.is_kernel() {
-                    self.kernel.map(&mmap, |path| listed(path).cloned());
+                    self.kernel.map(&mmap, self.build_ids.of_kernel());
                 } else if record.is_user() {
-                    let build_id = mmap.build_id.or_else(|| listed(mmap.path).map(Vec::as_slice));
-                    self.tasks.process(mmap.pid).map(&mmap, build_id, &mut self.files);
+                    let listed = self.build_ids.of(mmap.path);
+                    self.tasks.process(mmap.pid).map(&mmap, listed, &mut self.files);
                 }
             }
             kind::COMM => self.tasks.rename(&record.comm()?),
-            kind::FORK => self.tasks.fork(&record.task()?),
+            kind::FORK => self.tasks.fork(&record.task()?, time, &self.files),
             kind::EXIT => self.tasks.exit(&record.task()?),
             kind::LOST => {
                 self.lost_as_it_happened = self.lost_as_it_happened.saturating_add(record.lost()?)
@@ -140,7 +172,8 @@ impl<A: Arch> Replay<A> {
             kind::LOST_SAMPLES => {
                 self.lost_in_total = self.lost_in_total.saturating_add(record.lost()?)
             }
-            kind::BUILD_ID => add_build_id(&mut self.build_ids, record),
+            kind::BUILD_ID => self.build_ids.add(record),
+            kind::CALLCHAIN_DEFERRED => _ = record.deferred_callchain()?,
             _ => {}
         }
         Some(())

@@ -12,15 +12,11 @@ use unwind_process::{AddressSpace, Workspace};
 use crate::cursor::words;
 use crate::files::ReferencedFiles;
 use crate::format::record::Record;
-use crate::format::sample::RawSample;
+use crate::format::sample::{CONTEXT_KERNEL, CONTEXT_USER, FIRST_CONTEXT, RawSample};
 use crate::kernel::Kernel;
 use crate::process::Process;
 use crate::{Event, JitSymbols, KernelFrame};
 
-/// Values from here on in a callchain say whose frames follow.
-const FIRST_CONTEXT: u64 = -4095_i64 as u64;
-const CONTEXT_KERNEL: u64 = -128_i64 as u64;
-const CONTEXT_USER: u64 = -512_i64 as u64;
 /// The narrowest addresses that Linux offers on AArch64 with 4 KiB pages.
 const MIN_ADDRESS_BITS: u32 = 39;
 
@@ -28,8 +24,11 @@ const MIN_ADDRESS_BITS: u32 = 39;
 pub struct Sample<'a, A: Arch> {
     pub(crate) raw: RawSample<'a>,
     pub(crate) record: &'a Record,
+    /// The event that caused the record. In a group, the sample may be another member's.
     pub(crate) event: &'a Event,
     pub(crate) event_index: usize,
+    /// The user frames, if they came in a record of their own.
+    pub(crate) deferred_callchain: Option<&'a [u8]>,
     pub(crate) registers: Option<Registers<A>>,
     pub(crate) has_own_word_size: bool,
     pub(crate) thread_name: &'a str,
@@ -87,6 +86,14 @@ impl<'a, A: Arch> Sample<'a, A> {
     /// Whether the copy took all the room that it had, so that more room would have given more.
     pub fn stack_fills_copy(&self) -> bool {
         self.raw.stack_is_full
+    }
+
+    /// Whether the kernel's callchain has as many frames as it may, so that older ones may be lost.
+    pub fn fills_callchain(&self) -> bool {
+        let user = self.chain(CONTEXT_USER, false).count();
+        // Deferred frames are counted apart from the kernel's.
+        let kernel = self.chain(CONTEXT_KERNEL, false).filter(|_| self.deferred_callchain.is_none());
+        user + kernel.count() == usize::from(self.event.max_frames)
     }
 
     /// The process's code at the time. Clone it to keep it.
@@ -169,7 +176,7 @@ impl<'a, A: Arch> Sample<'a, A> {
         let modules = frames
             .iter()
             .filter_map(|frame| Some(space.mapping_at(frame.lookup_address())?.module()));
-        self.files.warn_of_stand_ins(modules);
+        self.files.warn_of_modules(modules);
         (frames, stop)
     }
 
@@ -180,9 +187,12 @@ impl<'a, A: Arch> Sample<'a, A> {
         context: u64,
         was_sampled_there: bool,
     ) -> impl Iterator<Item = u64> + use<'a, A> {
-        let after_marker =
-            words(self.raw.callchain).skip_while(move |&word| word != context).skip(1);
-        let addresses = after_marker.take_while(|&word| word < FIRST_CONTEXT);
+        let deferred = self.deferred_callchain.filter(|_| context == CONTEXT_USER);
+        // Deferred frames are all the user's, and need no marker.
+        let part = words(deferred.unwrap_or(self.raw.callchain))
+            .skip_while(move |&word| deferred.is_none() && word != context)
+            .skip_while(move |&word| word == context);
+        let addresses = part.take_while(|&word| word < FIRST_CONTEXT);
         let is_empty = addresses.clone().next().is_none();
         addresses.chain(self.raw.ip.filter(|_| is_empty && was_sampled_there))
     }
@@ -258,7 +268,7 @@ impl<A: Arch> JitCode for Sample<'_, A> {
 
     fn function(&self, address: u64, depth: usize) -> Option<JitFunction<'_>> {
         let symbol = self.jit_symbols().find(address).filter(|_| depth == 0)?;
-        Some(JitFunction::from_perf_name(symbol.name()))
+        Some(symbol.function_at(address))
     }
 }
 

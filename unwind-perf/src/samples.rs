@@ -5,15 +5,19 @@ use std::{fmt, mem};
 use unwind_core::Arch;
 
 use crate::files::ReferencedFiles;
+use crate::holdback::{Holdback, MAX_HELD_BYTES};
 use crate::replay::Replay;
 use crate::{Error, Event, Options, Recording, Sample, Warning};
 
 /// A recording's samples in time order, each with its process as it then was.
 ///
-/// Memory use does not grow with the number of samples.
+/// Memory use does not grow with the number of samples. A record with the counters of a group gives
+/// a sample for each that has changed. A sample that waits for a later record, for its deferred user
+/// frames or its [time off the CPU](Event::is_off_cpu), comes late if over 128 MiB lie between them.
 pub struct Samples<A: Arch> {
     recording: Recording,
     replay: Replay<A>,
+    has_read_all: bool,
 }
 
 impl Recording {
@@ -28,11 +32,12 @@ impl Recording {
         }
         let clock_is_monotonic = self.events().iter().any(Event::uses_monotonic_clock);
         let is_live = self.size().is_none();
-        let files =
-            ReferencedFiles::new(options, self.directory.take(), is_live, clock_is_monotonic);
-        let replay =
-            Replay::new(self.kernel_architecture, mem::take(&mut self.header.build_ids), files);
-        Ok(Samples { recording: self, replay })
+        let origin = mem::take(&mut self.origin);
+        let files = ReferencedFiles::new(options, origin, is_live, clock_is_monotonic);
+        let (build_ids, holdback) =
+            (mem::take(&mut self.header.build_ids), Holdback::new(MAX_HELD_BYTES));
+        let replay = Replay::new(self.kernel_architecture, build_ids, holdback, files);
+        Ok(Samples { recording: self, replay, has_read_all: false })
     }
 }
 
@@ -45,13 +50,20 @@ impl<A: Arch> Samples<A> {
     ///
     /// If the file or pipe cannot be read.
     pub fn next_sample(&mut self) -> Result<Option<Sample<'_, A>>, Error> {
-        while let Some(record) = self.recording.next_record()? {
-            if self.replay.advance(record, self.recording.events()) {
-                return Ok(self.replay.sample(self.recording.events()));
+        while !self.replay.advance(&self.recording.header.events) {
+            if self.has_read_all {
+                self.replay.end(self.recording.take_damage());
+                return Ok(None);
+            }
+            match self.recording.next_record()? {
+                Some(record) => self.replay.add(record, &self.recording.header.events),
+                None => {
+                    self.has_read_all = true;
+                    self.replay.end_records();
+                }
             }
         }
-        self.replay.end(self.recording.take_damage());
-        Ok(None)
+        Ok(self.replay.sample(&self.recording.header.events))
     }
 
     /// The oldest warning that has not been taken. Some come only once the samples have ended.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use unwind_core::Arch;
 
+use crate::files::ReferencedFiles;
 use crate::format::record::{Comm, Task};
 use crate::process::Process;
 
@@ -57,7 +58,7 @@ impl<A: Arch> Tasks<A> {
         }
     }
 
-    pub(crate) fn fork(&mut self, task: &Task) {
+    pub(crate) fn fork(&mut self, task: &Task, time: u64, files: &ReferencedFiles) {
         if task.preexisting {
             return;
         }
@@ -65,8 +66,11 @@ impl<A: Arch> Tasks<A> {
             self.add_thread(task.pid, task.tid, name);
         }
         if task.pid != task.parent_pid {
-            let child =
-                self.processes.get(&task.parent_pid).map_or_else(Process::new, Process::fork);
+            let child = self.processes.get_mut(&task.parent_pid).map_or_else(Process::new, |parent| {
+                // The parent may have had no sample since it generated the code that the child runs.
+                parent.advance_to(time, task.parent_pid, files);
+                parent.fork(task.pid)
+            });
             self.processes.insert(task.pid, child);
         }
     }

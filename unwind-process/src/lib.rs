@@ -29,6 +29,10 @@
 //!
 //! Files are little-endian. A compressed `.debug_frame` is ignored if it would grow past 512 MiB or
 //! 1,024 times its size, or if the `compression` feature is off.
+//!
+//! [`function_at`](unwind_core::CodeMap::function_at) answers from symbols and from unwind tables.
+//! In a module of over 8,192 symbols it asks the tables first, and only then scans the symbols.
+//! Walks never scan so many: they use those symbols only if the module's tables are sparse.
 
 #![deny(unsafe_code)]
 #![deny(missing_docs)]
@@ -46,7 +50,7 @@ mod tables;
 
 pub use chain::{Scratch, Workspace, WorkspaceWith};
 pub use error::{LoadError, LoadErrorKind};
-pub use locate::Loader;
+pub use locate::{BuildIdStore, Loader};
 pub use module::Module;
 pub use one_method::OneMethod;
 pub use os::linux;

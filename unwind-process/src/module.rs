@@ -3,12 +3,12 @@
 use std::fmt;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
-use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use unwind_core::{Architecture, FileAddress};
+use unwind_core::{Architecture, Code, FileAddress, for_architecture};
 
 use crate::error::{LoadError, LoadErrorKind, hex};
 use crate::image::{self, Image, SectionKind, file};
@@ -45,7 +45,7 @@ impl Module {
     ///
     /// If it cannot be read or is not ELF. Damaged tables are no error here; steps in them fail.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LoadError> {
-        Self::parse(path.as_ref(), file::open(path.as_ref()))
+        Self::from_image(path.as_ref(), image::open(path.as_ref()))
     }
 
     /// Takes an ELF file that is already open, and calls it `path`.
@@ -54,7 +54,8 @@ impl Module {
     ///
     /// As for [`open`](Self::open).
     pub fn from_file(path: impl AsRef<Path>, file: &File) -> Result<Self, LoadError> {
-        Self::parse(path.as_ref(), file::map(file))
+        let bytes = file::map(file).map_err(LoadErrorKind::from);
+        Self::from_image(path.as_ref(), bytes.and_then(image::parse))
     }
 
     /// Takes the bytes of an ELF file, and calls it `path`. They need not hold section headers.
@@ -66,7 +67,7 @@ impl Module {
         path: impl AsRef<Path>,
         bytes: impl AsRef<[u8]> + Send + 'static,
     ) -> Result<Self, LoadError> {
-        Self::parse(path.as_ref(), Ok(Bytes::from_owner(bytes)))
+        Self::from_image(path.as_ref(), image::parse(Bytes::from_owner(bytes)))
     }
 
     /// This process's vDSO, if it has one.
@@ -80,8 +81,7 @@ impl Module {
         Self::new(path.as_ref(), Image::missing(build_id), 0, Arc::default())
     }
 
-    fn parse(path: &Path, bytes: io::Result<Bytes>) -> Result<Self, LoadError> {
-        let image = bytes.map_err(LoadErrorKind::from).and_then(image::parse);
+    fn from_image(path: &Path, image: Result<Image, LoadErrorKind>) -> Result<Self, LoadError> {
         Ok(Self::new(path, image.map_err(|kind| LoadError::new(path, kind))?, 0, Arc::default()))
     }
 
@@ -92,10 +92,13 @@ impl Module {
         search: Arc<SearchPaths>,
     ) -> Self {
         let needs_analysis = needs_code_analysis(&image);
-        let debug_file = OnceLock::new();
-        let debug_image = debug_file_may_help(&image, needs_analysis)
-            .then(|| debug_file.get_or_init(|| search.debug_file(path, &image)).as_ref())
-            .flatten();
+        let early_debug_file = debug_file_may_help(&image, needs_analysis).then(|| {
+            // Most modules are in no stack, so the store is spared unless walks depend on it.
+            let stored = || needs_analysis.then(|| search.stored_debug_file(path, &image))?;
+            search.debug_file(path, &image).or_else(stored)
+        });
+        let early_debug_file = early_debug_file.flatten();
+        let debug_image = early_debug_file.as_ref();
         let tables = Tables::load(&image, debug_image);
         let all_symbols = image.symbols.as_ref().or_else(|| debug_image?.symbols.as_ref());
         let symbols = match all_symbols.or(image.exported_symbols.as_ref()) {
@@ -104,12 +107,24 @@ impl Module {
             None => SymbolIndex::Empty,
         };
         let path = path.to_owned();
+        let debug_file = early_debug_file.map_or_else(OnceLock::new, |file| Some(file).into());
         Self(Arc::new(Contents { path, image, start_in_file, tables, symbols, search, debug_file }))
     }
 
     /// The path as the process knew it.
     pub fn path(&self) -> &Path {
         &self.0.path
+    }
+
+    /// Where on this machine its bytes came from, unless they were given as bytes or an open file.
+    pub fn local_path(&self) -> Option<&Path> {
+        self.0.image.location.as_deref()
+    }
+
+    /// Whether its headers describe more than it holds. What is left is used, but symbols come
+    /// last in a file and are the first to be lost.
+    pub fn is_cut_short(&self) -> bool {
+        self.0.image.is_cut_short
     }
 
     /// The GNU build id.
@@ -126,8 +141,67 @@ impl Module {
     ///
     /// The first call may search the disk, so it is not for a signal handler.
     pub fn debug_bytes(&self) -> Option<&[u8]> {
+        Some(&self.debug_file()?.bytes)
+    }
+
+    /// The files that may be the one that its debug information names by `link`, likeliest first.
+    ///
+    /// That is the file of `dwz`, which has a `build_id`, or split DWARF, whose ids the caller must
+    /// check. They are looked for below the sysroot, from the file that holds the link, and in the
+    /// debug directories. It searches the disk, so it is not for a signal handler.
+    pub fn linked_debug_files<'a>(
+        &'a self,
+        link: &Path,
+        build_id: Option<&'a [u8]>,
+    ) -> impl Iterator<Item = Module> + use<'a> {
+        let Contents { path, search, .. } = &*self.0;
+        // The module itself may have come from a cache, with nothing beside it.
+        let original = search.local(path);
+        let debug_file = self.debug_file().and_then(|file| file.location.as_deref());
+        let holders: Vec<_> = debug_file.into_iter().chain([&*original]).collect();
+        let mut candidates = search.linked_files(link, &holders);
+        candidates.extend(build_id.into_iter().flat_map(|id| search.debug_files_by_id(id)));
+        let stored = build_id.into_iter().filter_map(|id| search.store.as_ref()?.debug_file(id, path));
+        let files = candidates.into_iter().chain(stored).filter_map(|file| Self::open(file).ok());
+        files.filter(move |file| build_id.is_none() || file.build_id() == build_id)
+    }
+
+    fn debug_file(&self) -> Option<&Image> {
         let Contents { path, image, search, debug_file, .. } = &*self.0;
-        Some(&debug_file.get_or_init(|| search.debug_file(path, image)).as_ref()?.bytes)
+        let find = || search.debug_file(path, image).or_else(|| search.stored_debug_file(path, image));
+        debug_file.get_or_init(find).as_ref()
+    }
+
+    /// The code described by the entry that its unwind tables have for `address`.
+    ///
+    /// That is usually one function. It may also be the cold part of one, or on 32-bit ARM several
+    /// neighbours that unwind alike.
+    pub fn unwind_entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
+        let segment = self.0.image.segment_at(address.get())?;
+        let entry = self.0.tables.entry_at(address)?;
+        Some(entry.start..entry.end.min(FileAddress::new(segment.address + segment.size())))
+    }
+
+    /// Reads the function at `entry` to find its end, which is at most `limit`. On 32-bit ARM,
+    /// `entry` has its Thumb bit. This is a [guess](unwind_code::function_end), for a symbol
+    /// without a size, and `None` if the code is not known.
+    pub fn function_end(&self, entry: FileAddress, limit: FileAddress) -> Option<FileAddress> {
+        let segment = self.0.image.segment_at(entry.get())?;
+        let code = Code::module(segment.address..limit.get()).with_bytes(&segment.bytes);
+        let end = for_architecture!(
+            self.0.image.architecture?,
+            A => unwind_code::function_end::<A>(&code, entry.get())
+        );
+        Some(FileAddress::new(end))
+    }
+
+    /// The function that holds `address`, by the cheapest source that knows it.
+    pub(crate) fn function_at(&self, address: FileAddress) -> Option<Range<u64>> {
+        let from_tables = || self.unwind_entry_at(address).map(|e| e.start.get()..e.end.get());
+        let symbols = self.symbols();
+        (symbols.function_at(address.get()))
+            .or_else(from_tables)
+            .or_else(|| symbols.scan_the_rest(address.get()))
     }
 
     /// The address of the first loadable segment, from which profile formats measure addresses.

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use crate::image::{Symbol, SymbolTable};
 
-/// Up to this many symbols are scanned when asked, which takes a few microseconds.
+/// A walk scans up to this many symbols, which takes a few microseconds.
 const MAX_SCANNED: usize = 8192;
 
 /// A module's symbols, in a form that a signal handler can search.
 #[derive(Debug)]
 pub(crate) enum SymbolIndex {
-    /// The module has no symbols, or has too many to scan and too little use for them to sort them.
     Empty,
+    /// There are too many for a walk to scan, and walks have too little use for them to sort them.
+    TooManyForWalks(Arc<dyn SymbolTable>),
     Scanned(Arc<dyn SymbolTable>),
     Sorted {
         functions: Vec<Symbol>,
@@ -23,7 +24,10 @@ pub(crate) enum SymbolIndex {
 impl SymbolIndex {
     /// Costs nothing to make. It suits a module whose unwind tables leave few steps to analysis.
     pub(crate) fn scanned(table: &Arc<dyn SymbolTable>) -> Self {
-        if table.entry_count() <= MAX_SCANNED { Self::Scanned(table.clone()) } else { Self::Empty }
+        match table.entry_count() {
+            ..=MAX_SCANNED => Self::Scanned(table.clone()),
+            _ => Self::TooManyForWalks(table.clone()),
+        }
     }
 
     /// Takes time and memory to make, but answers quickly, and also knows which code is Thumb.
@@ -37,8 +41,15 @@ impl SymbolIndex {
         Self::Sorted { functions, markers }
     }
 
+    /// The function that holds `address`, if it can be found quickly.
     pub(crate) fn function_at(&self, address: u64) -> Option<Range<u64>> {
         Some(self.function(address)?.range)
+    }
+
+    /// Searches the symbols that [`function_at`](Self::function_at) leaves out.
+    pub(crate) fn scan_the_rest(&self, address: u64) -> Option<Range<u64>> {
+        let Self::TooManyForWalks(table) = self else { return None };
+        Some(table.scan_for_function(address)?.range)
     }
 
     pub(crate) fn is_thumb(&self, address: u64) -> Option<bool> {
@@ -56,7 +67,7 @@ impl SymbolIndex {
 
     fn function(&self, address: u64) -> Option<Symbol> {
         match self {
-            Self::Empty => None,
+            Self::Empty | Self::TooManyForWalks(_) => None,
             Self::Scanned(table) => table.scan_for_function(address),
             Self::Sorted { functions, .. } => last_at_or_below(functions, address)
                 .filter(|function| function.range.contains(&address))

@@ -1,6 +1,7 @@
 //! Guesses about what the code does not say outright. Each file holds one, with its own tests.
 
 pub(crate) mod call_returns;
+pub(crate) mod function_end;
 pub(crate) mod jump_tables;
 pub(crate) mod literal_pools;
 pub(crate) mod overwritten_return;

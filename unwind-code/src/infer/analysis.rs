@@ -250,7 +250,7 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
     fn run_past_call(&mut self, function_end: &OnceCell<Option<u64>>) {
         let step = &*self.step;
         let end =
-            function_end.get_or_init(|| Some(step.code().function_at(step.lookup_address())?.end));
+            function_end.get_or_init(|| Some(step.code().whole_function_at(step.lookup_address())?.end));
         match &mut self.memory.explorer {
             explorer if *end == Some(explorer.path.at.address) => explorer.abandon_path(),
             explorer => explorer.run_past_call::<A>(&self.reader),

@@ -70,7 +70,7 @@ impl<A: Arch> Replay<'_, '_, A> {
     pub(crate) fn layout(&mut self) -> Option<Layout> {
         self.explorer.budget = BUDGET;
         let address = self.landmark.address();
-        if let Some(function) = self.step.code().function_at(address) {
+        if let Some(function) = self.step.code().whole_function_at(address) {
             return match self.replay_from(function.start, Some(&function)) {
                 Outcome::Reached(layout) | Outcome::Dispatches(layout) => Some(layout),
                 Outcome::NoPrologue | Outcome::Unrelated => None,

@@ -96,7 +96,7 @@ fn reaches_frame<A: Arch>(
             Event::Call => {
                 last_return_address = path.at.address;
                 let is_function_start =
-                    step.code().function_at(last_return_address).is_some_and(|function| {
+                    step.code().whole_function_at(last_return_address).is_some_and(|function| {
                         function.start == last_return_address && function.end > function.start
                     });
                 if !is_function_start && !reader.may_open_frame(path.at.isa, last_return_address) {

@@ -134,10 +134,19 @@ pub trait CodeMap {
         None
     }
 
-    /// The bounds of the function that holds `address`, with no Thumb bit, if a symbol gives them.
+    /// The bounds of the function that holds `address`, with no Thumb bit, if they are known.
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let _ = address;
         None
+    }
+
+    /// The same, but only if the bounds are those of a whole function, which is entered at its start.
+    /// This is the one that walks ask.
+    ///
+    /// A map whose [`function_at`](Self::function_at) answers from unwind tables should override it:
+    /// a table's entry may cover the cold part of a function, or several functions.
+    fn whole_function_at(&self, address: u64) -> Option<Range<u64>> {
+        self.function_at(address)
     }
 
     /// Whether the ARM code at `address` is Thumb code, if a symbol says.

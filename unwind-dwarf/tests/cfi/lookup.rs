@@ -40,6 +40,10 @@ fn an_address_between_fdes_never_borrows_a_neighbours() {
         let sizes =
             [0xfff, 0x1000, 0x100f, 0x1010, 0x2008, 0x300f, 0x3010].map(|pc| frame_size(&info, pc));
         assert_eq!(sizes, [NOT_MINE, Ok(16), Ok(16), NOT_MINE, Ok(24), Ok(32), NOT_MINE]);
+        let entries = [0xfff, 0x1000, 0x1010, 0x300f].map(|address| {
+            info.entry_at(FileAddress::new(address)).map(|code| code.start.get()..code.end.get())
+        });
+        assert_eq!(entries, [None, Some(0x1000..0x1010), None, Some(0x3000..0x3010)]);
     }
 }
 
@@ -147,5 +151,23 @@ fn no_damaged_byte_gives_a_panic_or_a_frame_outside_code() {
                 assert!([0x1004, CALLER].starts_with(&addresses), "{position} {value}");
             }
         }
+    }
+}
+
+#[test]
+fn zero_words_between_the_entries_of_debug_frame_are_padding() {
+    let cie = entry(&[&[0xff; 4], &[1, 0], &Cie::of::<X86_64>().plain_fields()]);
+    let fde = |start: u64, size| {
+        entry(&[&[4, 0, 0, 0], &start.to_le_bytes(), &0x10_u64.to_le_bytes(), &cfa_offset(size)])
+    };
+    let bytes = [vec![0; 4], cie, fde(0x1000, 16), vec![0; 8], fde(0x2000, 24), vec![0; 4]];
+    let scanned = CallFrameInfo::debug_frame(bytes.concat(), AddressSize::Bits64);
+    let forms = [
+        #[cfg(feature = "alloc")]
+        scanned.clone().indexed(),
+        scanned,
+    ];
+    for info in forms {
+        assert_eq!([0x1000, 0x2000].map(|pc| frame_size(&info, pc)), [Ok(16), Ok(24)]);
     }
 }

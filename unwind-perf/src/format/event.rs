@@ -25,16 +25,21 @@ pub(super) mod field {
 }
 use field::*;
 
+const INHERIT: u64 = 1 << 1;
 const EXCLUDE_USER: u64 = 1 << 4;
 const EXCLUDE_KERNEL: u64 = 1 << 5;
 const FREQUENCY: u64 = 1 << 10;
 const SAMPLE_ID_ALL: u64 = 1 << 18;
 const USE_CLOCKID: u64 = 1 << 25;
+const SWITCH_RECORDS: u64 = 1 << 26;
 const CLOCK_MONOTONIC: u64 = 1;
 const TYPE_HARDWARE: u32 = 0;
 const TYPE_SOFTWARE: u32 = 1;
+const SOFTWARE_CONTEXT_SWITCHES: u64 = 3;
 const SOFTWARE_DUMMY: u64 = 9;
 const BRANCH_CALL_STACK: u64 = 1 << 11;
+/// The default of `kernel.perf_event_max_stack`.
+const DEFAULT_MAX_FRAMES: u16 = 127;
 const OLDEST_ATTR_LEN: u32 = 64;
 const MAX_EVENTS: usize = 1 << 16;
 const MAX_EVENT_IDS: usize = 1 << 22;
@@ -49,6 +54,9 @@ pub struct Event {
     flags: u64,
     clock: u64,
     stack_size: u32,
+    is_off_cpu: bool,
+    /// The most frames that the kernel puts in a callchain.
+    pub(crate) max_frames: u16,
     pub(super) fields: u64,
     pub(super) read_format: u64,
     pub(super) branch_format: u64,
@@ -63,7 +71,26 @@ impl Event {
 
     /// Whether a sample's period is in nanoseconds, rather than a count of occurrences.
     pub fn counts_nanoseconds(&self) -> bool {
-        self.kind == TYPE_SOFTWARE && self.config <= 1
+        self.is_off_cpu || (self.kind == TYPE_SOFTWARE && self.config <= 1)
+    }
+
+    /// Whether it samples threads as they leave the CPU: `sched:sched_switch` or `context-switches`.
+    pub fn is_context_switch(&self) -> bool {
+        (self.kind, self.config) == (TYPE_SOFTWARE, SOFTWARE_CONTEXT_SWITCHES)
+            || self.name.strip_prefix("sched:sched_switch").is_some_and(|modifiers| {
+                modifiers.is_empty() || modifiers.starts_with([':', '/'])
+            })
+    }
+
+    /// Whether a sample's period is the time for which its thread then stayed off the CPU. That is
+    /// so for [context switches](Self::is_context_switch) recorded with `--switch-events`.
+    pub fn is_off_cpu(&self) -> bool {
+        self.is_off_cpu
+    }
+
+    /// Whether its times are on the clock that jitdumps use, as `perf record -k mono` asks.
+    pub fn uses_monotonic_clock(&self) -> bool {
+        self.flags & USE_CLOCKID != 0 && self.clock == CLOCK_MONOTONIC
     }
 
     /// How many bytes of stack perf was asked to copy; `None` unless `--call-graph dwarf` was used.
@@ -89,6 +116,11 @@ impl Event {
             register_mask: word(80),
             stack_size: word(88) as u32,
             clock: word(88) >> 32,
+            is_off_cpu: false,
+            max_frames: match (word(104) >> 32) as u16 {
+                0 => DEFAULT_MAX_FRAMES,
+                asked => asked,
+            },
         };
         event.name = event.generic_name();
         Some((event, rest))
@@ -106,7 +138,7 @@ impl Event {
                 "branch-misses",
             ],
             TYPE_SOFTWARE => {
-                &["cpu-clock", "task-clock", "page-problems", "context-switches", "cpu-migrations"]
+                &["cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations"]
             }
             _ => &[],
         };
@@ -115,9 +147,12 @@ impl Event {
             EXCLUDE_USER => ":k",
             _ => "",
         };
-        match usize::try_from(self.config).ok().and_then(|index| names.get(index)) {
-            Some(name) => format!("{name}{modifier}"),
-            None => format!("event-{}-{:#x}{modifier}", self.kind, self.config),
+        // On a hybrid CPU, the upper half of a hardware event's number says which cores count it.
+        let (cores, number) = (self.config >> 32, self.config as u32);
+        match (names.get(number as usize), cores) {
+            (Some(name), 0) => format!("{name}{modifier}"),
+            (Some(name), _) => format!("pmu{cores}/{name}{modifier}/"),
+            (None, _) => format!("event-{}-{:#x}{modifier}", self.kind, self.config),
         }
     }
 
@@ -142,8 +177,9 @@ impl Event {
         self.has(BRANCH_STACK) && self.branch_format & BRANCH_CALL_STACK != 0
     }
 
-    pub(crate) fn uses_monotonic_clock(&self) -> bool {
-        self.flags & USE_CLOCKID != 0 && self.clock == CLOCK_MONOTONIC
+    /// Whether each thread that inherits it has a counter of its own, under the same id.
+    pub(crate) fn counts_by_thread(&self) -> bool {
+        self.flags & INHERIT != 0
     }
 
     /// Reads a field that follows `before` in a sample, and precedes `after` in any other record.
@@ -154,6 +190,13 @@ impl Event {
             _ => record.body.len().checked_sub(8 + self.len_of(after))?,
         };
         Cursor::at(&record.body, offset).u64()
+    }
+
+    /// The thread of a record that is not a sample.
+    pub(crate) fn tid_of(&self, record: &Record) -> Option<i32> {
+        let task =
+            self.common_field(record, IDENTIFIER | IP, TIME | ID | STREAM_ID | CPU | IDENTIFIER);
+        task.filter(|_| self.has(TID)).map(|task| (task >> 32) as i32)
     }
 
     pub(super) fn time_of(&self, record: &Record) -> Option<u64> {
@@ -186,6 +229,18 @@ impl Events {
         Ok(())
     }
 
+    /// Works out which events weigh time off the CPU. Call it once their names are known.
+    pub(crate) fn mark_off_cpu(&mut self) {
+        let has_switch_records = self.list.iter().any(|event| event.flags & SWITCH_RECORDS != 0);
+        for event in &mut self.list {
+            event.is_off_cpu = has_switch_records && event.is_context_switch();
+        }
+    }
+
+    pub(crate) fn index_of_id(&self, id: u64) -> Option<usize> {
+        self.index_by_id.get(&id).copied()
+    }
+
     /// perf gives all events' ids one position, so the first event can read any of them.
     pub(super) fn index_of(&self, record: &Record) -> Option<usize> {
         match self.list.as_slice() {
@@ -194,8 +249,7 @@ impl Events {
             [first, ..] => match first.id_of(record) {
                 None | Some(0) => Some(0),
                 Some(id) => {
-                    let index = self.index_by_id.get(&id).copied();
-                    index.or((record.kind != kind::SAMPLE).then_some(0))
+                    self.index_of_id(id).or((record.kind != kind::SAMPLE).then_some(0))
                 }
             },
         }

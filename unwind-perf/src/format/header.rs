@@ -1,12 +1,11 @@
 //! What a recording says about itself, in a file's header and trailer or at the start of a pipe.
 
-use std::collections::HashMap;
-
 use bytes::Bytes;
 
+use super::build_ids::BuildIds;
 use super::event::{Event, Events};
 use super::input::{Input, Storage};
-use super::record::{HEADER_LEN, Record, RecordHeader, kind};
+use super::record::{HEADER_LEN, RecordHeader, kind};
 use super::stream::RecordStream;
 use crate::cursor::Cursor;
 use crate::{Error, Warning};
@@ -16,6 +15,7 @@ pub(crate) const PREFIX_LEN: u64 = 16;
 const FILE_HEADER_LEN: u64 = 104;
 const SECTION_LEN: u64 = 16;
 const FEATURE_BUILD_ID: u64 = 2;
+const FEATURE_HOSTNAME: u64 = 3;
 const FEATURE_ARCH: u64 = 6;
 const FEATURE_EVENT_DESC: u64 = 12;
 
@@ -24,8 +24,8 @@ pub(crate) struct Header {
     pub(crate) events: Events,
     /// As `uname -m` gives it.
     pub(crate) machine: Option<String>,
-    /// By path.
-    pub(crate) build_ids: HashMap<Vec<u8>, Vec<u8>>,
+    pub(crate) hostname: Option<String>,
+    pub(crate) build_ids: BuildIds,
     pub(crate) damage: Option<Warning>,
 }
 
@@ -118,7 +118,7 @@ impl Header {
                         header.read_feature(feature, &record.body.slice(8..));
                     }
                 }
-                kind::BUILD_ID => add_build_id(&mut header.build_ids, &record),
+                kind::BUILD_ID => header.build_ids.add(&record),
                 other if other >= kind::FIRST_SYNTHETIC => {}
                 _ => {
                     records.put_back(record);
@@ -134,11 +134,12 @@ impl Header {
         let mut cursor = Cursor::new(bytes);
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         match feature {
+            FEATURE_HOSTNAME => self.hostname = Some(text(cursor.sized_string()?)),
             FEATURE_ARCH => self.machine = Some(text(cursor.sized_string()?)),
             FEATURE_BUILD_ID => loop {
                 let header = RecordHeader::parse(cursor.take(HEADER_LEN.into())?)?;
                 let body = cursor.take(header.body_len().ok()?.into())?;
-                add_build_id(&mut self.build_ids, &header.with_body(bytes.slice_ref(body)));
+                self.build_ids.add(&header.with_body(bytes.slice_ref(body)));
             },
             FEATURE_EVENT_DESC => {
                 let (count, attr_len) = (cursor.u32()?, cursor.u32()?);
@@ -152,13 +153,6 @@ impl Header {
             _ => {}
         }
         Some(())
-    }
-}
-
-/// Notes the build id in a BUILD_ID record under its path. An id of all zeroes means none.
-pub(crate) fn add_build_id(build_ids: &mut HashMap<Vec<u8>, Vec<u8>>, record: &Record) {
-    if let Some((path, id)) = record.build_id().filter(|(_, id)| id.iter().any(|&byte| byte != 0)) {
-        build_ids.insert(path.to_vec(), id.to_vec());
     }
 }
 

@@ -3,6 +3,7 @@
 //! linux-perf-data would copy every stack, needs the file's trailer (which a recording that was
 //! cut short lacks) and sizes allocations by length fields, so the format is read here.
 
+pub(crate) mod build_ids;
 pub(crate) mod event;
 pub(crate) mod header;
 pub(crate) mod input;

@@ -13,6 +13,9 @@ pub(crate) mod kind {
     pub(crate) const SAMPLE: u32 = 9;
     pub(crate) const MMAP2: u32 = 10;
     pub(crate) const LOST_SAMPLES: u32 = 13;
+    pub(crate) const SWITCH: u32 = 14;
+    pub(crate) const SWITCH_CPU_WIDE: u32 = 15;
+    pub(crate) const CALLCHAIN_DEFERRED: u32 = 22;
     pub(crate) const ATTR: u32 = 64;
     pub(crate) const TRACING_DATA: u32 = 66;
     pub(crate) const BUILD_ID: u32 = 67;
@@ -33,12 +36,14 @@ pub(super) const HEADER_LEN: u16 = 8;
 const MISC_CPU_MODE: u16 = 7;
 const CPU_MODE_KERNEL: u16 = 1;
 const CPU_MODE_USER: u16 = 2;
-/// "Not executable" on MMAP, "exec" on COMM, "already running" on FORK.
+/// "Not executable" on MMAP, "exec" on COMM, "already running" on FORK, "out" on SWITCH.
 const MISC_BIT_13: u16 = 1 << 13;
 const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
 /// "Has a length" on BUILD_ID, "dropped by a filter" on LOST_SAMPLES.
 const MISC_BIT_15: u16 = 1 << 15;
 const PROT_EXEC: u32 = 4;
+/// `S_IFREG`, the bit of a file's mode that says that it is a regular file.
+const MODE_REGULAR_FILE: u32 = 0o100_000;
 const MAX_BUILD_ID_LEN: usize = 20;
 
 #[derive(Clone, Copy)]
@@ -80,7 +85,16 @@ pub(crate) struct Mmap<'a> {
     pub(crate) file_offset: u64,
     pub(crate) executable: bool,
     pub(crate) build_id: Option<&'a [u8]>,
+    /// A record has this or a build id, and never both.
+    pub(crate) inode: Option<Inode>,
     pub(crate) path: &'a [u8],
+}
+
+/// Which file the kernel mapped, whatever its path.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Inode {
+    pub(crate) device: u64,
+    pub(crate) number: u64,
 }
 
 pub(crate) struct Comm<'a> {
@@ -124,19 +138,23 @@ impl Record {
         let mut body = Cursor::new(&self.body);
         let (pid, _tid) = (body.i32()?, body.i32()?);
         let (start, len, file_offset) = (body.u64()?, body.u64()?, body.u64()?);
-        let (mut executable, mut build_id) = (self.misc & MISC_BIT_13 == 0, None);
+        let (mut executable, mut build_id, mut inode) = (self.misc & MISC_BIT_13 == 0, None, None);
         if self.kind == kind::MMAP2 {
             let identity = body.take(24)?;
             if self.misc & MISC_MMAP_BUILD_ID != 0 {
                 build_id =
                     Some(identity[4..].get(..identity[0].into())?).filter(|id| !id.is_empty());
+            } else {
+                let mut identity = Cursor::new(identity);
+                let (device, number) = (identity.u64()?, identity.u64()?);
+                inode = (number != 0).then_some(Inode { device, number });
             }
             let (protection, _flags) = (body.u32()?, body.u32()?);
-
-            executable = protection & PROT_EXEC != 0;
+            // `perf inject --jit` maps code, but writes its file's mode in place of the protection.
+            executable = protection & (PROT_EXEC | MODE_REGULAR_FILE) != 0;
         }
         let (end, path) = (start.saturating_add(len), body.c_string()?);
-        Some(Mmap { pid, start, end, file_offset, executable, build_id, path })
+        Some(Mmap { pid, start, end, file_offset, executable, build_id, inode, path })
     }
 
     pub(crate) fn comm(&self) -> Option<Comm<'_>> {
@@ -154,6 +172,18 @@ impl Record {
             parent_tid: body.i32()?,
             preexisting: self.misc & MISC_BIT_13 != 0,
         })
+    }
+
+    /// Whether a SWITCH is that of a thread that comes back onto a CPU.
+    pub(crate) fn is_switch_in(&self) -> bool {
+        self.misc & MISC_BIT_13 == 0
+    }
+
+    /// The cookie and the addresses in CALLCHAIN_DEFERRED.
+    pub(crate) fn deferred_callchain(&self) -> Option<(u64, Bytes)> {
+        let mut body = Cursor::new(&self.body);
+        let (cookie, count) = (body.u64()?, body.u64()?);
+        Some((cookie, self.body.slice_ref(body.words(count)?)))
     }
 
     /// The count in LOST or LOST_SAMPLES.

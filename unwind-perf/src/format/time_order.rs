@@ -12,12 +12,13 @@ use super::record::{Record, kind};
 /// How much may wait for its turn. Beyond it the oldest record goes, whatever may follow.
 pub(crate) const MAX_WAITING_BYTES: usize = 512 << 20;
 /// About how much memory a waiting record takes, besides its body.
-pub(super) const BOOKKEEPING_BYTES: usize = 192;
+pub(crate) const BOOKKEEPING_BYTES: usize = 192;
 
 pub(crate) struct EventRecord {
     pub(crate) record: Record,
     /// The index of its event, or `None` if it names one that is not known.
     pub(crate) event: Option<usize>,
+    pub(crate) time: u64,
 }
 
 #[derive(Default)]
@@ -55,7 +56,7 @@ impl TimeOrder {
         self.newest = self.newest.max(time);
         self.records_added += 1;
         self.waiting_bytes += record.body.len() + BOOKKEEPING_BYTES;
-        self.waiting.insert((time, self.records_added), EventRecord { record, event });
+        self.waiting.insert((time, self.records_added), EventRecord { record, event, time });
     }
 
     pub(crate) fn end_round(&mut self) {

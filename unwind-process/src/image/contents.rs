@@ -1,5 +1,6 @@
 //! What unwinding needs to know of one executable or library.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -15,6 +16,12 @@ use super::{Segment, SymbolTable};
 pub(crate) struct Image {
     /// The whole file.
     pub(crate) bytes: Bytes,
+    /// Where on this machine the file is, if it was opened by a path.
+    pub(crate) location: Option<PathBuf>,
+    /// The headers describe more than the file holds.
+    pub(crate) is_cut_short: bool,
+    /// The file has debug information of its own, and needs no separate file for it.
+    pub(crate) has_debug_info: bool,
     /// `None` for an architecture that cannot be unwound.
     pub(crate) architecture: Option<Architecture>,
     /// The calling convention that the file's code keeps.
@@ -49,6 +56,12 @@ impl Image {
     /// An image with no contents, for a file that could not be loaded.
     pub(crate) fn missing(build_id: Option<&[u8]>) -> Self {
         Self { build_id: build_id.map(Bytes::copy_from_slice), ..Self::default() }
+    }
+
+    /// An image of nothing but the `.eh_frame` that a runtime gave for code that it generated.
+    pub(crate) fn of_eh_frame(address: u64, bytes: Bytes, has_64_bit_addresses: bool) -> Self {
+        let sections = vec![(SectionKind::EhFrame, Section::new(address, bytes))];
+        Self { sections, has_64_bit_addresses, ..Self::default() }
     }
 
     pub(crate) fn section(&self, kind: SectionKind) -> Option<&Section> {

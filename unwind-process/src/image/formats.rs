@@ -1,8 +1,10 @@
 //! The list of file formats.
 
+use std::path::Path;
+
 use bytes::Bytes;
 
-use super::{Image, elf};
+use super::{Image, elf, file};
 use crate::error::LoadErrorKind;
 
 struct FileFormat {
@@ -19,6 +21,10 @@ pub(crate) fn parse(bytes: Bytes) -> Result<Image, LoadErrorKind> {
         Some(format) => (format.parse)(bytes),
         None => Err(LoadErrorKind::BadElf("it does not start with the ELF magic number")),
     }
+}
+
+pub(crate) fn open(path: &Path) -> Result<Image, LoadErrorKind> {
+    Ok(Image { location: Some(path.to_owned()), ..parse(file::open(path)?)? })
 }
 
 pub(super) fn starts_with_magic(bytes: &[u8]) -> bool {

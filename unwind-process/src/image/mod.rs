@@ -14,7 +14,7 @@ mod symbol;
 
 pub(crate) use archive::parse_mapped;
 pub(crate) use contents::Image;
-pub(crate) use formats::parse;
+pub(crate) use formats::{open, parse};
 pub(crate) use section::SectionKind;
 pub(crate) use segment::{Segment, mapped_segment};
 pub(crate) use symbol::{Symbol, SymbolTable};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::SearchPaths;
+use super::{BuildIdStore, SearchPaths};
 use crate::error::{LoadError, LoadErrorKind};
 use crate::image::{self, Image, file};
 use crate::module::Module;
@@ -58,10 +58,22 @@ impl Loader {
         self
     }
 
+    /// Asks `store` for the binaries and debug files that are found nowhere else.
+    #[must_use]
+    pub fn with_store(mut self, store: Arc<dyn BuildIdStore>) -> Self {
+        Arc::make_mut(&mut self.paths).store = Some(store);
+        self
+    }
+
+    /// Where on this machine the file is looked for that a process knew as `path`.
+    pub fn local_path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.paths.local(path.as_ref())
+    }
+
     /// Loads the file that a process mapped from `path`.
     ///
     /// `file_offset` is the mapping's; it picks the library when `path` is an APK. With a
-    /// `build_id`, only that build is accepted, from the path or from a build-id cache.
+    /// `build_id`, only that build is accepted, from the path, a build-id cache or the store.
     /// `[vdso]` is taken from a cache, or else from this process.
     ///
     /// # Errors
@@ -80,23 +92,26 @@ impl Loader {
         let undeleted = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
         let path = undeleted.filter(|_| build_id.is_some()).map_or(path, Path::new);
         let is_vdso = path == Path::new(vdso::NAME);
-        let load = |bytes: io::Result<Bytes>| {
-            let (image, start) = image::parse_mapped(bytes?, file_offset)?;
+        let read = |bytes: io::Result<Bytes>, location: Option<&Path>| {
+            let (mut image, start) = image::parse_mapped(bytes?, file_offset)?;
             check_build_id(&image, build_id)?;
-            Ok(Module::new(path, image, start, self.paths.clone()))
+            image.location = location.map(Path::to_owned);
+            Ok((image, start))
         };
+        let open = |location: &Path| read(file::open(location), Some(location));
 
         let local = if is_vdso { path.to_owned() } else { self.paths.local(path) };
-        let bytes = match is_vdso {
-            true => self.own_vdso(build_id),
-            false => file::open(&local),
-        };
-        load(bytes).or_else(|problem| {
-            let name = if is_vdso { "vdso" } else { "elf" };
-            let copies = build_id.into_iter().flat_map(|id| self.cached_copies(id, name));
-            let mut modules = copies.filter_map(|copy| load(file::open(&copy)).ok());
-            modules.next().ok_or_else(|| LoadError::new(&local, problem))
-        })
+        let original = if is_vdso { read(self.own_vdso(build_id), None) } else { open(&local) };
+        let is_whole = |(image, _): &(Image, u64)| !image.is_cut_short;
+        let copy = build_id.filter(|_| !original.as_ref().is_ok_and(is_whole)).and_then(|id| {
+            let cached = self.cached_copies(id, if is_vdso { "vdso" } else { "elf" });
+            let store = self.paths.store.iter().filter(|_| !is_vdso);
+            let stored = store.filter_map(|store| store.binary(id, path));
+            cached.into_iter().chain(stored).find_map(|copy| open(&copy).ok().filter(is_whole))
+        });
+        let (image, start) =
+            copy.map_or(original, Ok).map_err(|problem| LoadError::new(&local, problem))?;
+        Ok(Module::new(path, image, start, self.paths.clone()))
     }
 
     /// A sysroot means another machine, whose vDSO is ours only if a build id can confirm it.

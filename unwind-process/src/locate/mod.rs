@@ -2,6 +2,8 @@
 
 mod loader;
 mod search_paths;
+mod store;
 
 pub use loader::Loader;
 pub(crate) use search_paths::SearchPaths;
+pub use store::BuildIdStore;

@@ -1,9 +1,11 @@
 //! Where a module's files may be on this machine.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
+use super::store::BuildIdStore;
 use crate::error::hex;
-use crate::image::{self, Image, file};
+use crate::image::{self, Image};
 
 const SYSTEM_DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
@@ -12,6 +14,7 @@ pub(crate) struct SearchPaths {
     pub(crate) sysroot: Option<PathBuf>,
     pub(crate) debug_directories: Vec<PathBuf>,
     pub(crate) build_id_caches: Vec<PathBuf>,
+    pub(crate) store: Option<Arc<dyn BuildIdStore>>,
 }
 
 impl SearchPaths {
@@ -32,15 +35,11 @@ impl SearchPaths {
 
     /// The separate debug file of `image`, which the process knows as `path`.
     pub(crate) fn debug_file(&self, path: &Path, image: &Image) -> Option<Image> {
-        let system = self.local(Path::new(SYSTEM_DEBUG_DIRECTORY));
-        let directories = || self.debug_directories.iter().chain([&system]);
         let link = image.debug_link.as_ref();
 
         let mut candidates = Vec::new();
         if let Some(build_id) = &image.build_id {
-            let entries = directories().filter_map(|directory| by_build_id(directory, build_id));
-            candidates.extend(entries.map(|entry| entry.with_extension("debug")));
-            candidates.extend(self.in_build_id_caches(build_id, "debug"));
+            candidates.extend(self.debug_files_by_id(build_id));
         }
         if let (Some(link), Some(parent)) = (link, path.parent()) {
             let beside = self.local(parent);
@@ -48,22 +47,66 @@ impl SearchPaths {
                 beside.join(&link.file_name),
                 beside.join(".debug").join(&link.file_name),
             ]);
-            candidates.extend(directories().map(|d| below(d, parent).join(&link.file_name)));
+            candidates.extend(self.all_debug_directories().map(|d| below(&d, parent).join(&link.file_name)));
             candidates.extend(self.debug_directories.iter().map(|d| d.join(&link.file_name)));
         }
-        candidates.iter().find_map(|candidate| {
-            let debug = image::parse(file::open(candidate).ok()?).ok()?;
-            let matches = match &image.build_id {
-                // A link often has the stripped file's own name. That file has the same build id
-                // as the debug file, so only the size tells them apart.
-                Some(_) => {
-                    debug.build_id == image.build_id && debug.bytes.len() != image.bytes.len()
-                }
-                None => link?.checksum == crc32fast::hash(&debug.bytes),
-            };
-            matches.then_some(debug)
-        })
+        candidates.iter().find_map(|candidate| open_debug_file(candidate, image))
     }
+
+    /// The same from the store, which may take long.
+    pub(crate) fn stored_debug_file(&self, path: &Path, image: &Image) -> Option<Image> {
+        let build_id = image.build_id.as_ref().filter(|_| !image.has_debug_info)?;
+        open_debug_file(&self.store.as_ref()?.debug_file(build_id, path)?, image)
+    }
+
+    /// Where the file may be that debug information names by `link`. `holders` are the files that
+    /// the link may have come from, as this machine knows them.
+    pub(crate) fn linked_files(&self, link: &Path, holders: &[&Path]) -> Vec<PathBuf> {
+        // A relative link starts from where its holder really is, and not from a symbolic link
+        // such as those under `.build-id`.
+        let real = holders.iter().filter_map(|holder| holder.canonicalize().ok());
+        let holders = real.chain(holders.iter().map(|&holder| holder.to_owned()));
+        let beside: Vec<_> = holders.filter_map(|file| Some(file.parent()?.to_owned())).collect();
+
+        let mut candidates = Vec::new();
+        if link.has_root() {
+            candidates.push(self.local(link));
+        } else {
+            candidates.extend(beside.iter().map(|directory| directory.join(link)));
+        }
+        if let Ok(rest) = link.strip_prefix(SYSTEM_DEBUG_DIRECTORY) {
+            candidates.extend(self.debug_directories.iter().map(|directory| below(directory, rest)));
+        }
+        if let Some(name) = link.file_name() {
+            candidates.extend(beside.iter().chain(&self.debug_directories).map(|d| d.join(name)));
+        }
+        // A device's binaries may have been built on this machine.
+        candidates.extend((link.has_root() && self.sysroot.is_some()).then(|| link.to_owned()));
+        candidates
+    }
+
+    pub(crate) fn debug_files_by_id(&self, build_id: &[u8]) -> Vec<PathBuf> {
+        let entries = self.all_debug_directories().filter_map(|d| by_build_id(&d, build_id));
+        let files = entries.map(|entry| entry.with_extension("debug"));
+        files.chain(self.in_build_id_caches(build_id, "debug")).collect()
+    }
+
+    fn all_debug_directories(&self) -> impl Iterator<Item = PathBuf> {
+        let system = self.local(Path::new(SYSTEM_DEBUG_DIRECTORY));
+        self.debug_directories.iter().cloned().chain([system])
+    }
+}
+
+/// Opens `candidate`, if it is the whole debug file of `image`.
+fn open_debug_file(candidate: &Path, image: &Image) -> Option<Image> {
+    let debug = image::open(candidate).ok().filter(|debug| !debug.is_cut_short)?;
+    let matches = match &image.build_id {
+        // A link often has the stripped file's own name. That file has the same build id as the
+        // debug file, so only the size tells them apart.
+        Some(_) => debug.build_id == image.build_id && debug.bytes.len() != image.bytes.len(),
+        None => image.debug_link.as_ref()?.checksum == crc32fast::hash(&debug.bytes),
+    };
+    matches.then_some(debug)
 }
 
 fn by_build_id(directory: &Path, build_id: &[u8]) -> Option<PathBuf> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use unwind_core::{Arch, Code, CodeMap, FileAddress, LoadBias, Version};
@@ -11,7 +12,8 @@ use super::history::History;
 use super::huge_pages::moved_code;
 use super::mapping::{Backing, Mapping};
 use super::range_map::RangeMap;
-use crate::image::{Segment, mapped_segment};
+use crate::image::{Image, Segment, mapped_segment};
+use crate::tables::Tables;
 use crate::{LoadError, LoadErrorKind, Module};
 
 /// The code of one process. It is both a [`CodeMap`] and the default chain of unwinders.
@@ -63,7 +65,7 @@ impl<A: Arch> AddressSpace<A> {
             // A missing module has no segments, so its file offsets serve as its addresses.
             let bias = LoadBias::new(range.start.wrapping_sub(file_offset));
             let (module, extent) = (Some(module.clone()), range.clone());
-            self.insert(range, Backing { module, bias, extent, bytes: Bytes::new() });
+            self.insert(range, Backing { module, bias, extent, ..Backing::default() });
             return Ok(());
         }
         check_architecture::<A>(module)?;
@@ -113,6 +115,26 @@ impl<A: Arch> AddressSpace<A> {
         self.insert(range.clone(), Backing { extent: range, bytes, ..Backing::default() });
     }
 
+    /// Gives the anonymous code in `range` an `.eh_frame`, until other code replaces it.
+    ///
+    /// `address` is where the process has the table, or is taken to have it: the table's pointers
+    /// are relative to that.
+    pub fn add_eh_frame(
+        &mut self,
+        range: Range<u64>,
+        address: u64,
+        eh_frame: impl AsRef<[u8]> + Send + 'static,
+    ) {
+        let image = Image::of_eh_frame(address, Bytes::from_owner(eh_frame), A::WORD == 8);
+        let tables = Arc::new(Tables::load(&image, None));
+        let anonymous = self.code.overlapping(range.clone()).filter(|(_, b)| b.module.is_none());
+        let pieces: Vec<_> = anonymous.map(|(piece, backing)| (piece, backing.clone())).collect();
+        for (piece, backing) in pieces {
+            let within = piece.start.max(range.start)..piece.end.min(range.end);
+            self.insert(within, Backing { own_tables: Some(tables.clone()), ..backing });
+        }
+    }
+
     /// Says that a range is no longer code: it was unmapped, or mapped again as data.
     pub fn unmap(&mut self, range: Range<u64>) {
         if self.code.remove(range.clone()) {
@@ -141,6 +163,12 @@ impl<A: Arch> AddressSpace<A> {
         self.code.entries_from(0).filter_map(Mapping::new)
     }
 
+    #[inline]
+    pub(super) fn tables_at(&self, address: u64) -> Option<(&Tables, LoadBias)> {
+        let (_, backing) = self.code.entry_at(address)?;
+        Some((backing.tables()?, backing.bias))
+    }
+
     /// Adds the part of a segment that lies `within` a range of the process.
     fn add_segment(
         &mut self,
@@ -153,7 +181,7 @@ impl<A: Arch> AddressSpace<A> {
         let extent = start..start.saturating_add(segment.size());
         let range = extent.start.max(within.start)..extent.end.min(within.end);
         let (module, bytes) = (Some(module.clone()), segment.bytes.clone());
-        self.insert(range, Backing { module, bias, extent, bytes });
+        self.insert(range, Backing { module, bias, extent, bytes, own_tables: None });
     }
 
     fn insert(&mut self, range: Range<u64>, backing: Backing) {
@@ -197,10 +225,15 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
 
     fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let mapping = self.mapping_at(address)?;
+        let function = mapping.module().function_at(mapping.file_address(address))?;
+        Some(mapping.process_range(function))
+    }
+
+    fn whole_function_at(&self, address: u64) -> Option<Range<u64>> {
+        let mapping = self.mapping_at(address)?;
         let function =
             mapping.module().symbols().function_at(mapping.file_address(address).get())?;
-        let to_process = |address| mapping.bias().to_process(FileAddress::new(address));
-        Some(to_process(function.start)..to_process(function.end))
+        Some(mapping.process_range(function))
     }
 
     fn is_thumb(&self, address: u64) -> Option<bool> {

@@ -1,12 +1,14 @@
 //! One stretch of code in an address space.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use unwind_core::{FileAddress, LoadBias};
 
 use super::range_tree::Entry;
 use crate::Module;
+use crate::tables::Tables;
 
 /// What lies behind a range of code. Later mappings may cut the range into pieces, so nothing here
 /// is relative to it.
@@ -18,6 +20,15 @@ pub(super) struct Backing {
     pub(super) extent: Range<u64>,
     /// The bytes from the start of `extent`. They are empty if they are not known.
     pub(super) bytes: Bytes,
+    /// The tables that came with generated code, in the addresses of the process.
+    pub(super) own_tables: Option<Arc<Tables>>,
+}
+
+impl Backing {
+    #[inline]
+    pub(super) fn tables(&self) -> Option<&Tables> {
+        self.module.as_ref().map(Module::tables).or(self.own_tables.as_deref())
+    }
 }
 
 /// A stretch of a module's code in an [`AddressSpace`](crate::AddressSpace).
@@ -56,6 +67,12 @@ impl<'a> Mapping<'a> {
     #[inline]
     pub fn file_address(&self, address: u64) -> FileAddress {
         self.bias.to_file(address)
+    }
+
+    /// What the process calls a range of the module's file.
+    pub(super) fn process_range(&self, range: Range<u64>) -> Range<u64> {
+        let to_process = |address| self.bias.to_process(FileAddress::new(address));
+        to_process(range.start)..to_process(range.end)
     }
 
     /// Where in the mapped file the start of [`range`](Self::range) lies.

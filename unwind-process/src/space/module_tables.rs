@@ -38,9 +38,9 @@ impl<A: Arch, F: Fn(TableFormat) -> bool + Sync> Unwinder<A> for ModuleTables<'_
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut TableScratch) -> Answer {
-        let Some(mapping) = self.space.mapping_at(step.lookup_address()) else {
+        let Some((tables, bias)) = self.space.tables_at(step.lookup_address()) else {
             return Answer::NotMine;
         };
-        mapping.module().tables().step(&self.is_wanted, mapping.bias(), step, scratch)
+        tables.step(&self.is_wanted, bias, step, scratch)
     }
 }

@@ -1,7 +1,9 @@
 //! `.debug_frame`: the DWARF call frame information that compilers write for debuggers.
 
+use std::ops::Range;
+
 use bytes::Bytes;
-use unwind_core::{Answer, Arch, LoadBias, Method, Step, Unwinder};
+use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Step, Unwinder};
 use unwind_dwarf::CallFrameInfo;
 
 use super::eh_frame::address_size;
@@ -18,6 +20,10 @@ impl Table for DebugFrame {
         let kind = SectionKind::DebugFrame;
         let section = image.section(kind).or_else(|| debug_file?.section(kind))?;
         Some(Self(CallFrameInfo::debug_frame(section.bytes()?, address_size(image)).indexed()))
+    }
+
+    fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
+        self.0.entry_at(address)
     }
 
     #[inline]

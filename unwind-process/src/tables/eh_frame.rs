@@ -1,5 +1,7 @@
 //! `.eh_frame`: the DWARF call frame information that compilers write for exceptions.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Step, Unwinder};
 use unwind_dwarf::{AddressSize, CallFrameInfo, eh_frame_address};
@@ -26,6 +28,10 @@ impl Table for EhFrame {
             info = info.with_header(bytes, address);
         }
         Some(Self(info.indexed()))
+    }
+
+    fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
+        self.0.entry_at(address)
     }
 
     #[inline]

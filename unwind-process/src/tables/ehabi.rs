@@ -1,5 +1,7 @@
 //! `.ARM.exidx` and `.ARM.extab`: the exception tables of 32-bit ARM.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Step, Unwinder};
 use unwind_ehabi::Ehabi;
@@ -25,6 +27,10 @@ impl Table for ArmExceptionTables {
             index_address: FileAddress::new(index.address),
             segment: image.segment_at(index.address).cloned(),
         })
+    }
+
+    fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
+        Ehabi::new(&self.index, self.index_address).entry_at(address)
     }
 
     fn step<A: Arch>(

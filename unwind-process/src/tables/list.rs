@@ -1,6 +1,8 @@
 //! The list of table formats.
 
-use unwind_core::{Answer, Arch, Cause, LoadBias, Step};
+use std::ops::Range;
+
+use unwind_core::{Answer, Arch, Cause, FileAddress, LoadBias, Step};
 
 use super::table::{Table, TableFormat, TableScratch};
 use crate::image::Image;
@@ -17,6 +19,11 @@ macro_rules! tables {
         impl Tables {
             pub(crate) fn load(image: &Image, debug_file: Option<&Image>) -> Self {
                 Self { $($field: <$table>::load(image, debug_file),)* }
+            }
+
+            /// The code of the entry for `address`, in the first table that has one.
+            pub(crate) fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
+                None$(.or_else(|| self.$field.as_ref()?.entry_at(address)))*
             }
 
             /// Asks each table of a wanted format in turn, until one knows the address. A damaged
@@ -41,6 +48,12 @@ macro_rules! tables {
             }
         }
     };
+}
+
+impl std::fmt::Debug for Tables {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Tables").finish_non_exhaustive()
+    }
 }
 
 // Tables are asked in this order.

@@ -1,6 +1,8 @@
 //! What a table format must offer to be part of the default chain.
 
-use unwind_core::{Answer, Arch, LoadBias, Method, Step};
+use std::ops::Range;
+
+use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Step};
 
 use crate::image::Image;
 
@@ -31,6 +33,9 @@ pub(super) trait Table: Sized {
     /// Finds the table and does all the work that a step may not do, such as building an index.
     /// `debug_file` is the module's separate debug file, if one was needed and found.
     fn load(image: &Image, debug_file: Option<&Image>) -> Option<Self>;
+
+    /// The code described by the entry that covers `address`. It must not allocate, lock or panic.
+    fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>>;
 
     /// Answers from the table alone. Walks call this, so it must not allocate, lock or panic.
     fn step<A: Arch>(

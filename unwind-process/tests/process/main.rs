@@ -8,6 +8,7 @@
 
 mod allocation;
 mod files;
+mod functions;
 mod linkers;
 mod mappings;
 mod methods;

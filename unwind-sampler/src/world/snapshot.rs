@@ -77,6 +77,13 @@ impl CodeMap for World {
         }
     }
 
+    fn whole_function_at(&self, address: u64) -> Option<Range<u64>> {
+        match self.jit.at(address) {
+            Some(jit) => Some(jit.code().range()),
+            None => self.space.whole_function_at(address),
+        }
+    }
+
     fn is_thumb(&self, address: u64) -> Option<bool> {
         self.space.is_thumb(address)
     }

@@ -50,6 +50,10 @@ impl<C: CodeMap + ?Sized> CodeMap for ReadCounter<'_, C> {
         self.asked().function_at(address)
     }
 
+    fn whole_function_at(&self, address: u64) -> Option<Range<u64>> {
+        self.asked().whole_function_at(address)
+    }
+
     fn is_thumb(&self, address: u64) -> Option<bool> {
         self.asked().is_thumb(address)
     }

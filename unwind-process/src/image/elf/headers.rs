@@ -37,6 +37,7 @@ fn parse_as<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> Result<Image, &'static
         architecture: architecture(header),
         machine: header.e_machine(LE).0,
         has_64_bit_addresses: header.is_type_64(),
+        is_cut_short: is_cut_short(header, program_headers, data.len() as u64),
         ..Image::default()
     };
     for program_header in program_headers {
@@ -63,6 +64,21 @@ fn parse_as<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> Result<Image, &'static
     };
     image.entry_point = Some(header.e_entry(LE).into()).filter(|&entry| entry != 0 && is_program());
     Ok(image)
+}
+
+/// Linkers put the section headers last. Segments count only in a file without those, because a
+/// separate debug file describes segments that it does not hold.
+fn is_cut_short<H: FileHeader<Endian = LE>>(
+    header: &H,
+    program_headers: &[H::ProgramHeader],
+    file_size: u64,
+) -> bool {
+    let overruns = |(offset, size): (u64, u64)| size > 0 && offset.saturating_add(size) > file_size;
+    let table_size = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
+    match header.e_shoff(LE).into() {
+        0 => program_headers.iter().any(|segment| overruns(segment.file_range(LE))),
+        offset => overruns((offset, table_size)),
+    }
 }
 
 /// The class counts too: an x32 file has x86-64's machine number, but 32-bit addresses.
@@ -131,6 +147,7 @@ fn add_section<H: FileHeader<Endian = LE>>(
         b".zdebug_frame" => {
             image.sections.push((SectionKind::DebugFrame, sections::gnu_compressed(&bytes()?)?));
         }
+        b".debug_info" | b".zdebug_info" => image.has_debug_info = true,
         b".gnu_debuglink" => image.debug_link = sections::debug_link(&bytes()?),
         b".symtab" => image.symbols = symbols(image),
         b".dynsym" => image.exported_symbols = symbols(image),
