@@ -1,33 +1,15 @@
 //! The work of the sampler's own thread: it empties the queue, finishes what handlers had no time
 //! for, and follows threads and libraries.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Session;
 use super::gather::Gatherer;
-use crate::os::{Ending, LastThreadCheck, ThreadFollower, clock, tracker};
+use super::ration::RationedJob;
+use crate::os::{Ending, LastThreadCheck, ThreadFollower, tracker};
 use crate::{walk, world};
 
 const TICK: Duration = Duration::from_millis(10);
-
-/// A job that is done again and again, but takes only a small share of a CPU.
-struct RationedJob {
-    due: Instant,
-}
-
-impl RationedJob {
-    /// After each run it waits this many times as long as that took, up to a second.
-    const REST_FACTOR: u32 = 50;
-
-    fn run_if_due(&mut self, job: impl FnOnce()) {
-        if Instant::now() >= self.due {
-            let before = clock::own_cpu_time();
-            job();
-            let cost = Duration::from_nanos(clock::own_cpu_time().saturating_sub(before));
-            self.due = Instant::now() + (cost * Self::REST_FACTOR).min(Duration::from_secs(1));
-        }
-    }
-}
 
 pub(super) fn run(
     session: &Session,
@@ -35,7 +17,7 @@ pub(super) fn run(
     last_thread: &LastThreadCheck,
 ) -> Ending {
     let [mut follow, mut watch_loader, mut survey] =
-        [(); 3].map(|()| RationedJob { due: Instant::now() });
+        [(); 3].map(|()| RationedJob::new());
     let mut gatherer = Gatherer::default();
     threads.leave_out_this_thread();
     while !session.is_stopping() {

@@ -8,6 +8,7 @@ mod control;
 mod gather;
 mod options;
 mod pace;
+mod ration;
 mod recording;
 mod session;
 
