@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod compare;
+mod debuginfod;
 mod explain;
 mod message;
 mod names;

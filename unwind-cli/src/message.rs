@@ -2,11 +2,28 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::text::printable;
+
+static PROGRESS_BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Prints one line, such as `warning: …`. Unlike `eprintln!`, it does not panic if standard error
 /// is closed.
 pub(crate) fn print_message(level: &str, message: impl Display) {
-    let _ = writeln!(io::stderr(), "{level}: {}", printable(&message.to_string()));
+    let message = message.to_string();
+    let _ = PROGRESS_BARS.suspend(|| writeln!(io::stderr(), "{level}: {}", printable(&message)));
+}
+
+/// A bar for work on so many bytes, which is drawn if standard error is a terminal.
+pub(crate) fn progress_bar(total_bytes: Option<u64>) -> ProgressBar {
+    let (bar, template) = match total_bytes {
+        Some(size) => (ProgressBar::new(size), "{wide_bar} {bytes}/{total_bytes}, {eta} left"),
+        None => (ProgressBar::new_spinner(), "{spinner} {bytes}"),
+    };
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    PROGRESS_BARS.add(bar.with_style(style).with_finish(ProgressFinish::AndClear))
 }

@@ -28,7 +28,7 @@ impl Site {
     pub(crate) fn origin(&self) -> Option<String> {
         match &self.place {
             Place::Module(module) => Some(module.path().to_string_lossy().into_owned()),
-            Place::Jit { symbol, pid } if symbol.code().is_some() => {
+            Place::Jit { symbol, pid } if symbol.is_from_jitdump() => {
                 Some(format!("jit-{pid}.dump"))
             }
             Place::Jit { pid, .. } => Some(format!("/tmp/perf-{pid}.map")),
@@ -39,7 +39,7 @@ impl Site {
 
     pub(crate) fn jit_function(&self) -> Option<JitFunction<'_>> {
         match &self.place {
-            Place::Jit { symbol, .. } => Some(JitFunction::from_perf_name(symbol.name())),
+            Place::Jit { symbol, .. } => Some(symbol.function_at(self.address)),
             Place::UnnamedJit => Some(JitFunction::UNNAMED),
             _ => None,
         }

@@ -100,7 +100,8 @@ impl<'a> Section<'a> {
     /// is padding: old versions of NASM write one after each object file's entries.
     fn entry_from(&self, offset: usize) -> Option<Entry<'a>> {
         let (words, _) = self.bytes.get(offset..)?.as_chunks::<4>();
-        let padding = words.iter().take_while(|&&word| self.kind == Kind::DebugFrame && word == [0; 4]);
+        let padding =
+            words.iter().take_while(|&&word| self.kind == Kind::DebugFrame && word == [0; 4]);
         self.entry(offset + 4 * padding.count())
     }
 

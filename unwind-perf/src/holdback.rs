@@ -212,7 +212,9 @@ impl Holdback {
         let mut back_by = FxHashMap::default();
         for &number in numbers.iter().rev() {
             self.update(number, |sample| {
-                sample.switch_in(back_by.insert(sample.timed.event, sample.timed.time).unwrap_or(time));
+                sample.switch_in(
+                    back_by.insert(sample.timed.event, sample.timed.time).unwrap_or(time),
+                );
             });
         }
     }

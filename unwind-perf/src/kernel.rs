@@ -78,7 +78,10 @@ impl Kernel {
     }
 
     fn load(&self, files: &ReferencedFiles) -> Symbols {
-        let symbols = self.load_running(files).or_else(|| self.load_cached(files)).or_else(|| self.load_image(files));
+        let symbols = self
+            .load_running(files)
+            .or_else(|| self.load_cached(files))
+            .or_else(|| self.load_image(files));
         symbols.unwrap_or_else(|| {
             files.warn(Warning::NoKernelSymbols);
             Symbols::new()

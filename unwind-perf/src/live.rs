@@ -7,10 +7,10 @@ use unwind_core::{Arch, Architecture};
 
 use crate::files::{Origin, ReferencedFiles};
 use crate::format::build_ids::BuildIds;
-use crate::holdback::Holdback;
 use crate::format::event::Events;
 use crate::format::record::Record;
 use crate::format::time_order::{MAX_WAITING_BYTES, TimeOrder};
+use crate::holdback::Holdback;
 use crate::replay::Replay;
 use crate::{Error, Event, Options, Sample, Warning};
 

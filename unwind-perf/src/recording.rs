@@ -113,7 +113,11 @@ impl Recording {
         Self::new(header, [records].into_iter().chain(parts).collect(), Some(len))
     }
 
-    fn new(mut header: Header, streams: Vec<RecordStream>, len: Option<u64>) -> Result<Self, Error> {
+    fn new(
+        mut header: Header,
+        streams: Vec<RecordStream>,
+        len: Option<u64>,
+    ) -> Result<Self, Error> {
         header.events.mark_off_cpu();
         let events = &header.events.list;
         if events.is_empty() {

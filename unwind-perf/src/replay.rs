@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 
 use unwind_core::{Arch, Architecture};
 
-use crate::files::ReferencedFiles;
 use crate::counters::{Counters, Share};
+use crate::files::ReferencedFiles;
 use crate::format::build_ids::BuildIds;
 use crate::format::event::Events;
-use crate::holdback::{Completed, Holdback};
 use crate::format::record::{Record, kind};
 use crate::format::sample::{RawSample, RegisterWidth};
 use crate::format::time_order::EventRecord;
+use crate::holdback::{Completed, Holdback};
 use crate::kernel::Kernel;
 use crate::tasks::Tasks;
 use crate::{Sample, Warning, registers};

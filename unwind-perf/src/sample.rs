@@ -92,7 +92,8 @@ impl<'a, A: Arch> Sample<'a, A> {
     pub fn fills_callchain(&self) -> bool {
         let user = self.chain(CONTEXT_USER, false).count();
         // Deferred frames are counted apart from the kernel's.
-        let kernel = self.chain(CONTEXT_KERNEL, false).filter(|_| self.deferred_callchain.is_none());
+        let kernel =
+            self.chain(CONTEXT_KERNEL, false).filter(|_| self.deferred_callchain.is_none());
         user + kernel.count() == usize::from(self.event.max_frames)
     }
 

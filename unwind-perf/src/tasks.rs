@@ -66,11 +66,12 @@ impl<A: Arch> Tasks<A> {
             self.add_thread(task.pid, task.tid, name);
         }
         if task.pid != task.parent_pid {
-            let child = self.processes.get_mut(&task.parent_pid).map_or_else(Process::new, |parent| {
-                // The parent may have had no sample since it generated the code that the child runs.
-                parent.advance_to(time, task.parent_pid, files);
-                parent.fork(task.pid)
-            });
+            let child =
+                self.processes.get_mut(&task.parent_pid).map_or_else(Process::new, |parent| {
+                    // The parent may have had no sample since it generated the code that the child runs.
+                    parent.advance_to(time, task.parent_pid, files);
+                    parent.fork(task.pid)
+                });
             self.processes.insert(task.pid, child);
         }
     }

@@ -161,14 +161,16 @@ impl Module {
         let holders: Vec<_> = debug_file.into_iter().chain([&*original]).collect();
         let mut candidates = search.linked_files(link, &holders);
         candidates.extend(build_id.into_iter().flat_map(|id| search.debug_files_by_id(id)));
-        let stored = build_id.into_iter().filter_map(|id| search.store.as_ref()?.debug_file(id, path));
+        let stored =
+            build_id.into_iter().filter_map(|id| search.store.as_ref()?.debug_file(id, path));
         let files = candidates.into_iter().chain(stored).filter_map(|file| Self::open(file).ok());
         files.filter(move |file| build_id.is_none() || file.build_id() == build_id)
     }
 
     fn debug_file(&self) -> Option<&Image> {
         let Contents { path, image, search, debug_file, .. } = &*self.0;
-        let find = || search.debug_file(path, image).or_else(|| search.stored_debug_file(path, image));
+        let find =
+            || search.debug_file(path, image).or_else(|| search.stored_debug_file(path, image));
         debug_file.get_or_init(find).as_ref()
     }
 

@@ -40,6 +40,7 @@
 )]
 
 mod names;
+mod namesakes;
 mod profile;
 mod sample;
 mod sites;

@@ -1,9 +1,13 @@
 //! The distinct frames of a profile, each named once.
 
+use std::borrow::Cow;
+
+use foldhash::HashMap;
 use stack_merge::{MergedFrame, Tier};
 use unwind_core::FileAddress;
 use unwind_process::Module;
 
+use crate::namesakes::Namesakes;
 use crate::stack_frame::{Source, StackFrame};
 use crate::{IndexMap, IndexSet, Symbolizer};
 
@@ -42,7 +46,8 @@ pub(crate) struct Site {
     /// The functions at this site, outermost first. There is at least one, and only native code
     /// has more.
     pub(crate) lines: Box<[Line]>,
-    pub(crate) symbol_offset: Option<u64>,
+    /// For native code, the file address at which its outermost function starts.
+    pub(crate) function_start: u64,
     pub(crate) is_named: bool,
 }
 
@@ -55,6 +60,10 @@ pub(crate) struct Sites {
     /// A native site's key has no `Line`: its `Kind` holds the address, so it can be found again
     /// without the cost of naming it.
     sites: IndexMap<(Kind, Option<Line>), Site>,
+    namesakes: Namesakes,
+    /// The sites of each script's function, by its plain name and its file, each with the tier
+    /// that its name shows.
+    script_sites: HashMap<(Text, Text), Vec<(usize, Option<Tier>)>>,
 }
 
 impl Sites {
@@ -62,9 +71,14 @@ impl Sites {
         let (kind, line) = match frame.0 {
             Source::Native(module, address) => return self.intern_native(module, address),
             Source::Kernel(name) => (Kind::Kernel, self.line(name)),
-            Source::Jit(f) => self.script(f.name(), f.tier(), f.file(), f.line()),
+            Source::Jit(f) => return self.intern_script(f.name(), f.tier(), f.file(), f.line()),
             Source::Interpreted(label) => {
-                self.script(label.name(), Some(Tier::Interpreter), None, label.line())
+                return self.intern_script(
+                    label.name(),
+                    Some(Tier::Interpreter),
+                    None,
+                    label.line(),
+                );
             }
             Source::Label(label) => {
                 let category = label.category().map(|category| self.intern_text(category));
@@ -75,12 +89,16 @@ impl Sites {
             }
             Source::Unknown => (Kind::Unknown, self.line("[unknown]")),
         };
+        self.intern_line(kind, line)
+    }
+
+    fn intern_line(&mut self, kind: Kind, line: Line) -> u32 {
         let entry = self.sites.entry((kind, Some(line)));
         let index = entry.index();
         entry.or_insert_with(|| Site {
             kind,
             lines: [line].into(),
-            symbol_offset: None,
+            function_start: 0,
             is_named: true,
         });
         index as u32
@@ -101,24 +119,54 @@ impl Sites {
                 file: function.file().map(&mut text),
                 number: function.line(),
             });
-            let (symbol_offset, is_named) = (location.symbol_offset(), location.is_named());
-            Site { kind, lines: lines.collect(), symbol_offset, is_named }
+            let (function_start, is_named) = (location.function_start, location.is_named());
+            Site { kind, lines: lines.collect(), function_start, is_named }
         });
         index as u32
     }
 
-    fn script(
+    fn intern_script(
         &mut self,
         name: &str,
         tier: Option<Tier>,
-        file: Option<&str>,
+        path: Option<&str>,
         number: Option<u32>,
-    ) -> (Kind, Line) {
-        let line = match tier.filter(|_| self.split_tiers) {
-            Some(tier) => self.line(&format!("{name} [{tier}]")),
-            None => self.line(name),
-        };
-        (Kind::Script(tier), Line { file: file.map(|file| self.intern_text(file)), number, ..line })
+    ) -> u32 {
+        let shown_tier = tier.filter(|_| self.split_tiers);
+        let unqualified = self.script_name(name, None, shown_tier);
+        let file = path.map(|path| self.intern_text(path));
+        let count = self.sites.len();
+        let line = Line { name: unqualified, linkage_name: None, file, number };
+        let index = self.intern_line(Kind::Script(tier), line);
+        if let Some(path) = path.filter(|_| self.sites.len() > count) {
+            self.keep_apart(index as usize, name, path, shown_tier);
+        }
+        index
+    }
+
+    /// Adds the file to the name of a new site, and to those of older ones, where two files need it.
+    fn keep_apart(&mut self, index: usize, name: &str, path: &str, shown_tier: Option<Tier>) {
+        let key = (self.intern_text(name), self.intern_text(path));
+        let sites = self.script_sites.entry(key).or_default();
+        sites.push((index, shown_tier));
+        if sites.len() == 1
+            && let Some(other) = self.namesakes.add(name, path)
+        {
+            let other_key = (key.0, self.intern_text(&other));
+            for (index, tier) in self.script_sites[&other_key].clone() {
+                self.sites[index].lines[0].name = self.script_name(name, Some(&other), tier);
+            }
+        }
+        self.sites[index].lines[0].name = self.script_name(name, Some(path), shown_tier);
+    }
+
+    fn script_name(&mut self, name: &str, path: Option<&str>, tier: Option<Tier>) -> Text {
+        let qualifier = path.and_then(|path| self.namesakes.qualifier(name, path));
+        let mut name = Cow::from(name);
+        for addition in qualifier.into_iter().chain(tier.map(Tier::name)) {
+            name = format!("{name} [{addition}]").into();
+        }
+        self.intern_text(&name)
     }
 
     fn line(&mut self, name: &str) -> Line {
@@ -139,6 +187,10 @@ impl Sites {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Site> {
         self.sites.values()
+    }
+
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = &Module> {
+        self.libraries.iter()
     }
 
     pub(crate) fn library(&self, index: u32) -> &Module {

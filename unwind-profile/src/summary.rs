@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::hash::Hash;
 
+use stack_merge::JitFunction;
 use unwind_process::Module;
 
 use crate::sites::{Kind, Site, Text};
@@ -13,6 +14,7 @@ use crate::{IndexMap, Profile};
 pub struct HotFunction<'a> {
     name: &'a str,
     module: Option<&'a Module>,
+    script: Option<&'a str>,
     self_weight: u64,
     total_weight: u64,
 }
@@ -26,6 +28,11 @@ impl<'a> HotFunction<'a> {
     /// Where its code is, if it is native user code.
     pub fn module(&self) -> Option<&'a Module> {
         self.module
+    }
+
+    /// Its source file, if it is a script's function and the runtime names one.
+    pub fn script(&self) -> Option<&'a str> {
+        self.script
     }
 
     /// The weight of the samples that end in it.
@@ -67,11 +74,28 @@ impl<'a> HotStack<'a> {
 impl Profile {
     /// Every function and label, by falling self weight.
     pub fn hottest_functions(&self) -> Vec<HotFunction<'_>> {
+        self.hottest_among(|_| true)
+    }
+
+    /// The functions that were interpreted or compiled at run time, by falling self weight.
+    ///
+    /// Here a sample ends in its youngest such function, whatever native code that was running.
+    /// Among [all functions](Self::hottest_functions), its time would be the interpreter's.
+    pub fn hottest_script_functions(&self) -> Vec<HotFunction<'_>> {
+        self.hottest_among(|site| {
+            matches!(site.kind, Kind::Script(_))
+                && self.sites.text(site.lines[0].name) != JitFunction::UNNAMED.name()
+        })
+    }
+
+    fn hottest_among(&self, counts: impl Fn(&Site) -> bool) -> Vec<HotFunction<'_>> {
         // Each function remembers the last stack that it was seen in, so that recursion counts once.
         let mut functions = IndexMap::<_, (HotFunction<'_>, Option<usize>)>::default();
         for (index, (&stack, total)) in self.stacks.iter().enumerate() {
             let mut self_weight = total.weight;
-            for site in self.sites_of(stack).map(|site| self.sites.get(site)) {
+            for site in
+                self.sites_of(stack).map(|site| self.sites.get(site)).filter(|site| counts(site))
+            {
                 let module = match site.kind {
                     Kind::Native { library, .. } => Some(self.sites.library(library)),
                     _ => None,
@@ -80,8 +104,20 @@ impl Profile {
                     let (function, seen_in) =
                         functions.entry((line.name, module)).or_insert_with(|| {
                             let name = self.sites.text(line.name);
-                            (HotFunction { name, module, self_weight: 0, total_weight: 0 }, None)
+                            (
+                                HotFunction {
+                                    name,
+                                    module,
+                                    script: None,
+                                    self_weight: 0,
+                                    total_weight: 0,
+                                },
+                                None,
+                            )
                         });
+                    if let (Kind::Script(_), Some(file)) = (site.kind, line.file) {
+                        function.script = Some(self.sites.text(file));
+                    }
                     function.self_weight = function.self_weight.saturating_add(self_weight);
                     self_weight = 0;
                     if seen_in.replace(index) != Some(index) {

@@ -12,6 +12,7 @@ use unwind_profile::Symbolizer;
 
 use super::Arguments;
 use super::notes::{Entry, Notes, describe};
+use crate::message::print_message;
 use crate::read::{Place, Site};
 
 /// Where the imagined stack lies.
@@ -20,6 +21,9 @@ const SP: u64 = 0xf000_0000;
 pub(super) fn explain(arguments: &Arguments, address: u64) -> Result<()> {
     let path = &arguments.input.file;
     let module = arguments.input.loader().load(std::path::absolute(path)?, 0, None)?;
+    if module.is_cut_short() {
+        print_message("warning", format_args!("{}: the file is cut short", path.display()));
+    }
     let is_return = arguments.return_address;
     // A module fits only an address space of its own architecture.
     let explained = Architecture::ALL.iter().find_map(

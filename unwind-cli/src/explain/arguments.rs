@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use crate::read::Input;
+use crate::read::{Input, parse_time};
 
 #[derive(clap::Args)]
 #[command(
@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
     pub(super) time: Option<u64>,
     /// This address of a binary, in hexadecimal as `objdump` and `unwind script` print it
     #[arg(long, value_parser = parse_address, group = "subject")]
-    #[arg(conflicts_with_all = ["pid", "tid", "event", "sysroot", "buildid_dir"])]
+    #[arg(conflicts_with_all = ["pid", "tid", "thread", "event", "from", "to", "sysroot", "buildid_dir"])]
     pub(super) address: Option<u64>,
     /// Take the address as a return address, not as an interrupted instruction
     #[arg(long, requires = "address")]
@@ -36,12 +36,4 @@ fn parse_address(text: &str) -> Result<u64> {
     let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
     u64::from_str_radix(digits, 16)
         .map_err(|_| anyhow!("expected a hexadecimal address, such as 0x1a40"))
-}
-
-fn parse_time(text: &str) -> Result<u64> {
-    let nanoseconds = match text.trim_end_matches(':').split_once('.') {
-        Some((seconds, fraction)) => format!("{seconds}{fraction:0<9.9}"),
-        None => text.to_owned(),
-    };
-    nanoseconds.parse().map_err(|_| anyhow!("expected seconds, such as 512.405261, or nanoseconds"))
 }

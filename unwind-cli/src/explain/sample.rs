@@ -10,7 +10,7 @@ use unwind_profile::Symbolizer;
 
 use super::Arguments;
 use super::notes::{Entry, Notes, describe};
-use crate::read::{Flow, MAX_FRAMES, Session, Site};
+use crate::read::{Flow, MAX_FRAMES, Session, Site, seconds};
 use crate::text::printable;
 
 pub(super) fn explain(arguments: &Arguments) -> Result<()> {
@@ -124,8 +124,4 @@ fn kind_sp_and_method(frame: &Frame) -> String {
         _ => "sp unknown".into(),
     };
     format!("{kind}{thumb}, {sp}, found by {}", frame.method())
-}
-
-fn seconds(nanoseconds: u64) -> String {
-    format!("{}.{:09}", nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000)
 }

@@ -2,9 +2,14 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use unwind_perf::{Event, Options, Recording};
+use anyhow::{Context, Result, anyhow, ensure};
+use unwind_perf::{Options, Recording};
+use unwind_process::{BuildIdStore, Loader};
+
+use super::selection::Selection;
+use crate::debuginfod::Debuginfod;
 
 /// The arguments that every command shares.
 #[derive(clap::Args, Clone)]
@@ -13,15 +18,8 @@ pub(crate) struct Input {
     /// The recording; `-` is standard input
     #[arg(default_value = "perf.data")]
     pub(crate) file: PathBuf,
-    /// Only the samples of these processes
-    #[arg(long, value_delimiter = ',', help_heading = "Samples")]
-    pid: Vec<i32>,
-    /// Only the samples of these threads
-    #[arg(long, value_delimiter = ',', help_heading = "Samples")]
-    tid: Vec<i32>,
-    /// Only the samples of this event, such as `cycles` or `page-faults`
-    #[arg(long, value_name = "NAME", help_heading = "Samples")]
-    event: Option<String>,
+    #[command(flatten)]
+    pub(super) selection: Selection,
     /// A copy of the recorded machine's files
     #[arg(long, value_name = "DIR", help_heading = "Binaries")]
     sysroot: Option<PathBuf>,
@@ -42,8 +40,13 @@ impl Input {
         self.file == Path::new("-")
     }
 
-    pub(crate) fn loader(&self) -> unwind_process::Loader {
-        self.debug_dir.iter().fold(Default::default(), unwind_process::Loader::with_debug_directory)
+    pub(crate) fn has_sysroot(&self) -> bool {
+        self.sysroot.is_some()
+    }
+
+    pub(crate) fn loader(&self) -> Loader {
+        let loader = debuginfod().into_iter().fold(Loader::new(), Loader::with_store);
+        self.debug_dir.iter().fold(loader, Loader::with_debug_directory)
     }
 
     pub(super) fn open_recording(&self) -> Result<Recording> {
@@ -65,31 +68,14 @@ impl Input {
         recording.with_context(|| self.name())
     }
 
-    pub(super) fn allows(&self, pid: i32, tid: i32) -> bool {
-        let allows = |ids: &[i32], id| ids.is_empty() || ids.contains(&id);
-        allows(&self.pid, pid) && allows(&self.tid, tid)
-    }
-
-    /// Says of each event whether `--event` asks for it.
-    pub(super) fn select_events(&self, events: &[Event]) -> Result<Vec<bool>> {
-        let Some(wanted) = &self.event else { return Ok(vec![true; events.len()]) };
-        // Modifiers may be left out: `cycles` is `cycles:u`.
-        let matches = |event: &Event| {
-            event
-                .name()
-                .strip_prefix(wanted)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
-        };
-        if !events.iter().any(matches) {
-            let names: Vec<_> = events.iter().map(Event::name).collect();
-            bail!("{} has no event `{wanted}`; it has {}", self.name(), names.join(", "));
-        }
-        Ok(events.iter().map(matches).collect())
-    }
-
     pub(super) fn options(&self) -> Options {
         let options = self.sysroot.iter().fold(Options::new(), Options::with_sysroot);
+        let options = debuginfod().into_iter().fold(options, Options::with_store);
         let options = self.buildid_dir.iter().fold(options, Options::with_build_id_cache);
         self.debug_dir.iter().fold(options, Options::with_debug_directory)
     }
+}
+
+fn debuginfod() -> Option<Arc<dyn BuildIdStore>> {
+    Some(Arc::new(Debuginfod::from_environment()?))
 }

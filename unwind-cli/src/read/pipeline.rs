@@ -7,7 +7,7 @@ use std::{mem, panic, thread};
 
 use anyhow::Result;
 use unwind_core::{Arch, Cause, Frame, Method, StackPointer, Stop, Workspace, for_architecture};
-use unwind_perf::Sample;
+use unwind_perf::{JitSymbols, Sample};
 
 use super::jit_folding::fold_unnamed_jit;
 use super::site::{Interner, Site, SiteId};
@@ -29,8 +29,27 @@ pub(crate) struct SampleInfo {
     pub(crate) event: usize,
     pub(crate) period: u64,
     pub(crate) stop: Stop,
-    /// Whether the stack filled all the room that perf had for its copy.
-    pub(crate) fills_copy: bool,
+    /// Whether the stack took all the room that there was, in its copy or in the kernel's callchain.
+    pub(crate) fills_room: bool,
+    /// Where the names of its process's generated code come from.
+    pub(crate) jit_names: JitNames,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum JitNames {
+    None,
+    PerfMap,
+    Jitdump,
+}
+
+impl JitNames {
+    fn of(symbols: &JitSymbols) -> Self {
+        match (symbols.has_jitdump(), symbols.has_perf_map()) {
+            (true, _) => Self::Jitdump,
+            (false, true) => Self::PerfMap,
+            (false, false) => Self::None,
+        }
+    }
 }
 
 /// An unwound sample.
@@ -143,7 +162,8 @@ impl Batch {
             event: sample.event_index(),
             period: sample.period(),
             stop,
-            fills_copy: sample.stack_fills_copy(),
+            fills_room: sample.stack_fills_copy() || sample.fills_callchain(),
+            jit_names: JitNames::of(sample.jit_symbols()),
         };
         self.samples.push((info, name_start..self.names.len(), first_frame..self.frames.len()));
     }

@@ -1,19 +1,20 @@
 //! One pass over a recording's samples.
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use unwind_core::Arch;
 use unwind_perf::{Recording, Sample};
 
 use super::Input;
-use crate::message::print_message;
+use super::events::{self, ShownEvent};
+use crate::message::{print_message, progress_bar};
 
 /// An open recording, and which of its samples are wanted.
 pub(crate) struct Session {
     pub(crate) recording: Recording,
     input: Input,
-    /// Whether each of the recording's events is wanted.
-    events: Vec<bool>,
+    /// One for each of the recording's events.
+    pub(crate) events: Vec<ShownEvent>,
     pub(super) progress: ProgressBar,
 }
 
@@ -24,7 +25,8 @@ impl Input {
     /// Opens the recording that the command line names.
     pub(crate) fn open(&self) -> Result<Session> {
         let recording = self.open_recording()?;
-        let events = self.select_events(recording.events())?;
+        let events = events::select(recording.events(), self.selection.event.as_deref())
+            .with_context(|| self.name())?;
         Ok(Session { recording, input: self.clone(), events, progress: ProgressBar::hidden() })
     }
 }
@@ -32,13 +34,7 @@ impl Input {
 impl Session {
     /// Draws a progress bar if stderr is a terminal.
     pub(crate) fn with_progress(mut self) -> Self {
-        let (bar, template) = match self.recording.size() {
-            Some(size) => (ProgressBar::new(size), "{wide_bar} {bytes}/{total_bytes}, {eta} left"),
-            None => (ProgressBar::new_spinner(), "{spinner} {bytes}"),
-        };
-        let style =
-            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        self.progress = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+        self.progress = progress_bar(self.recording.size());
         self
     }
 
@@ -51,11 +47,20 @@ impl Session {
         let Self { recording, input, events, progress } = self;
         let mut samples = recording.samples::<A>(&input.options())?;
         let (mut seen, mut wanted) = (0, 0);
+        // The times of the first sample and of the latest.
+        let mut span = (0, 0);
         let mut flow = Flow::Continue(());
         while flow.is_continue() {
             match samples.next_sample().with_context(|| input.name())? {
                 Some(sample) => {
-                    if events[sample.event_index()] && input.allows(sample.pid(), sample.tid()) {
+                    if seen == 0 {
+                        span.0 = sample.time();
+                        input.selection.check_span(span.0)?;
+                    }
+                    span.1 = span.1.max(sample.time());
+                    if events[sample.event_index()].is_wanted
+                        && input.selection.allows(&sample, span.0)
+                    {
                         flow = visit(seen, &sample)?;
                         wanted += 1;
                     }
@@ -64,7 +69,7 @@ impl Session {
                 None => flow = Flow::Break(()),
             }
             while let Some(warning) = samples.next_warning() {
-                progress.suspend(|| print_message("warning", warning));
+                print_message("warning", warning);
             }
             if seen % 256 == 0 {
                 progress.set_position(samples.bytes_read());
@@ -77,7 +82,8 @@ impl Session {
         );
         ensure!(
             wanted > 0,
-            "none of the {seen} samples in {name} matches --pid, --tid and --event"
+            "none of the {seen} samples in {name} matches {}",
+            input.selection.describe(span)
         );
         Ok(samples.lost())
     }

@@ -7,13 +7,25 @@ use unwind_profile::{Profile, Sample, StackFrame, Symbolizer, Unit};
 
 use super::Arguments;
 use super::health::Health;
+use super::threads::Threads;
 use crate::names::UNKNOWN;
 use crate::read::{Place, Site, Stack};
+
+/// What one count stands for, in a format that has counts and not times.
+const OFF_CPU_STEP: Duration = Duration::from_millis(1);
+
+/// What is known of an event once all its samples have been seen.
+pub(super) struct Findings {
+    pub(super) profile: Profile,
+    pub(super) health: Health,
+    pub(super) threads: Threads,
+}
 
 pub(super) struct Collector {
     pub(super) event_index: usize,
     profile: Profile,
     health: Health,
+    threads: Threads,
     /// The times of the first and the last sample.
     span: Option<(u64, u64)>,
 }
@@ -25,7 +37,9 @@ impl Collector {
         event: &Event,
         keeps_times: bool,
     ) -> Self {
-        let unit = if event.counts_nanoseconds() {
+        let unit = if event.is_off_cpu() {
+            Unit::WallNanoseconds
+        } else if event.counts_nanoseconds() {
             Unit::CpuNanoseconds
         } else {
             Unit::Events(event.name().into())
@@ -35,13 +49,19 @@ impl Collector {
             .with_unit(unit)
             .with_timeline(keeps_times)
             .with_split_tiers(arguments.split_tiers);
-        Self { event_index, profile, health: Health::new(event), span: None }
+        // The mean wait would round all the short ones away.
+        let profile =
+            if event.is_off_cpu() { profile.with_interval(OFF_CPU_STEP) } else { profile };
+        let health = Health::new(event, arguments.input.has_sysroot());
+        Self { event_index, profile, health, threads: Threads::default(), span: None }
     }
 
     pub(super) fn add(&mut self, stack: &Stack<'_>) {
         self.health.add(stack);
         let info = &stack.info;
-        self.span.get_or_insert((info.time, info.time)).1 = info.time;
+        self.threads.add(stack);
+        let (first, last) = self.span.unwrap_or((info.time, info.time));
+        self.span = Some((first.min(info.time), last.max(info.time)));
         let sample = Sample::new(info.pid as u32, info.tid as u32, stack.thread_name);
         let marker = stack.incomplete().map(StackFrame::incomplete);
         let shown = stack.shown();
@@ -53,10 +73,11 @@ impl Collector {
     }
 
     /// perf's clock has no date, so the profile is dated back from `end`, when perf stopped.
-    pub(super) fn finish(self, end: SystemTime) -> (Profile, Health) {
+    pub(super) fn finish(self, end: SystemTime) -> Findings {
         let (first, last) = self.span.unwrap_or_default();
         let start = end.checked_sub(Duration::from_nanos(last.saturating_sub(first)));
-        (self.profile.with_start_time(start.unwrap_or(end)), self.health)
+        let profile = self.profile.with_start_time(start.unwrap_or(end));
+        Findings { profile, health: self.health, threads: self.threads }
     }
 }
 

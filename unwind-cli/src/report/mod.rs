@@ -2,8 +2,11 @@
 
 mod arguments;
 mod collector;
+mod compiled_tables;
 mod health;
+mod stop_reason;
 mod summary;
+mod threads;
 
 use std::io;
 use std::path::Path;
@@ -15,19 +18,20 @@ use crate::message::print_message;
 use crate::read::for_each_stack;
 pub(crate) use arguments::Arguments;
 use arguments::STDOUT;
-use collector::Collector;
+use collector::{Collector, Findings};
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let destination = arguments.destination()?;
     let session = arguments.input.open()?.with_progress();
     let events = session.recording.events().to_vec();
+    let shown = session.events.clone();
     let keeps_times = matches!(destination, Some((unwind_profile::Format::Firefox, _)));
 
     // Counts of different events cannot be added, so the first event that has samples is shown.
     let mut sampled = vec![false; events.len()];
     let mut collector: Option<Collector> = None;
     let lost = for_each_stack(session, |stack| {
-        let index = stack.info.event;
+        let index = shown[stack.info.event].first_part;
         sampled[index] = true;
         collector.take_if(|later| index < later.event_index);
         let collector = collector
@@ -40,21 +44,23 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let collector = collector.context("no samples")?;
     let event_index = collector.event_index;
     let written = arguments.input.file.metadata().and_then(|file| file.modified());
-    let (profile, health) = collector.finish(written.unwrap_or_else(|_| SystemTime::now()));
-    let event = &events[event_index];
+    let mut findings = collector.finish(written.unwrap_or_else(|_| SystemTime::now()));
+    findings.health.lost = lost;
+    let (event, name) = (&events[event_index], &shown[event_index].name);
     let others: Vec<_> =
-        (event_index + 1..events.len()).filter(|&i| sampled[i]).map(|i| events[i].name()).collect();
+        (event_index + 1..events.len()).filter(|&i| sampled[i]).map(|i| &*shown[i].name).collect();
     if !others.is_empty() {
-        print_message(
-            "note",
-            format_args!("this is {}; use --event for {}", event.name(), others.join(", ")),
-        );
+        let others = others.join(", ");
+        print_message("note", format_args!("this is {name}; use --event for {others}"));
+    }
+    if event.is_context_switch() && !event.is_off_cpu() {
+        let advice = "to weigh the time off the CPU, record with --switch-events";
+        print_message("note", format_args!("this counts switches; {advice}"));
     }
 
+    let Findings { profile, health, .. } = &findings;
     match destination {
-        None => {
-            summary::print(&mut io::stdout().lock(), arguments, event, &profile, &health, lost)?
-        }
+        None => summary::print(&mut io::stdout().lock(), arguments, event, name, &findings)?,
         Some((format, path)) if path == Path::new(STDOUT) => {
             profile
                 .write(format, io::stdout().lock())
@@ -76,7 +82,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         }
     }
     // The process is about to end, and freeing every name would only delay that.
-    std::mem::forget(profile);
+    std::mem::forget(findings);
     Ok(())
 }
 

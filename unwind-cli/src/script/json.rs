@@ -4,20 +4,22 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 use unwind_core::FrameKind;
+use unwind_perf::Event;
 
 use super::layout::Layout;
 use crate::names::{Function, Names};
-use crate::read::{Place, Site, Stack};
+use crate::read::{Place, ShownEvent, Site, Stack};
 
+#[derive(Default)]
 pub(super) struct Json;
 
 impl Layout for Json {
-    fn event(name: &str) -> String {
-        Value::from(name).to_string()
+    fn event(event: &Event, _: &ShownEvent) -> String {
+        Value::from(event.name()).to_string()
     }
 
     /// The members that follow `method`, each with a comma before it.
-    fn site(site: &Site, names: Option<&Names>) -> String {
+    fn site(&mut self, site: &Site, names: Option<&Names>) -> String {
         let mut text = member("module", site.origin());
         if let Place::Module(_) = site.place {
             text += &format!(r#","file_address":"{:#x}""#, site.address);

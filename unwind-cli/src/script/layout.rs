@@ -2,14 +2,16 @@
 
 use std::io;
 
+use unwind_perf::Event;
+
 use crate::names::Names;
-use crate::read::{Site, Stack};
+use crate::read::{ShownEvent, Site, Stack};
 
 /// A way to print samples. The text for an event or a site is made only once, and is then copied
 /// into each sample that needs it.
-pub(super) trait Layout {
-    fn event(name: &str) -> String;
-    fn site(site: &Site, names: Option<&Names>) -> String;
+pub(super) trait Layout: Default {
+    fn event(event: &Event, shown: &ShownEvent) -> String;
+    fn site(&mut self, site: &Site, names: Option<&Names>) -> String;
     fn sample(
         stack: &Stack<'_>,
         event: &str,

@@ -7,7 +7,6 @@ mod perf_text;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use unwind_perf::Event;
 use unwind_profile::Symbolizer;
 
 use self::layout::Layout;
@@ -62,24 +61,26 @@ fn stdout_may_be_paged() -> bool {
 }
 
 fn print<L: Layout>(session: Session, mut symbolizer: Option<Symbolizer>) -> Result<()> {
-    let events: Vec<_> = session.recording.events().iter().map(Event::name).map(L::event).collect();
-    let (mut sites, mut pending) = (Vec::new(), Vec::new());
+    let events = session.recording.events().iter().zip(&session.events);
+    let events: Vec<_> = events.map(|(event, shown)| L::event(event, shown)).collect();
+    let (mut layout, mut sites, mut pending) = (L::default(), Vec::new(), Vec::new());
     let mut stdout = io::stdout().lock();
     let mut write = |pending: &mut Vec<u8>| {
         let written = stdout.write_all(pending).and_then(|()| stdout.flush());
         pending.clear();
         written.context("cannot write to standard output")
     };
-    let result = for_each_stack(session, |stack| {
-        for site in &stack.sites[sites.len()..] {
-            sites.push(L::site(
-                site,
-                symbolizer.as_mut().map(|symbolizer| site.names(symbolizer)).as_ref(),
-            ));
-        }
-        L::sample(stack, &events[stack.info.event], &sites, &mut pending)?;
-        if pending.len() >= WRITE_SIZE { write(&mut pending) } else { Ok(()) }
-    });
+    let result =
+        for_each_stack(session, |stack| {
+            for site in &stack.sites[sites.len()..] {
+                sites.push(layout.site(
+                    site,
+                    symbolizer.as_mut().map(|symbolizer| site.names(symbolizer)).as_ref(),
+                ));
+            }
+            L::sample(stack, &events[stack.info.event], &sites, &mut pending)?;
+            if pending.len() >= WRITE_SIZE { write(&mut pending) } else { Ok(()) }
+        });
     write(&mut pending)?;
     // The process is about to end, and freeing every name would only delay that.
     std::mem::forget((symbolizer, sites));

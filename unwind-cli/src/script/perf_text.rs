@@ -1,26 +1,49 @@
 //! The text layout of `perf script`.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use stack_merge::MergedFrame;
+use unwind_perf::Event;
 
 use super::layout::Layout;
-use crate::names::{Names, UNKNOWN};
-use crate::read::{Site, Stack};
+use crate::names::{Function, Names, UNKNOWN};
+use crate::read::{ShownEvent, Site, Stack};
 use crate::text::printable;
 
 /// Looks like a space, but collapsers do not split on it.
 const NO_BREAK_SPACE: &str = "\u{a0}";
 
-pub(super) struct PerfText;
+#[derive(Default)]
+pub(super) struct PerfText {
+    /// For each name of a script's function, the file in which it was first seen.
+    first_files: HashMap<String, String>,
+}
+
+impl PerfText {
+    /// The text has no place for a file, so a later function of the same name has it in its name.
+    fn distinct_name<'a>(&mut self, site: &Site, function: &'a Function) -> Cow<'a, str> {
+        let Some(file) = function.file.as_ref().filter(|_| site.is_jit()) else {
+            return function.name.as_str().into();
+        };
+        let first = self.first_files.entry(function.name.clone()).or_insert_with(|| file.clone());
+        if first == file {
+            function.name.as_str().into()
+        } else {
+            format!("{} [{file}]", function.name).into()
+        }
+    }
+}
 
 impl Layout for PerfText {
-    fn event(name: &str) -> String {
-        printable(name).into_owned()
+    /// Collapsers keep the samples of only one name, so the parts of an event must share theirs.
+    fn event(_: &Event, shown: &ShownEvent) -> String {
+        printable(&shown.name).into_owned()
     }
 
-    fn site(site: &Site, names: Option<&Names>) -> String {
+    fn site(&mut self, site: &Site, names: Option<&Names>) -> String {
         let address = site.address;
         let origin =
             printable(site.origin().as_deref().unwrap_or(UNKNOWN)).replace(' ', NO_BREAK_SPACE);
@@ -29,8 +52,8 @@ impl Layout for PerfText {
         let mut text = String::new();
         for (depth, function) in names.functions.iter().enumerate() {
             let origin = if depth + 1 == names.functions.len() { &origin } else { "inlined" };
-            let _ =
-                writeln!(text, "\t{address:16x} {}{offset} ({origin})", printable(&function.name));
+            let name = self.distinct_name(site, function);
+            let _ = writeln!(text, "\t{address:16x} {}{offset} ({origin})", printable(&name));
         }
         text
     }

@@ -40,7 +40,16 @@ impl TestDir {
             .args(words)
             .current_dir(&self.0)
             .env("HOME", self.0.path())
-            .env_remove("PERF_BUILDID_DIR");
+            .env("NO_PROXY", "127.0.0.1");
+        let is_a_setting = |name: &str| {
+            name.starts_with("DEBUGINFOD_")
+                || ["PERF_BUILDID_DIR", "XDG_CACHE_HOME"].contains(&name)
+        };
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_a_setting))
+        {
+            command.env_remove(name);
+        }
         command
     }
 

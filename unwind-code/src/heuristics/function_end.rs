@@ -39,7 +39,11 @@ pub fn function_end<A: Arch>(code: &Code<'_>, entry: u64) -> u64 {
         Some(isa) => sweep(&Reader::new(code), Position::new(start, isa), limit),
         None => (start, false),
     };
-    if !is_all_seen && limit.saturating_sub(end) <= MAX_UNSEEN_BYTES { limit } else { end.min(limit) }
+    if !is_all_seen && limit.saturating_sub(end) <= MAX_UNSEEN_BYTES {
+        limit
+    } else {
+        end.min(limit)
+    }
 }
 
 /// Reads instructions in the order of their addresses. Gives the end, and whether every way

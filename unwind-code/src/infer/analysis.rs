@@ -249,8 +249,8 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
     /// A call that is its function's last instruction does not return.
     fn run_past_call(&mut self, function_end: &OnceCell<Option<u64>>) {
         let step = &*self.step;
-        let end =
-            function_end.get_or_init(|| Some(step.code().whole_function_at(step.lookup_address())?.end));
+        let end = function_end
+            .get_or_init(|| Some(step.code().whole_function_at(step.lookup_address())?.end));
         match &mut self.memory.explorer {
             explorer if *end == Some(explorer.path.at.address) => explorer.abandon_path(),
             explorer => explorer.run_past_call::<A>(&self.reader),

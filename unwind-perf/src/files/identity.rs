@@ -63,7 +63,11 @@ impl MappedFile<'_> {
     }
 
     /// What speaks against the file at `candidate`, if no build id can settle it.
-    pub(super) fn evidence_against(&self, candidate: &Path, origin: &Origin) -> Option<&'static str> {
+    pub(super) fn evidence_against(
+        &self,
+        candidate: &Path,
+        origin: &Origin,
+    ) -> Option<&'static str> {
         let file = fs::metadata(candidate).ok()?;
         if !self.has_its_inode(&file)? {
             return Some("its inode is not the one that was recorded");

@@ -128,7 +128,8 @@ impl ReferencedFiles {
             return None;
         }
         // perf lists one id for a path, which may be that of our file or another container's.
-        let options = self.options.clone().with_sysroot(root).with_debug_directory("/usr/lib/debug");
+        let options =
+            self.options.clone().with_sysroot(root).with_debug_directory("/usr/lib/debug");
         options.loader().load(file.path, file.mmap.file_offset, file.mmap.build_id).ok()
     }
 
@@ -165,7 +166,8 @@ impl ReferencedFiles {
         path: &Path,
         container: Option<&Container>,
     ) -> Option<PathBuf> {
-        let local = (self.has_sysroot() || container.is_none()).then(|| self.loader.local_path(path));
+        let local =
+            (self.has_sysroot() || container.is_none()).then(|| self.loader.local_path(path));
         let inside = container.map(|c| Loader::new().with_sysroot(&c.root).local_path(path));
         let beside = self.origin.directory.as_ref().zip(path.file_name());
         let beside = beside.map(|(directory, name)| directory.join(name));

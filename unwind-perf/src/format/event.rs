@@ -77,9 +77,10 @@ impl Event {
     /// Whether it samples threads as they leave the CPU: `sched:sched_switch` or `context-switches`.
     pub fn is_context_switch(&self) -> bool {
         (self.kind, self.config) == (TYPE_SOFTWARE, SOFTWARE_CONTEXT_SWITCHES)
-            || self.name.strip_prefix("sched:sched_switch").is_some_and(|modifiers| {
-                modifiers.is_empty() || modifiers.starts_with([':', '/'])
-            })
+            || self
+                .name
+                .strip_prefix("sched:sched_switch")
+                .is_some_and(|modifiers| modifiers.is_empty() || modifiers.starts_with([':', '/']))
     }
 
     /// Whether a sample's period is the time for which its thread then stayed off the CPU. That is
@@ -248,9 +249,7 @@ impl Events {
             [_] => Some(0),
             [first, ..] => match first.id_of(record) {
                 None | Some(0) => Some(0),
-                Some(id) => {
-                    self.index_of_id(id).or((record.kind != kind::SAMPLE).then_some(0))
-                }
+                Some(id) => self.index_of_id(id).or((record.kind != kind::SAMPLE).then_some(0)),
             },
         }
     }

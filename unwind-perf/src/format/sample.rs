@@ -133,7 +133,8 @@ impl<'a> CounterValues<'a> {
     /// Each counter's id and value.
     pub(crate) fn iter(self) -> impl Iterator<Item = (u64, u64)> {
         let entries = self.entries.chunks_exact(8 * self.entry_words.max(1));
-        entries.filter_map(move |entry| Some((words(entry).nth(self.id_word)?, words(entry).next()?)))
+        entries
+            .filter_map(move |entry| Some((words(entry).nth(self.id_word)?, words(entry).next()?)))
     }
 }
 

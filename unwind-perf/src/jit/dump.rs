@@ -36,9 +36,11 @@ impl Header {
         let mut cursor = Cursor::new(bytes);
         let fields = (cursor.u32(), cursor.u32(), cursor.u32(), Cursor::at(bytes, 32).u64());
         match fields {
-            (Some(MAGIC), _, Some(len @ MIN_HEADER_LEN..), Some(flags)) => {
-                Ok(Self { len: len.into(), counts_ticks: flags & FLAG_PROCESSOR_CLOCK != 0, is_v8: Cursor::at(bytes, 16).u32() == Some(V8_MARK) })
-            }
+            (Some(MAGIC), _, Some(len @ MIN_HEADER_LEN..), Some(flags)) => Ok(Self {
+                len: len.into(),
+                counts_ticks: flags & FLAG_PROCESSOR_CLOCK != 0,
+                is_v8: Cursor::at(bytes, 16).u32() == Some(V8_MARK),
+            }),
             (Some(MAGIC) | None, ..) => Err(Error::JitDump("its header is cut short")),
             (Some(magic), ..) if magic.swap_bytes() == MAGIC => {
                 Err(Error::JitDump("it is big-endian"))
@@ -107,7 +109,9 @@ impl Reader {
                 let change = Change::Move { from: fields.u64()?, to: fields.u64()? };
                 found(Record { time, pid: pid?, change });
             }
-            DEBUG_INFO => self.lines.extend(Cursor::new(&body).u64().map(|at| (at, body.slice(8..)))),
+            DEBUG_INFO => {
+                self.lines.extend(Cursor::new(&body).u64().map(|at| (at, body.slice(8..))))
+            }
             UNWINDING_INFO => self.eh_frame = eh_frame(&body),
             _ => {}
         }

@@ -30,8 +30,9 @@ impl LineTable {
         let mut entries = entries.peekable();
         let own_file = own_file.map(str::as_bytes).or_else(|| Some(entries.peek()?.0))?;
         let own = entries.filter(|&(file, _, line)| file == own_file && line != 0);
-        let mut rows: Box<[_]> =
-            own.filter_map(|(_, address, line)| Some((address.checked_sub(start)?, line))).collect();
+        let mut rows: Box<[_]> = own
+            .filter_map(|(_, address, line)| Some((address.checked_sub(start)?, line)))
+            .collect();
         rows.sort_by_key(|&(offset, _)| offset);
         (!rows.is_empty()).then(|| Self { file: String::from_utf8_lossy(own_file).into(), rows })
     }

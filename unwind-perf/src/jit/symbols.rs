@@ -75,7 +75,8 @@ impl JitSymbols {
 
     /// The code in `range` that no later code has overwritten in part, the jitdump's last.
     pub(crate) fn intact_in(&self, range: Range<u64>) -> impl Iterator<Item = &JitSymbol> {
-        let pieces = self.from_map.overlapping(range.clone()).chain(self.from_dump.overlapping(range));
+        let pieces =
+            self.from_map.overlapping(range.clone()).chain(self.from_dump.overlapping(range));
         pieces.filter_map(|(piece, symbol)| (piece == symbol.range).then_some(symbol))
     }
 

@@ -47,7 +47,9 @@ impl SearchPaths {
                 beside.join(&link.file_name),
                 beside.join(".debug").join(&link.file_name),
             ]);
-            candidates.extend(self.all_debug_directories().map(|d| below(&d, parent).join(&link.file_name)));
+            candidates.extend(
+                self.all_debug_directories().map(|d| below(&d, parent).join(&link.file_name)),
+            );
             candidates.extend(self.debug_directories.iter().map(|d| d.join(&link.file_name)));
         }
         candidates.iter().find_map(|candidate| open_debug_file(candidate, image))
@@ -75,7 +77,8 @@ impl SearchPaths {
             candidates.extend(beside.iter().map(|directory| directory.join(link)));
         }
         if let Ok(rest) = link.strip_prefix(SYSTEM_DEBUG_DIRECTORY) {
-            candidates.extend(self.debug_directories.iter().map(|directory| below(directory, rest)));
+            candidates
+                .extend(self.debug_directories.iter().map(|directory| below(directory, rest)));
         }
         if let Some(name) = link.file_name() {
             candidates.extend(beside.iter().chain(&self.debug_directories).map(|d| d.join(name)));

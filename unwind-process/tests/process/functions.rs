@@ -34,7 +34,9 @@ fn a_module_of_many_symbols_has_functions_with_tables_and_without() {
     run(Command::new("cc").args(arguments).current_dir(&directory));
 
     let mut space = AddressSpace::<Native>::new();
-    space.add_module(&Module::open(directory.path().join("a")).unwrap(), LoadBias::new(16)).unwrap();
+    space
+        .add_module(&Module::open(directory.path().join("a")).unwrap(), LoadBias::new(16))
+        .unwrap();
     for start in [0x50_0010, 0x50_0018, 0x50_0010 + 8 * 8999] {
         assert_eq!(space.function_at(start + 5), Some(start..start + 8));
     }

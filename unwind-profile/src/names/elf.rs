@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use addr2line::gimli::{EndianSlice, LittleEndian};
+use addr2line::gimli::{EndianSlice, LittleEndian, SectionId};
 use object::{CompressionFormat, File, Object, ObjectSection};
 use typed_arena::Arena;
+use unwind_process::Module;
 
 /// The most that a compressed section may grow to, in bytes and as a factor.
 const MAX_DECOMPRESSED: u64 = 2 << 30;
@@ -13,8 +14,35 @@ const MAX_COMPRESSION_RATIO: u64 = 1024;
 /// A section's bytes, in the form in which gimli reads them.
 pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
-/// Keeps decompressed bytes for as long as the tables that borrow them.
-pub(super) type Buffers = Arena<Vec<u8>>;
+/// Keeps decompressed bytes and further files for as long as the tables that borrow them.
+#[derive(Default)]
+pub(super) struct Buffers {
+    decompressed: Arena<Vec<u8>>,
+    files: Arena<Module>,
+}
+
+impl Buffers {
+    pub(super) fn parse(&self, file: Module) -> Option<File<'_>> {
+        File::parse(self.files.alloc(file).bytes()?).ok()
+    }
+}
+
+/// The DWARF section `id`, which the file calls `name`. It is empty if it is missing or of no use.
+pub(super) fn dwarf_section<'a>(
+    file: &File<'a>,
+    id: SectionId,
+    name: Option<&str>,
+    buffers: &'a Buffers,
+) -> Reader<'a> {
+    use SectionId::*;
+    // These are large, often compressed, and say nothing about functions or lines.
+    let unused = matches!(
+        id,
+        DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugNames | DebugTypes
+    );
+    let bytes = name.filter(|_| !unused).and_then(|name| section(file, name, buffers));
+    Reader::new(bytes.unwrap_or_default(), LittleEndian)
+}
 
 pub(super) fn section<'a>(file: &File<'a>, name: &str, buffers: &'a Buffers) -> Option<&'a [u8]> {
     let stored = file.section_by_name(name)?.compressed_data().ok()?;
@@ -24,7 +52,7 @@ pub(super) fn section<'a>(file: &File<'a>, name: &str, buffers: &'a Buffers) -> 
     }
     Some(match stored.decompress().ok()? {
         Cow::Borrowed(bytes) => bytes,
-        Cow::Owned(bytes) => buffers.alloc(bytes),
+        Cow::Owned(bytes) => buffers.decompressed.alloc(bytes),
     })
 }
 
@@ -40,7 +68,7 @@ pub(super) fn embedded_file<'a>(file: &File<'a>, buffers: &'a Buffers) -> Option
     let decoder = lzma_rust2::XzReader::new_mem_limit(stored, false, MAX_DECODER_KIB);
     let mut bytes = Vec::new();
     decoder.take(size_limit(stored)).read_to_end(&mut bytes).ok()?;
-    File::parse(&buffers.alloc(bytes)[..]).ok()
+    File::parse(&buffers.decompressed.alloc(bytes)[..]).ok()
 }
 
 #[cfg(not(feature = "minidebuginfo"))]

@@ -8,6 +8,8 @@ pub struct Location {
     pub(super) functions: Box<[Function]>,
     pub(super) symbol_offset: Option<u64>,
     pub(super) is_named: bool,
+    /// Where its function starts, or the address itself if that is not known.
+    pub(crate) function_start: u64,
 }
 
 impl Location {
@@ -23,7 +25,8 @@ impl Location {
         self.symbol_offset
     }
 
-    /// Whether the function is known. If not, it is called `library+0xoffset`.
+    /// Whether the function is known. If not, it is called `library+0xstart`, after the start of its
+    /// entry in the unwind tables, or else after the address itself.
     pub fn is_named(&self) -> bool {
         self.is_named
     }

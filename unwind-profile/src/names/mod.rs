@@ -8,6 +8,7 @@ mod location;
 mod module_names;
 mod nesting;
 mod plt;
+mod split_dwarf;
 mod symbolizer;
 mod symbols;
 

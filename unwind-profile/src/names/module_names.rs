@@ -1,28 +1,30 @@
 //! One module's sources of names, and the order in which they are believed.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use object::File;
+use unwind_core::FileAddress;
 use unwind_process::Module;
 
 use super::demangle::demangle;
 use super::dwarf::Dwarf;
 use super::elf::{self, Buffers};
 use super::plt::Plt;
-use super::symbols::Symbols;
+use super::symbols::{Symbol, Symbols};
 use super::{Function, Location};
 use crate::text::library_name;
 
 struct Files {
     module: Module,
     buffers: Buffers,
-    shared_dwarf: OnceCell<Option<Module>>,
 }
 
 struct Tables<'a> {
     symbols: Symbols<'a>,
+    /// Where the symbols without a size end, by their starts, as far as that was worked out.
+    symbol_ends: RefCell<HashMap<u64, u64>>,
     plt: Option<Plt<'a>>,
     dwarf: Option<Dwarf<'a>>,
 }
@@ -43,11 +45,7 @@ pub(super) struct ModuleNames {
 
 impl ModuleNames {
     pub(super) fn new(module: &Module, inlines: bool) -> Self {
-        let files = Files {
-            module: module.clone(),
-            buffers: Buffers::new(),
-            shared_dwarf: OnceCell::new(),
-        };
+        let files = Files { module: module.clone(), buffers: Buffers::default() };
         Self {
             parsed: FilesAndTables::new(files, |files| Tables::new(files, inlines)),
             strings: Strings::default(),
@@ -57,9 +55,8 @@ impl ModuleNames {
 
     pub(super) fn locate(&mut self, address: u64) -> &Location {
         self.locations.entry(address).or_insert_with(|| {
-            self.parsed.with_dependent(|files, tables| {
-                tables.locate(&files.module, address, &mut self.strings)
-            })
+            self.parsed
+                .with_dependent(|files, tables| tables.locate(files, address, &mut self.strings))
         })
     }
 }
@@ -73,23 +70,27 @@ impl<'a> Tables<'a> {
             (Some(main), None) => elf::embedded_file(main, &files.buffers),
             _ => None,
         };
-        let load_dwarf =
-            |file| Dwarf::load(file, files.module.path(), &files.buffers, &files.shared_dwarf);
+        let load_dwarf = |file| Dwarf::load(file, &files.module, &files.buffers);
         Self {
             symbols: Symbols::new([&main, &debug, &embedded].into_iter().flatten()),
+            symbol_ends: RefCell::default(),
             plt: main.as_ref().map(Plt::new),
             dwarf: if inlines { debug.iter().chain(&main).find_map(load_dwarf) } else { None },
         }
     }
 
-    fn locate(&self, module: &Module, address: u64, strings: &mut Strings) -> Location {
+    fn locate(&self, files: &'a Files, address: u64, strings: &mut Strings) -> Location {
+        let Files { module, buffers } = files;
         let stub = self.plt.as_ref().and_then(|plt| plt.find(address, &self.symbols));
         let symbol = stub.or_else(|| {
-            let symbol = self.symbols.find(address)?;
+            let symbol = self.symbols.around(address).find(|s| self.holds(s, module, address))?;
             Some((String::from_utf8_lossy(symbol.unversioned_name()).into_owned(), symbol.start))
         });
-        let mut inlined =
-            self.dwarf.as_ref().and_then(|dwarf| dwarf.frames(address)).unwrap_or_default();
+        let mut inlined = self
+            .dwarf
+            .as_ref()
+            .and_then(|dwarf| dwarf.frames(address, module, buffers))
+            .unwrap_or_default();
         let outermost = inlined.pop();
 
         let mut functions: Vec<_> = inlined
@@ -105,16 +106,39 @@ impl<'a> Tables<'a> {
         };
         let (file, line) =
             outermost.as_ref().map_or((None, None), |frame| (frame.file, frame.line));
+        let function_start = match &symbol {
+            Some((_, start)) => *start,
+            None => entry_start(module, address).unwrap_or(address),
+        };
         functions.push(match name {
             Some(name) => strings.function(name, file, line),
-            None => strings.function(&format!("{}+{address:#x}", library_name(module)), file, line),
+            None => strings.function(
+                &format!("{}+{function_start:#x}", library_name(module)),
+                file,
+                line,
+            ),
         });
         Location {
             functions: functions.into(),
             symbol_offset: symbol.as_ref().map(|(_, start)| address.wrapping_sub(*start)),
             is_named: name.is_some(),
+            function_start,
         }
     }
+
+    fn holds(&self, symbol: &Symbol<'_>, module: &Module, address: u64) -> bool {
+        if symbol.is_sized() {
+            return true;
+        }
+        let mut ends = self.symbol_ends.borrow_mut();
+        let end = *ends.entry(symbol.start).or_insert_with(|| symbol.end_of_code(module));
+        // Reading the code runs on into the next function after a call that does not return.
+        address < end && entry_start(module, address).is_none_or(|start| start <= symbol.start)
+    }
+}
+
+fn entry_start(module: &Module, address: u64) -> Option<u64> {
+    Some(module.unwind_entry_at(FileAddress::new(address))?.start.get())
 }
 
 /// Lets the addresses of one function share its name and its file, and demangles it once.

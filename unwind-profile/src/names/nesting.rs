@@ -4,8 +4,8 @@
 //! address. So this keeps a list of its own, which must hold every range that addr2line gives a
 //! unit, and measures a unit when an address first falls in it.
 //!
-//! Only the main file's units matter. Split DWARF is not loaded, and a reference to another unit or
-//! to `dwz`'s file is followed for a name alone, 16 steps at most.
+//! The list holds only the main file's units. A split unit is measured when it is loaded, and a
+//! reference to another unit or to `dwz`'s file is followed for a name alone, 16 steps at most.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -127,7 +127,10 @@ fn own_ranges(unit: UnitRef<'_, Reader<'_>>) -> Option<Vec<Range>> {
 
 /// Whether the unit's inlined calls nest too deeply. A damaged unit is harmless, because addr2line
 /// reads all of a unit, and gives up on it, before it recurses.
-fn is_too_deep<'a>(dwarf: &gimli::Dwarf<Reader<'a>>, header: &UnitHeader<Reader<'a>>) -> bool {
+pub(super) fn is_too_deep<'a>(
+    dwarf: &gimli::Dwarf<Reader<'a>>,
+    header: &UnitHeader<Reader<'a>>,
+) -> bool {
     let measure = || {
         let abbreviations = dwarf.abbreviations(header)?;
         let mut entries = header.entries_raw(&abbreviations, None)?;

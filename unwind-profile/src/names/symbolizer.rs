@@ -13,7 +13,7 @@ use super::module_names::ModuleNames;
 ///
 /// A module is not read until one of its addresses is asked for, and of its DWARF only the
 /// compilation units that hold such addresses are parsed. Damaged tables are passed over, so a
-/// lookup never fails: its last resort is `library+0xoffset`.
+/// lookup never fails: its last resort is `library+0xstart`.
 pub struct Symbolizer {
     inlines: bool,
     modules: HashMap<Module, ModuleNames>,

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 
 use object::{Architecture, File, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use unwind_core::FileAddress;
+use unwind_process::Module;
 
 use super::dynamic;
 
@@ -13,6 +15,7 @@ pub(super) struct Symbol<'a> {
     /// Where the symbol ends. If it has no size, this starts out as the end of its section.
     end: u64,
     is_sized: bool,
+    is_thumb: bool,
     is_function: bool,
     is_local: bool,
     /// The index of the symbol that this one lies in.
@@ -61,8 +64,17 @@ impl<'a> Symbols<'a> {
     }
 
     pub(super) fn find(&self, address: u64) -> Option<&Symbol<'a>> {
+        self.around(address).next()
+    }
+
+    /// The symbols that may hold `address`, innermost first. One without a size is given if the
+    /// next symbol lies beyond the address, wherever its [code ends](Symbol::end_of_code).
+    pub(super) fn around(&self, address: u64) -> impl Iterator<Item = &Symbol<'a>> {
         let last = self.0.partition_point(|symbol| symbol.start <= address).checked_sub(1);
-        innermost(&self.0, last, address).map(|index| &self.0[index])
+        let outwards = move |&index: &usize| {
+            innermost(&self.0, self.0[index].outer.map(|outer| outer as usize), address)
+        };
+        std::iter::successors(innermost(&self.0, last, address), outwards).map(|i| &self.0[i])
     }
 }
 
@@ -110,10 +122,27 @@ impl<'a> Symbol<'a> {
             name,
             end,
             is_sized: true,
+            is_thumb: start != address,
             is_function: true,
             is_local: false,
             outer: None,
         })
+    }
+
+    /// Where its code ends. Assemblers give no size unless asked to, and stripping removes the
+    /// symbols of the local functions that follow, so the next symbol may be far beyond that.
+    pub(super) fn end_of_code(&self, module: &Module) -> u64 {
+        if self.is_sized {
+            return self.end;
+        }
+        let (start, limit) = (FileAddress::new(self.start), FileAddress::new(self.end));
+        let entry = FileAddress::new(self.start | u64::from(self.is_thumb));
+        let by_table = module.unwind_entry_at(start).map(|entry| entry.end);
+        by_table.or_else(|| module.function_end(entry, limit)).unwrap_or(limit).get()
+    }
+
+    pub(super) fn is_sized(&self) -> bool {
+        self.is_sized
     }
 
     /// Orders the aliases of one address so that the name that a programmer would write comes
@@ -145,6 +174,7 @@ mod tests {
             name,
             end,
             is_sized: size != 0,
+            is_thumb: false,
             is_function: true,
             is_local: false,
             outer: None,

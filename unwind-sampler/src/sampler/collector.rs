@@ -16,8 +16,7 @@ pub(super) fn run(
     mut threads: ThreadFollower,
     last_thread: &LastThreadCheck,
 ) -> Ending {
-    let [mut follow, mut watch_loader, mut survey] =
-        [(); 3].map(|()| RationedJob::new());
+    let [mut follow, mut watch_loader, mut survey] = [(); 3].map(|()| RationedJob::new());
     let mut gatherer = Gatherer::default();
     threads.leave_out_this_thread();
     while !session.is_stopping() {

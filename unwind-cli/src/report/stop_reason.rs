@@ -1,0 +1,149 @@
+//! Why and where stacks end, and what the user can do about each reason.
+
+use unwind_core::Cause;
+use unwind_process::Module;
+
+use super::compiled_tables::has_compiled_tables;
+use crate::read::{JitNames, Place, Stack};
+use crate::text::file_name;
+
+const LARGEST_COPY: u32 = 65_528;
+
+/// How the recording was made and read. Advice never repeats any of it.
+pub(super) struct Circumstances {
+    /// How much stack perf copied; `None` if the kernel followed frame pointers instead.
+    pub(super) copy_size: Option<u32>,
+    pub(super) has_monotonic_clock: bool,
+    pub(super) has_sysroot: bool,
+}
+
+impl Circumstances {
+    pub(super) fn ask_for_a_jitdump(&self) -> &'static str {
+        if self.has_monotonic_clock {
+            "have the runtime write a jitdump"
+        } else {
+            "have the runtime write a jitdump, and record with `-k mono`"
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum StopReason {
+    CopyTooSmall,
+    /// The kernel copied less than it had room for.
+    StackUnreadable,
+    MissingBinary(Module),
+    Library(Cause, Module),
+    Jit(Cause, JitNames),
+    /// The kernel followed frame pointers as far as it may.
+    CallchainFull,
+    /// The kernel followed them through the program, up to the C library that started it.
+    CallchainAtStartUp(Module),
+    /// The kernel followed them, and says no more than where it got to. `None` is generated code.
+    Callchain(Option<Module>),
+    OutsideCode,
+    NoUserFrames,
+}
+
+impl StopReason {
+    pub(super) fn of(stack: &Stack<'_>, cause: Cause, circumstances: &Circumstances) -> Self {
+        let mut places = stack.frames.iter().map(|&(_, id)| &stack.site(id).place);
+        let module = match places.next_back() {
+            None | Some(Place::Kernel(_)) => return Self::NoUserFrames,
+            Some(Place::Unknown) => return Self::OutsideCode,
+            Some(Place::Module(module)) => Some(module.clone()),
+            Some(Place::Jit { .. } | Place::UnnamedJit) => None,
+        };
+        let is_the_programs = |place: &Place| match place {
+            Place::Module(module) => !is_c_library(module),
+            place => !matches!(place, Place::Kernel(_)),
+        };
+        let has_copy = circumstances.copy_size.is_some();
+        match module {
+            _ if !has_copy && stack.info.fills_room => Self::CallchainFull,
+            Some(module) if module.bytes().is_none() => Self::MissingBinary(module),
+            Some(module) if !has_copy && is_c_library(&module) && places.any(is_the_programs) => {
+                Self::CallchainAtStartUp(module)
+            }
+            module if !has_copy => Self::Callchain(module),
+            _ if cause == Cause::StackCopyEnded && stack.info.fills_room => Self::CopyTooSmall,
+            _ if cause == Cause::StackCopyEnded => Self::StackUnreadable,
+            Some(module) => Self::Library(cause, module),
+            None => Self::Jit(cause, stack.info.jit_names),
+        }
+    }
+
+    /// `example` is the index of such a sample. A reason `is_rare` if it is not worth recording
+    /// in another way for.
+    pub(super) fn describe(
+        &self,
+        circumstances: &Circumstances,
+        example: u64,
+        is_rare: bool,
+    ) -> String {
+        let explain = format!("see `unwind explain --sample {example}`");
+        let name = |module: &Module| file_name(module.path()).into_owned();
+        match self {
+            Self::CopyTooSmall => match circumstances.copy_size {
+                Some(size @ ..LARGEST_COPY) => {
+                    let larger = if size < 32_768 { 32_768 } else { LARGEST_COPY };
+                    format!("ran out of copied stack: record with `--call-graph dwarf,{larger}`")
+                }
+                _ => "ran out of copied stack, and perf copies no more: only their oldest frames are \
+                      missing, which frame pointers can reach if all the code keeps them"
+                    .into(),
+            },
+            Self::StackUnreadable => format!(
+                "ran out of copied stack at a page that the kernel could not read, as when a stack \
+                 grows: {explain}"
+            ),
+            Self::MissingBinary(module) => {
+                let advice = match circumstances.has_sysroot {
+                    true => "put the build that ran in the sysroot",
+                    false => "restore it, or give --sysroot",
+                };
+                format!("stopped in {}, which is missing or has changed: {advice}", name(module))
+            }
+            Self::OutsideCode => "were at no known code: that is normal during exec; otherwise \
+                                  records were lost, so raise -m"
+                .into(),
+            Self::NoUserFrames => {
+                "have no user frames: the thread was starting or exiting, or perf left them out".into()
+            }
+            Self::CallchainFull => "have as many frames as the kernel may follow: raise the sysctl \
+                                    kernel.perf_event_max_stack"
+                .into(),
+            Self::CallchainAtStartUp(module) => format!(
+                "end where {} calls the program: unless that is a callback, only start-up code is \
+                 missing",
+                name(module)
+            ),
+            Self::Callchain(module) => {
+                let place = module.as_ref().map_or("JIT code".into(), name);
+                let advice = if is_rare { "" } else { ": `--call-graph dwarf` needs none, for stacks of up to 64 KiB" };
+                format!("end in {place}, where the frame pointers do{advice}")
+            }
+            Self::Library(cause, module) => {
+                let advice = match cause {
+                    _ if module.is_cut_short() => "the file is cut short, so copy it again, or ",
+                    Cause::NoUnwindInfo if has_compiled_tables(module) => {
+                        "its tables leave this code out, and assembly needs .cfi directives; "
+                    }
+                    Cause::NoUnwindInfo => "it has no unwind tables, so build it with them, or ",
+                    _ => "",
+                };
+                format!("stopped in {} ({cause}): {advice}{explain}", name(module))
+            }
+            Self::Jit(cause, JitNames::Jitdump) => format!("stopped in JIT code ({cause}): {explain}"),
+            Self::Jit(cause, _) => {
+                let advice = circumstances.ask_for_a_jitdump();
+                format!("stopped in JIT code ({cause}): {advice}, or {explain}")
+            }
+        }
+    }
+}
+
+fn is_c_library(module: &Module) -> bool {
+    let name = file_name(module.path());
+    ["libc.so", "libc-2.", "libpthread", "ld-musl"].iter().any(|start| name.starts_with(start))
+}
