@@ -5,10 +5,10 @@
 //! The records behind such a sample wait too, which keeps them in time order. When too many wait,
 //! they overtake it, and it comes out late.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::format::event::Events;
 use crate::format::record::kind;
@@ -17,6 +17,8 @@ use crate::format::time_order::{BOOKKEEPING_BYTES, EventRecord};
 
 /// How much may wait in order, and again how much may wait after it was overtaken.
 pub(crate) const MAX_HELD_BYTES: usize = 128 << 20;
+/// A thread's last switch follows its EXIT record so soon that few others exit in between.
+const EXITS_REMEMBERED: usize = 256;
 
 /// A record, and what later records said of it.
 pub(crate) struct Completed {
@@ -79,7 +81,7 @@ pub(crate) struct Holdback {
     /// Each thread's latest user frames. A sample on its way out of the kernel comes after them.
     last_callchains: FxHashMap<i32, (u64, Bytes)>,
     /// The threads that will not come back after their next switch.
-    exited: FxHashSet<i32>,
+    exited: VecDeque<i32>,
     records_added: u64,
     latest_time: u64,
     has_ended: bool,
@@ -181,13 +183,17 @@ impl Holdback {
             kind::SWITCH | kind::SWITCH_CPU_WIDE if record.is_switch_in() => {
                 self.switch_in(tid()?, next.time);
             }
-            kind::FORK => _ = self.exited.remove(&record.task()?.tid),
+            kind::FORK => {
+                let tid = record.task()?.tid;
+                self.exited.retain(|&exited| exited != tid);
+            }
             kind::EXIT => {
                 let tid = record.task()?.tid;
                 self.give_callchain(tid, None);
                 self.switch_in(tid, next.time);
                 self.last_callchains.remove(&tid);
-                self.exited.insert(tid);
+                self.exited.truncate(EXITS_REMEMBERED);
+                self.exited.push_front(tid);
             }
             _ => {}
         }

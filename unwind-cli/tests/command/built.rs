@@ -81,6 +81,56 @@ fn a_run_of_unnamed_code_keeps_its_oldest_frame_unless_jit_code_called_it() {
 }
 
 #[test]
+fn scripts_functions_are_kept_apart_and_summarised() {
+    let map =
+        b"1000 10 py::run:/app/db.py\n1010 10 py::run:/app/web.py\n1020 10 py::main:/app/a.py\n";
+    let stacks =
+        [&[0x2000, 0x1004, 0x1024][..], &[0x2000, 0x1014, 0x1024], &[0x2000, 0x1014, 0x1024]];
+    let dir = jit_recording(b"app", map, &stacks);
+    let report = dir.run("unwind report").out;
+    assert_has(&report, "66.67%   66.67%  run [web.py]\n  33.33%   33.33%  run [db.py]\n");
+    assert_has(&report, "0.00%  100.00%  main  (a.py)\n");
+    assert_eq!(collapse(&dir.run("unwind script").out).len(), 2);
+}
+
+#[test]
+fn advice_names_nothing_that_was_done_already() {
+    let dir = jit_recording(b"app", b"1000 10 f\n", &[&[0x1800], &[0x2000], &[0x1004; 127]]);
+    let report = dir.run("unwind report --sysroot .").out;
+    for advice in ["own list leaves it out", "in the sysroot", "kernel.perf_event_max_stack"] {
+        assert_has(&report, advice);
+    }
+    assert!(!report.contains("--sysroot") && !report.contains("perf map"), "{report}");
+    fs::remove_file(dir.path(&format!("perf-{PID}.map"))).unwrap();
+    assert_has(&dir.run("unwind report").out, "no perf map or jitdump was found");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_write_that_is_interrupted_leaves_no_file() {
+    let stacks: Vec<_> = (0..30_000).map(|n| [0x2000 + n % 4096, 0x2001 + n / 4096]).collect();
+    let dir =
+        jit_recording(b"app", b"", &stacks.iter().map(|stack| &stack[..]).collect::<Vec<_>>());
+    fs::create_dir(dir.path("out")).unwrap();
+    let mut child =
+        dir.command("unwind report -o out/a.json.gz").stderr(Stdio::null()).spawn().unwrap();
+    let (descriptors, out) =
+        (format!("/proc/{}/fd", child.id()), dir.path("out").canonicalize().unwrap());
+    let is_writing = || {
+        let mut open = fs::read_dir(&descriptors).unwrap().flatten();
+        open.any(|file| fs::read_link(file.path()).is_ok_and(|path| path.starts_with(&out)))
+    };
+    while !is_writing() {
+        assert!(child.try_wait().unwrap().is_none(), "the write was never seen");
+    }
+    // What survives this signal also survives Ctrl-C.
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let mut left = fs::read_dir(out).unwrap().map(|file| file.unwrap().file_name());
+    assert!(left.all(|name| name == "a.json.gz"));
+}
+
+#[test]
 fn odd_names_stay_text() {
     let dir = jit_recording(b"#a;\n\"\xff", b"1000 10 <b>;\"\x1b[0m\r\xff\n", &[&[0x1004, 0x2018]]);
     let sample = &dir.samples("")[0];
@@ -146,7 +196,16 @@ fn each_refusal_names_its_cause_and_leaves_files_alone() {
 #[test]
 fn an_address_takes_no_option_that_is_for_a_recording() {
     let dir = TestDir::new();
-    for option in ["--pid 1", "--tid 1", "--event cycles", "--sysroot .", "--buildid-dir ."] {
+    for option in [
+        "--pid 1",
+        "--tid 1",
+        "--thread a",
+        "--from 1",
+        "--to 1",
+        "--event cycles",
+        "--sysroot .",
+        "--buildid-dir .",
+    ] {
         let mut command = dir.command(&format!("unwind explain a --address 10 {option}"));
         let output = command.output().unwrap();
         assert_eq!(output.status.code(), Some(2), "{option}");

@@ -5,5 +5,13 @@
 mod builder;
 mod built;
 #[cfg(target_os = "linux")]
+mod built_with_binaries;
+mod choosing;
+#[cfg(all(target_os = "linux", feature = "debuginfod"))]
+mod debuginfod;
+#[allow(dead_code)]
+#[path = "../../../unwind-perf/tests/reading/events_builder.rs"]
+mod events_builder;
+#[cfg(target_os = "linux")]
 mod recorded;
 mod test_dir;

@@ -67,6 +67,10 @@ KEEP void deep(void) {
     sink += frame[0];
 }
 
+KEEP void sleep_long(void) { sink += usleep(100000); }
+
+KEEP void sleep_briefly(void) { sink += usleep(1000); }
+
 KEEP void *worker(void *unused) {
     pthread_setname_np(pthread_self(), "worker");
     outer(100);
@@ -100,6 +104,9 @@ int main(int argc, char **argv) {
     } else if (is("kill")) {
         outer(300);
         kill(getppid(), SIGKILL);
+    } else if (is("sleep")) {
+        for (int i = 0; i < 3; i++) sleep_long();
+        for (int i = 0; i < 10; i++) sleep_briefly();
     } else if (is("deep")) {
         deep();
     } else {

@@ -21,10 +21,18 @@ impl LineTable {
     /// `start`. Unless `own_file` is known, it is that of the first entry.
     pub(super) fn parse(bytes: &[u8], start: u64, own_file: Option<&str>) -> Option<Self> {
         let mut bytes = Cursor::new(bytes);
-        let mut file = &b""[..];
-        let entries = (0..bytes.u64()?).map_while(|_| {
+        let (count, mut file) = (bytes.u64()?, &b""[..]);
+        let fixed_name = own_file.filter(|own| has_names_as_long_as(own, count, bytes.rest()));
+        let entries = (0..count).map_while(|_| {
             let (address, line, _discriminator) = (bytes.u64()?, bytes.u32()?, bytes.u32()?);
-            file = Some(bytes.c_string()?).filter(|&name| name != SAME_FILE).unwrap_or(file);
+            let name = match fixed_name {
+                Some(own) => {
+                    let name = bytes.take(own.len() as u64 + 1)?.split_last()?.1;
+                    if is_text(name) { name } else { own.as_bytes() }
+                }
+                None => bytes.c_string()?,
+            };
+            file = if name == SAME_FILE { file } else { name };
             Some((file, address, line))
         });
         let mut entries = entries.peekable();
@@ -45,4 +53,19 @@ impl LineTable {
         let started = self.rows.partition_point(|&(start, _)| start <= offset);
         self.rows[..started].last().map(|&(_, line)| line)
     }
+}
+
+/// Whether every entry's name takes as much room as `own_file` would.
+///
+/// Node 20 writes names from memory that it has freed. They are of the right length, but hold any
+/// bytes, zeroes included.
+fn has_names_as_long_as(own_file: &str, count: u64, entries: &[u8]) -> bool {
+    const FIELDS_LEN: u64 = 16;
+    let len = count.saturating_mul(FIELDS_LEN + own_file.len() as u64 + 1);
+    // A record is padded to a multiple of 8 bytes.
+    (entries.len() as u64).checked_sub(len).is_some_and(|padding| padding < 8)
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control))
 }

@@ -20,7 +20,7 @@ pub(crate) fn pair(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-fn padded(text: &[u8]) -> Vec<u8> {
+pub(crate) fn padded(text: &[u8]) -> Vec<u8> {
     let mut bytes = text.to_vec();
     bytes.resize((text.len() + 1).next_multiple_of(8), 0);
     bytes
@@ -173,7 +173,7 @@ impl JitDump {
         Self(words(&[pair(0x4a69_5444, 1), pair(40, 62), 0, 0, 0]))
     }
 
-    fn add(mut self, kind: u32, time: u64, body: &[u8]) -> Self {
+    pub(crate) fn add(mut self, kind: u32, time: u64, body: &[u8]) -> Self {
         self.0.extend(words(&[pair(kind, 16 + body.len() as u32), time]));
         self.0.extend(body);
         self

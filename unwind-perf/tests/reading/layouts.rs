@@ -90,6 +90,13 @@ fn a_32_bit_process_under_an_aarch64_kernel_is_arm() {
 }
 
 #[test]
+fn a_32_bit_perf_under_an_aarch64_kernel_has_registers() {
+    let recording = Recording::from_bytes(with_stack("aarch64", 0xffff, 1, 8).file()).unwrap();
+    let mut samples = recording.samples::<Arm>(&Options::new()).unwrap();
+    assert_eq!(samples.next_sample().unwrap().unwrap().registers().unwrap().sp(), 0x1000);
+}
+
+#[test]
 fn an_i386_process_is_not_unwound_as_x86_64() {
     let recording = Recording::from_bytes(with_stack("x86_64", 0xff_0fff, 1, 8).file()).unwrap();
     let (seen, warnings) =

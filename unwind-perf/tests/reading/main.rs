@@ -4,7 +4,10 @@ mod builder;
 #[cfg(feature = "zstd")]
 mod compressed;
 mod damage;
+mod events_builder;
 mod jit;
+mod jit_records;
+mod later_records;
 mod layouts;
 mod limits;
 mod live;

@@ -41,8 +41,10 @@ impl<'a> SplitDwarf<'a, '_> {
         name.push(".dwp");
         let open = |file| {
             let file = self.buffers.parse(file)?;
+            // A package's index points into every section, so none may be left out.
             let section = |id: gimli::SectionId| {
-                Ok::<_, gimli::Error>(elf::dwarf_section(&file, id, id.dwo_name(), self.buffers))
+                let bytes = id.dwo_name().and_then(|name| elf::section(&file, name, self.buffers));
+                Ok::<_, gimli::Error>(Reader::new(bytes.unwrap_or_default(), LittleEndian))
             };
             DwarfPackage::load(section, Reader::new(&[], LittleEndian)).ok()
         };

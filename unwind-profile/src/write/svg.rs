@@ -1,5 +1,6 @@
 //! A flame graph, drawn by inferno and coloured by the kind of frame.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
@@ -11,8 +12,9 @@ use crate::sites::Kind;
 use crate::text::{folded_name, folded_thread_name};
 use crate::{Profile, Unit};
 
-/// Deep stacks make a page that is empty at the top, so it opens at the root.
-const SCROLL_TO_ROOT: &str = "<script>addEventListener('load', () => scrollTo(0, 1e9))</script>";
+const FIRST_SCREEN_SCRIPT: &str = include_str!("first_screen.js");
+/// How many rows even a small window shows.
+const ROWS_ON_A_SCREEN: usize = 30;
 const END: &str = "</svg>";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +39,10 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut boxes = HashMap::default();
     let mut lines = String::new();
     let mut room = u64::MAX;
+    let mut weights_by_height = BTreeMap::<usize, u64>::new();
     for ((thread, nodes), weight) in profile.fold(|site, name| (Paint::of(site.kind), name)) {
+        // Below the frames are the row for the thread and the one for everything.
+        let height = nodes.len() + 2;
         for (paint, name) in [(Paint::Thread, thread)].into_iter().chain(nodes) {
             lines += boxes.entry((paint, name)).or_insert_with(|| {
                 let name = profile.sites.text(name);
@@ -56,6 +61,7 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         // inferno's own sum must not overflow.
         let weight = weight.min(room);
         room -= weight;
+        *weights_by_height.entry(height).or_default() += weight;
         let _ = writeln!(lines, " {weight}");
     }
 
@@ -74,10 +80,28 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     options.bgcolors = Some(BackgroundColor::Flat(Color { r: 255, g: 255, b: 255 }));
     let mut svg = Vec::new();
     from_lines(&mut options, lines.lines(), &mut svg)?;
-    match svg.strip_suffix(END.as_bytes()) {
-        Some(body) => out.write_all(body).and_then(|()| writeln!(out, "{SCROLL_TO_ROOT}{END}")),
-        None => out.write_all(&svg),
-    }
+    let Some(body) = svg.strip_suffix(END.as_bytes()) else { return out.write_all(&svg) };
+    out.write_all(body)?;
+    let pixels = rows_shown_at_first(&weights_by_height) * options.frame_height;
+    let call = format!("addEventListener('load', () => showOnlyLowest({pixels}));");
+    writeln!(out, "<script><![CDATA[\n{FIRST_SCREEN_SCRIPT}{call}\n]]></script>{END}")
+}
+
+/// Enough rows for nearly all of the weight, provided that the top of half of it is then still on
+/// the first screen.
+fn rows_shown_at_first(weights_by_height: &BTreeMap<usize, u64>) -> usize {
+    let total: u64 = weights_by_height.values().sum();
+    let height_reached_by = |wanted: u64| {
+        let mut reached = 0;
+        let mut from_the_top = weights_by_height.iter().rev();
+        let found = from_the_top.find(|&(_, weight)| {
+            reached += weight;
+            reached > wanted
+        });
+        found.map_or(0, |(&height, _)| height)
+    };
+    let (nearly_all, half) = (height_reached_by(total / 20), height_reached_by(total / 2));
+    nearly_all.min(half + ROWS_ON_A_SCREEN / 2).max(ROWS_ON_A_SCREEN)
 }
 
 /// Explains the colours, if there are several.

@@ -86,7 +86,13 @@ fn click(dir: &BuildDir, profile: &Profile, name: &str) -> (f64, f64, u64) {
                 JSON.stringify([before.width, rect.getBoundingClientRect().width, boxes.length]);
         }, 500);
     </script>"#;
-    dir.write("page.html", page.replace("NAME", &Value::from(name).to_string()));
+    let result = in_chromium(dir, &page.replace("NAME", &Value::from(name).to_string()));
+    serde_json::from_value(result).unwrap()
+}
+
+/// Opens a page, and returns the JSON that its script puts in `<pre>`.
+fn in_chromium(dir: &BuildDir, page: &str) -> Value {
+    dir.write("page.html", page);
     let dom = dir.run(
         "chromium --headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=browser \
          --allow-file-access-from-files --virtual-time-budget=5000 --dump-dom \"file://$PWD/page.html\"",
@@ -99,7 +105,6 @@ fn click(dir: &BuildDir, profile: &Profile, name: &str) -> (f64, f64, u64) {
 #[ignore = "needs chromium"]
 fn the_flame_graph_zooms_on_a_click() {
     let dir = BuildDir::new();
-    // The box is on the first screen only if the page opens at the root.
     let mut profile = everything(Profile::new(""));
     profile
         .add_sample(Sample::new(1, 1, "deep").with_weight(60 * MILLISECOND), [label("again"); 200]);
@@ -110,6 +115,40 @@ fn the_flame_graph_zooms_on_a_click() {
     let (before, after, boxes) = click(&dir, &hostile(), "request 12");
     assert!((after / before - HOSTILE.len() as f64).abs() < 0.1, "{before} {after}");
     assert_eq!(boxes, 1 + 3 * HOSTILE.len() as u64);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_hot_frames_are_on_the_first_screen_and_the_deep_ones_a_scroll_away() {
+    let page = r#"<iframe src="out.svg" width="1200" height="600"></iframe><pre></pre><script>
+        onload = () => setTimeout(() => {
+            const svg = frames[0], boxes = [...svg.document.querySelectorAll('#frames > g')];
+            const isInView = name => {
+                const box = boxes.find(g => g.querySelector('title').textContent.startsWith(name));
+                const place = box.querySelector('rect').getBoundingClientRect();
+                return box.contains(svg.document.elementFromPoint(place.x + place.width / 2, place.y + 8));
+            };
+            const seen = [isInView('hot'), svg.scrollY];
+            svg.dispatchEvent(new WheelEvent('wheel'));
+            seen.push(isInView('hot'));
+            svg.scrollTo(0, 0);
+            document.querySelector('pre').textContent = JSON.stringify([...seen, isInView('rare')]);
+        }, 500);
+    </script>"#;
+    let dir = BuildDir::new();
+    for hot_depth in [3, 80] {
+        let mut profile = Profile::new("");
+        for (leaf, depth, weight) in [("hot", hot_depth, 90), ("rare", 300, 10)] {
+            let frames = vec![label("caller"); depth].into_iter().chain([label(leaf)]);
+            profile.add_sample(Sample::new(1, 1, "t").with_weight(weight), frames);
+        }
+        profile.save(Format::Svg, dir.path("out.svg")).unwrap();
+        assert_eq!(
+            in_chromium(&dir, page),
+            serde_json::json!([true, 0, true, true]),
+            "{hot_depth}"
+        );
+    }
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::fs;
 use std::io::Read;
 
 use serde_json::{Value, json};
-use unwind_profile::{Format, Profile, Sample, Unit};
+use stack_merge::JitFunction;
+use unwind_profile::{Format, Profile, Sample, StackFrame, Unit};
 
 use crate::samples::{HOSTILE, INCOMPLETE, everything, hostile, label, written};
 
@@ -120,6 +121,28 @@ fn firefox_weights_add_up_however_large_or_small() {
     };
     assert_eq!(total(Profile::new("").with_unit(Unit::Bytes), &[1, 5 << 30]), 1 + (5 << 30));
     assert_eq!(total(Profile::new("").with_unit(Unit::WallNanoseconds), &[30; 100]), 30);
+}
+
+#[test]
+fn scripts_functions_of_one_name_stay_apart() {
+    let mut profile = Profile::new("");
+    let functions =
+        [("run", "/a/db.py"), ("only", "/a/db.py"), ("run", "/a/web.py"), ("run", "/b/web.py")];
+    for (line, (name, file)) in (1..).zip(functions.repeat(2)) {
+        let script = StackFrame::jit(JitFunction::new(name).with_source(file, line));
+        profile.add_sample(Sample::new(1, 1, "t"), [script, StackFrame::kernel("k")]);
+    }
+    let names = ["only", "run [/a/web.py]", "run [/b/web.py]", "run [db.py]"];
+    assert_eq!(
+        written(&profile, Format::Folded),
+        names.map(|name| format!("t;{name};k 2\n")).concat()
+    );
+    let scripts = profile.hottest_script_functions();
+    let listed: Vec<_> = scripts.iter().map(|f| (f.name(), f.self_weight())).collect();
+    assert_eq!(
+        (listed, scripts[0].script()),
+        (names.map(|name| (name, 2)).into(), Some("/a/db.py"))
+    );
 }
 
 #[test]

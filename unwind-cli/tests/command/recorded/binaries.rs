@@ -43,6 +43,18 @@ fn a_missing_or_rebuilt_binary_is_named_once_and_not_used() {
 
 #[test]
 #[ignore = "needs perf"]
+fn without_a_build_id_a_rebuilt_binary_costs_a_warning() {
+    let dir = record(&format!("{DWARF} -B -N"), "");
+    assert_eq!(dir.run("unwind script --no-inline").err, "");
+    remove_workload(&dir);
+    dir.compile("-Dleaf=another");
+    let warnings = dir.run("unwind script --no-inline").err;
+    assert_has(&warnings, "no build id can show that it is the file that ran");
+    assert_eq!(warnings.matches("/workload:").count(), 1);
+}
+
+#[test]
+#[ignore = "needs perf"]
 fn a_sysroot_stands_in_for_the_machine() {
     let dir = record(&format!("{DWARF} -N --buildid-all"), "");
     for path in

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use super::{DWARF, RECORD, assert_true_stacks, record};
-use crate::test_dir::{TestDir, assert_has, frames, functions, json_lines, succeeded};
+use crate::test_dir::{TestDir, assert_has, frames, functions, json_lines, succeeded, weights};
 
 /// As many samples as perf itself finds, in time order, with true stacks and no warning.
 #[track_caller]
@@ -85,6 +85,43 @@ fn several_events() {
     assert_has(&report.err, "use --event for page-faults");
     let faults = dir.run("unwind report --event page-faults --top 1 --no-inline").out;
     assert_has(&faults, "%  touch_pages  (workload)");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn the_members_of_a_group_weigh_what_perf_says() {
+    let dir = record("-e {cpu-clock,page-faults}:Su --call-graph dwarf", "faults");
+    let samples = dir.samples("");
+    let ours = samples
+        .iter()
+        .map(|sample| format!("{} {}:", sample["period"], sample["event"].as_str().unwrap()));
+    let by_perf = dir.run("perf script -G -F period,event").out;
+    assert!(
+        ours.eq(by_perf.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")))
+    );
+    assert_true_stacks(&dir.samples("--event page-faults"), "main");
+}
+
+#[test]
+#[ignore = "needs perf, and the right to trace the scheduler"]
+fn switches_weigh_the_time_off_the_cpu() {
+    let dir = TestDir::with_workload("");
+    // With a frequency, perf would sample only some of the switches.
+    let record = RECORD.replace("-F 1000", "-e sched:sched_switch --call-graph dwarf");
+    dir.run(&format!("{record} --switch-events -- ./workload sleep"));
+    let stacks = weights(&dir.run("unwind report --format folded --no-inline").out);
+    let milliseconds = |name| {
+        stacks.iter().filter(|(stack, _)| stack.contains(name)).map(|s| s.1).sum::<u64>()
+            / 1_000_000
+    };
+    // A thread also waits for a CPU, so a busy machine only adds to these.
+    assert!(
+        milliseconds(";sleep_long;") >= 290 && milliseconds(";sleep_briefly;") >= 5,
+        "{stacks:?}"
+    );
+    assert_has(&dir.run("unwind report --no-inline").out, " s off the CPU)");
+    dir.run(&format!("{record} -- ./workload sleep"));
+    assert_has(&dir.run("unwind report --no-inline").err, "--switch-events");
 }
 
 #[test]

@@ -1,6 +1,11 @@
 //! Recordings that perf makes.
 
+mod advice;
 mod binaries;
+#[cfg(target_arch = "x86_64")]
+mod containers;
+#[cfg(target_arch = "x86_64")]
+mod jit;
 mod kinds;
 mod node;
 mod output;

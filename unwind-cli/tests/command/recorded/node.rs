@@ -70,6 +70,12 @@ fn with_a_perf_map() {
 #[test]
 #[ignore = "needs perf and node"]
 fn with_a_jitdump() {
-    let share = share_that_skips(&record_node("-k mono", "--perf-prof"));
+    let samples = record_node("-k mono", "--perf-prof --perf-prof-unwinding-info");
+    let share = share_that_skips(&samples);
     assert!(share <= 0.001, "{share}");
+
+    // `leaf` starts on line 2, and its loop is on line 4.
+    let in_leaf = samples.iter().map(frames).filter(|frames| frames[0]["function"] == "leaf");
+    let mut optimized = in_leaf.filter(|frames| frames[0]["tier"] == "optimized");
+    assert!(optimized.any(|frames| frames[0]["line"] == 4 && frames[1]["method"] == "dwarf"));
 }
