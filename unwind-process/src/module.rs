@@ -94,7 +94,8 @@ impl Module {
         let needs_analysis = needs_code_analysis(&image);
         let early_debug_file = debug_file_may_help(&image, needs_analysis).then(|| {
             // Most modules are in no stack, so the store is spared unless walks depend on it.
-            let stored = || needs_analysis.then(|| search.stored_debug_file(path, &image))?;
+            let is_bare = needs_analysis && image.symbols.is_none();
+            let stored = || is_bare.then(|| search.stored_debug_file(path, &image))?;
             search.debug_file(path, &image).or_else(stored)
         });
         let early_debug_file = early_debug_file.flatten();

@@ -51,6 +51,9 @@ pub(crate) struct Site {
     pub(crate) is_named: bool,
 }
 
+/// A site's index, and the tier that its name shows.
+type ScriptSite = (usize, Option<Tier>);
+
 #[derive(Debug, Default)]
 pub(crate) struct Sites {
     pub(crate) symbolizer: Symbolizer,
@@ -61,9 +64,8 @@ pub(crate) struct Sites {
     /// without the cost of naming it.
     sites: IndexMap<(Kind, Option<Line>), Site>,
     namesakes: Namesakes,
-    /// The sites of each script's function, by its plain name and its file, each with the tier
-    /// that its name shows.
-    script_sites: HashMap<(Text, Text), Vec<(usize, Option<Tier>)>>,
+    /// The sites of each script's function, by its plain name and its file.
+    script_sites: HashMap<(Text, Text), Vec<ScriptSite>>,
 }
 
 impl Sites {

@@ -21,8 +21,11 @@ impl Wanted<'_> {
 
     /// Whether `path` holds all of this build's file.
     pub(super) fn is_at(&self, path: &Path) -> bool {
-        Module::open(path)
-            .is_ok_and(|file| file.build_id() == Some(self.build_id) && !file.is_cut_short())
+        Module::open(path).is_ok_and(|file| self.is(&file))
+    }
+
+    pub(super) fn is(&self, file: &Module) -> bool {
+        file.build_id() == Some(self.build_id) && !file.is_cut_short()
     }
 }
 

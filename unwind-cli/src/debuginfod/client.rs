@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use unwind_process::BuildIdStore;
 
 use super::cache::{self, Wanted};
+use crate::text::file_name;
 
 #[derive(Debug)]
 pub(crate) struct Debuginfod {
@@ -24,8 +25,11 @@ impl Debuginfod {
         })
     }
 
-    #[cfg_attr(not(feature = "debuginfod"), allow(unused_variables))]
     fn find(&self, wanted: &Wanted<'_>, module: &Path) -> Option<PathBuf> {
+        // `perf inject --jit` makes thousands of files, which no server can have.
+        if wanted.build_id.is_empty() || file_name(module).starts_with("jitted-") {
+            return None;
+        }
         let path = self.cache.join(wanted.relative_path());
         #[cfg(feature = "debuginfod")]
         if !wanted.is_at(&path) {

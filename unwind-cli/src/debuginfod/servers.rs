@@ -1,7 +1,7 @@
 //! Fetches files from the servers in `DEBUGINFOD_URLS`, within limits of time and size.
 
 use std::collections::HashSet;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanBytes;
+use unwind_process::Module;
 use ureq::Agent;
 use ureq::tls::{Certificate, TlsConfig};
 
@@ -29,6 +30,8 @@ pub(super) struct Servers {
     /// Made on first use, since reading the system's certificates takes a while.
     agent: Option<Agent>,
     asked_for: HashSet<PathBuf>,
+    /// A server that has failed may have the files that the others lack.
+    has_any_failed: bool,
 }
 
 /// What a server that works makes of a request.
@@ -44,7 +47,7 @@ impl Servers {
         // elfutils also takes words such as `ima:ignore` there.
         let urls = urls.split_whitespace().filter(|word| !word.starts_with("ima:"));
         let urls = urls.map(|url| url.trim_end_matches('/').to_owned()).collect();
-        Self { urls, agent: None, asked_for: HashSet::new() }
+        Self { urls, agent: None, asked_for: HashSet::new(), has_any_failed: false }
     }
 
     /// Puts the file at `path`, if a server has it.
@@ -54,7 +57,6 @@ impl Servers {
         }
         let description = format!("the {} of {}", wanted.kind, file_name(module));
         let agent = self.agent.get_or_insert_with(agent);
-        let mut is_nowhere = true;
         for url in self.urls.clone() {
             match download(agent, &url, wanted, &description, path) {
                 Ok(Reply::Fetched) => return,
@@ -69,11 +71,11 @@ impl Servers {
                     let message = format!("cannot fetch {description} from {server}: {error:#}");
                     print_message("warning", format_args!("{message}; {outcome}"));
                     self.urls.retain(|other| *other != url);
-                    is_nowhere = false;
+                    self.has_any_failed = true;
                 }
             }
         }
-        if is_nowhere {
+        if !self.has_any_failed {
             // Without the note, the next run only asks again.
             let _ = create_parent(path).and_then(|_| fs::write(path, ""));
         }
@@ -100,16 +102,22 @@ fn download(
     let amount = size.map(|size| format!(" ({})", HumanBytes(size))).unwrap_or_default();
     print_message("fetching", format_args!("{description}{amount} from {}", shown(server)));
 
-    // Other clients read the cache too, so a file gets its name only once it has been checked.
-    let mut file = create_parent(path)
-        .and_then(tempfile::NamedTempFile::new_in)
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    // Other clients read the cache too, and Ctrl-C must leave nothing in it. So the download goes
+    // to a file without a name, and is copied once it has been checked.
+    let unwritable = || format!("cannot write {}", path.display());
+    let directory = create_parent(path).with_context(unwritable)?;
+    let mut file = tempfile::tempfile_in(directory).with_context(unwritable)?;
     let mut body = progress_bar(size).wrap_read(body.into_reader().take(limit.saturating_add(1)));
     if io::copy(&mut body, &mut file)? > limit {
         return Ok(Reply::TooLarge { limit });
     }
-    ensure!(wanted.is_at(file.path()), "it sent another build, or a damaged file");
-    file.persist(path)?;
+    let is_wanted = Module::from_file(path, &file).is_ok_and(|file| wanted.is(&file));
+    ensure!(is_wanted, "it sent another build, or a damaged file");
+    let mut copy = tempfile::NamedTempFile::new_in(directory).with_context(unwritable)?;
+    file.rewind()
+        .and_then(|()| io::copy(&mut file, copy.as_file_mut()))
+        .with_context(unwritable)?;
+    copy.persist(path).with_context(unwritable)?;
     Ok(Reply::Fetched)
 }
 

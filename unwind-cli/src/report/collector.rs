@@ -35,6 +35,7 @@ impl Collector {
         arguments: &Arguments,
         event_index: usize,
         event: &Event,
+        event_name: &str,
         keeps_times: bool,
     ) -> Self {
         let unit = if event.is_off_cpu() {
@@ -42,7 +43,7 @@ impl Collector {
         } else if event.counts_nanoseconds() {
             Unit::CpuNanoseconds
         } else {
-            Unit::Events(event.name().into())
+            Unit::Events(event_name.into())
         };
         let profile = Profile::new(arguments.input.name())
             .with_symbolizer(Symbolizer::new().with_inlines(!arguments.no_inline))

@@ -13,6 +13,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use unwind_perf::Event;
 
 use crate::message::print_message;
 use crate::read::for_each_stack;
@@ -34,8 +35,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         let index = shown[stack.info.event].first_part;
         sampled[index] = true;
         collector.take_if(|later| index < later.event_index);
-        let collector = collector
-            .get_or_insert_with(|| Collector::new(arguments, index, &events[index], keeps_times));
+        let collector = collector.get_or_insert_with(|| {
+            Collector::new(arguments, index, &events[index], &shown[index].name, keeps_times)
+        });
         if collector.event_index == index {
             collector.add(stack);
         }
@@ -53,7 +55,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         let others = others.join(", ");
         print_message("note", format_args!("this is {name}; use --event for {others}"));
     }
-    if event.is_context_switch() && !event.is_off_cpu() {
+    if event.is_context_switch() && !events.iter().any(Event::records_switches) {
         let advice = "to weigh the time off the CPU, record with --switch-events";
         print_message("note", format_args!("this counts switches; {advice}"));
     }

@@ -110,8 +110,8 @@ impl StopReason {
             Self::NoUserFrames => {
                 "have no user frames: the thread was starting or exiting, or perf left them out".into()
             }
-            Self::CallchainFull => "have as many frames as the kernel may follow: raise the sysctl \
-                                    kernel.perf_event_max_stack"
+            Self::CallchainFull => "have as many frames as the kernel was to follow: raise N in `fp,N`, \
+                                    and beyond 127 the sysctl kernel.perf_event_max_stack"
                 .into(),
             Self::CallchainAtStartUp(module) => format!(
                 "end where {} calls the program: unless that is a callback, only start-up code is \

@@ -32,6 +32,7 @@ fn the_parts_of_a_hybrid_cpus_event_are_one() {
         assert_has(&part, &format!("1 samples of {core} (100 events)"));
         assert_has(&dir.run("unwind report").err, "use --event for cpu_atom/instructions/\n");
         assert_eq!(collapse(&dir.run("unwind script").out).values().sum::<u64>(), 101);
+        assert_has(&dir.run("unwind report --format svg -o -").out, &format!("(101 {whole},"));
         assert_eq!(dir.samples("--event cycles")[1]["event"], core);
     }
 }

@@ -2,7 +2,9 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::process::Stdio;
 use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
 use std::{fs, thread};
 
 use crate::built_with_binaries::{BUILD_ID, sampled_in_leaf};
@@ -135,4 +137,19 @@ fn a_bad_server_costs_one_warning_and_leaves_nothing_in_the_cache() {
             "{cause}"
         );
     }
+}
+
+#[test]
+fn an_interrupted_download_leaves_nothing_in_the_cache() {
+    let (dir, server) = (stripped().0, Server::start(b"HTTP/1.1 200 X\r\n\r\nabc".into()));
+    let mut command = dir.command("unwind script");
+    let mut child =
+        command.env("DEBUGINFOD_URLS", &server.url).stderr(Stdio::piped()).spawn().unwrap();
+    let mut line = String::new();
+    BufReader::new(child.stderr.take().unwrap()).read_line(&mut line).unwrap();
+    thread::sleep(Duration::from_millis(100));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_has(&line, "fetching: ");
+    assert_eq!(cached_file_count(&dir), 0);
 }

@@ -47,19 +47,31 @@ impl MappedFile<'_> {
         Some(Stamp::of(file).is_some_and(|stamp| stamp.inode as u32 == recorded))
     }
 
-    /// Whether perf took the listed id from the wrong file. It does so for a process in a container
-    /// that has ended, and for a file that was replaced during the recording.
+    /// Whether perf took the listed id from this machine's file, which the process did not map. It
+    /// does so for a container that has ended, and for a file that was replaced during the recording.
     pub(super) fn is_listed_wrongly(&self, origin: &Origin) -> bool {
-        let (Some(listed), Ok(file)) = (self.listed_build_id, fs::metadata(self.path)) else {
-            return false;
-        };
-        // A file that came later may be a true copy, and so may one on another machine.
-        let made = file.created().or_else(|_| file.modified()).ok();
-        let was_there = made.zip(origin.ended).is_some_and(|(made, ended)| made <= ended);
-        self.has_its_inode(&file) == Some(false)
-            && was_there
-            && origin.is_this_machine()
-            && Loader::new().load(self.path, self.mmap.file_offset, Some(listed)).is_ok()
+        self.listed_build_id.is_some()
+            && self.is_the_file_that_perf_saw(origin) == Some(false)
+            && Loader::new().load(self.path, self.mmap.file_offset, self.listed_build_id).is_ok()
+    }
+
+    /// What speaks against a cache's copy that has the listed id. perf lists one id for a path, and
+    /// takes it from a container's file if it can.
+    pub(super) fn evidence_against_copy(&self, origin: &Origin) -> Option<&'static str> {
+        let is_another_file = self.mmap.build_id.is_none()
+            && origin.ended.is_some()
+            && self.is_the_file_that_perf_saw(origin)?;
+        is_another_file
+            .then_some("the file at the recorded path has the recorded inode, but another build id")
+    }
+
+    /// Whether the process mapped the file that is at its path on this machine. `None` if that is
+    /// not the one which was there when the recording ended, and so may be a true copy.
+    fn is_the_file_that_perf_saw(&self, origin: &Origin) -> Option<bool> {
+        let file = fs::metadata(self.path).ok()?;
+        let times = [file.created(), file.modified()].into_iter().flatten();
+        let was_there = times.max().zip(origin.ended).is_none_or(|(made, ended)| made <= ended);
+        self.has_its_inode(&file).filter(|_| was_there && origin.is_this_machine())
     }
 
     /// What speaks against the file at `candidate`, if no build id can settle it.

@@ -32,7 +32,8 @@ pub(crate) struct ReferencedFiles {
     pub(crate) is_live: bool,
     /// Records are timed by the clock that jitdumps use, so the two can be compared.
     pub(crate) clock_is_monotonic: bool,
-    modules: HashMap<ModuleKey, Module>,
+    /// Each file's module, and whether that is beyond doubt.
+    modules: HashMap<ModuleKey, (Module, bool)>,
     /// The modules without contents that take the place of files that could not be loaded.
     stand_ins: HashMap<(PathBuf, Option<Vec<u8>>), Module>,
     /// What is wrong with each module. Most are in no stack, so a warning waits until one is.
@@ -78,17 +79,23 @@ impl ReferencedFiles {
             inode: file.mmap.inode,
             offset_in_archive: if in_archive { file.mmap.file_offset } else { 0 },
         };
-        if let Some(module) = self.modules.get(&key) {
-            return module.clone();
-        }
-        let module = match self.load(file) {
-            Ok((module, warning)) => {
-                self.pending_warnings.get_mut().extend(warning.map(|w| (module.clone(), w)));
-                module
-            }
-            Err(problem) => self.stand_in(file, problem),
+        let (module, is_sure) = match self.modules.get(&key) {
+            Some((module, true)) => return module.clone(),
+            // The process that first mapped the file may have ended, while this one still runs.
+            Some((doubtful, false)) => match self.load_from_own_root(file) {
+                Some(module) if !self.has_sysroot() || doubtful.bytes().is_none() => (module, true),
+                _ => return doubtful.clone(),
+            },
+            None => match self.load(file) {
+                Ok((module, None)) => (module, true),
+                Ok((module, Some(warning))) => {
+                    self.pending_warnings.get_mut().insert(module.clone(), warning);
+                    (module, false)
+                }
+                Err(problem) => (self.stand_in(file, problem), false),
+            },
         };
-        self.modules.insert(key, module.clone());
+        self.modules.insert(key, (module.clone(), is_sure));
         module
     }
 
@@ -114,8 +121,11 @@ impl ReferencedFiles {
     ) -> Result<(Module, Option<&'static str>), LoadError> {
         let build_id = file.build_id().filter(|_| !file.is_listed_wrongly(&self.origin));
         let module = self.loader.load(file.path, file.mmap.file_offset, build_id)?;
-        let unchecked = module.local_path().filter(|_| build_id.is_none());
-        let evidence = unchecked.and_then(|path| file.evidence_against(path, &self.origin));
+        let evidence = module.local_path().and_then(|found| match build_id {
+            None => file.evidence_against(found, &self.origin),
+            Some(_) if self.has_sysroot() || found == file.path => None,
+            Some(_) => file.evidence_against_copy(&self.origin),
+        });
         Ok((module, evidence))
     }
 

@@ -89,6 +89,11 @@ impl Event {
         self.is_off_cpu
     }
 
+    /// Whether it has the kernel report every switch of threads, as `--switch-events` asks.
+    pub fn records_switches(&self) -> bool {
+        self.flags & SWITCH_RECORDS != 0
+    }
+
     /// Whether its times are on the clock that jitdumps use, as `perf record -k mono` asks.
     pub fn uses_monotonic_clock(&self) -> bool {
         self.flags & USE_CLOCKID != 0 && self.clock == CLOCK_MONOTONIC
@@ -232,9 +237,11 @@ impl Events {
 
     /// Works out which events weigh time off the CPU. Call it once their names are known.
     pub(crate) fn mark_off_cpu(&mut self) {
-        let has_switch_records = self.list.iter().any(|event| event.flags & SWITCH_RECORDS != 0);
+        let has_switch_records = self.list.iter().any(Event::records_switches);
         for event in &mut self.list {
-            event.is_off_cpu = has_switch_records && event.is_context_switch();
+            // A group's member is only read when its leader is sampled, which is at no switch.
+            let has_own_samples = event.period_or_frequency != 0 || !event.has(READ);
+            event.is_off_cpu = has_switch_records && has_own_samples && event.is_context_switch();
         }
     }
 

@@ -96,6 +96,14 @@ fn without_switch_records_a_switch_counts_once() {
 }
 
 #[test]
+fn switches_that_are_only_read_with_their_group_stay_a_count() {
+    let mut builder = EventsBuilder::new(&["cycles", "sched:sched_switch"], SWITCH_RECORDS, 0b1100);
+    builder.attrs[1][16] = 0;
+    builder.sample(1, 10, 7, 1, &[&[2, 50, 1, 3, 2][..], &IN_USER_CODE].concat());
+    assert_eq!(periods(&builder), [(0, 10, 50), (1, 10, 3)]);
+}
+
+#[test]
 fn a_live_sample_that_waits_holds_up_no_other() {
     let mut builder = EventsBuilder::new(&["cycles"], 0, 0);
     let mut samples = LiveSamples::<X86_64>::new(Architecture::X86_64, &Options::new()).unwrap();

@@ -187,6 +187,10 @@ impl CodeMap for LiveChain<'_> {
         self.world.changed_range(index)
     }
 
+    fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        self.hints_for(address)?.function_at(address)
+    }
+
     fn whole_function_at(&self, address: u64) -> Option<Range<u64>> {
         self.hints_for(address)?.whole_function_at(address)
     }

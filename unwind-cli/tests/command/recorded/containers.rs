@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 
 use super::jit::{assert_named, with_jit};
 use super::{DWARF, RECORD, assert_true_stacks};
-use crate::test_dir::{TestDir, assert_has, json_lines};
+use crate::test_dir::{TestDir, assert_has, json_lines, succeeded};
 
 const UNSHARE: &str = "unshare -m -p -f --kill-child sh -e contained.sh";
 
@@ -57,6 +57,10 @@ fn the_hosts_file_is_not_silently_taken_for_that_of_a_container_that_has_ended()
         );
     }
 
+    let recording = fs::File::open(dir.path("perf.data")).unwrap();
+    let piped = dir.command("unwind script --no-inline -").stdin(recording).output().unwrap();
+    assert_has(&succeeded(piped).err, "/workload: its inode is not the one");
+
     // perf has listed the build id of the host's file, which must not rule out the true one.
     let copy = dir.path("image").join(dir.path("workload").strip_prefix("/").unwrap());
     fs::create_dir_all(copy.parent().unwrap())
@@ -67,4 +71,27 @@ fn the_hosts_file_is_not_silently_taken_for_that_of_a_container_that_has_ended()
             .unwrap();
     }
     assert_true_stacks(&dir.samples("--sysroot image"), "main");
+}
+
+#[test]
+#[ignore = "needs perf, and the right to make namespaces"]
+fn a_path_may_mean_the_hosts_file_and_a_containers_in_one_recording() {
+    let dir = TestDir::with_workload("");
+    fs::rename(dir.path("workload"), dir.path("inside")).unwrap();
+    dir.compile("-Dleaf=another");
+    // The container's first process ends at once. Its last outlives the recording.
+    let contained = "mount --bind inside workload; ./workload; ./workload long >/dev/null 2>&1 &
+        echo $! >pid; sleep 0.5";
+    dir.write("contained.sh", contained)
+        .write("all.sh", "./workload; unshare -m sh -e contained.sh");
+    dir.run(&format!("{RECORD} {DWARF} -- sh all.sh"));
+    let pid = fs::read_to_string(dir.path("pid")).unwrap();
+    let (of_the_last, of_all) =
+        (dir.samples(&format!("--pid {pid} --buildid-dir .")), dir.run("unwind script"));
+    succeeded(dir.command("sh -c").arg(format!("kill {pid}")).output().unwrap());
+    assert_true_stacks(&of_the_last, "main");
+    // perf may list the id of either file.
+    assert!(
+        of_all.out.contains(" another+") || of_all.err.contains("the recorded inode, but another")
+    );
 }
