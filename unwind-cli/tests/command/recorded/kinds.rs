@@ -194,7 +194,9 @@ fn lost_samples_are_reported() {
 #[ignore = "needs perf"]
 fn a_file_that_is_cut_short() {
     for options in ["", "-z -m 64"] {
-        let dir = record(&format!("{DWARF} {options}"), "");
+        // One buffer keeps the file in time order. With one for each CPU, a process that moved can
+        // have its mappings written after all its samples, where the cut would take them.
+        let dir = record(&format!("{DWARF} --per-thread {options}"), "");
         let bytes = fs::read(dir.path("perf.data")).unwrap();
         let [start, len] =
             [40, 48].map(|at| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize);
