@@ -67,13 +67,11 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         step: &mut Step<'_, A>,
         tables: &impl Unwinder<A, Scratch = S>,
     ) -> Answer {
-        match tables.step(step, &mut self.scratch.inner) {
-            stated @ (Answer::Rule(_) | Answer::Root)
-                if correct::tables_may_lag::<A>() && step.kind() == FrameKind::Instruction =>
-            {
-                correct::answer(step, stated, tables, self.scratch)
-            }
-            answer => answer,
+        let stated = tables.step(step, &mut self.scratch.inner);
+        if step.kind() == FrameKind::Instruction && correct::tables_may_lag(step, &stated) {
+            correct::answer(step, stated, tables, self.scratch)
+        } else {
+            stated
         }
     }
 

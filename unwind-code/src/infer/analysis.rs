@@ -14,6 +14,7 @@ use crate::infer::simulate::{self};
 use crate::infer::working_memory::WorkingMemory;
 use crate::isa::{Position, Reader};
 use crate::machine::explorer::{Aim, Event};
+use crate::os;
 
 const FORWARD_BUDGET: u32 = 2048;
 const NEARBY_BUDGET: u32 = 256;
@@ -306,7 +307,7 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         let WorkingMemory { explorer, at_call, at_jump, .. } = &mut *self.memory;
         let (reader, step) = (&self.reader, &*self.step);
         // An unconventional return is better evidence than a prologue from which no path leads here.
-        let may_guess = !leads.is_unconventional;
+        let may_guess = !leads.is_unconventional && !os::requires_tables(reader.abi());
         // A far landmark may be in a cold part of the function, away from its prologue.
         let mut landmarks = [(leads.call, &*at_call), (leads.jump, &*at_jump)];
         landmarks.sort_unstable_by_key(|(_, path)| path.last.abs_diff(start.address) >> 12);
@@ -333,7 +334,8 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         let WorkingMemory { explorer, at_jump, .. } = &mut *self.memory;
         let (reader, step, isa) = (&self.reader, &*self.step, start.isa);
         let landmark = Landmark::Other { address: start.address, follows_lookup: false };
-        let layout = Replay { explorer, reader, step, isa, landmark, may_guess: true }
+        let may_guess = !os::requires_tables(reader.abi());
+        let layout = Replay { explorer, reader, step, isa, landmark, may_guess }
             .layout()
             .or(leads.is_dead_end.then(Layout::at_entry::<A>))?;
         at_jump.state.reset::<A>(reader.abi());

@@ -1,15 +1,26 @@
 //! Checking a table's answer about an interrupted frame against the code nearby.
 
-use unwind_core::{Answer, Arch, Architecture, Rule, Step, Unwinder};
+use unwind_core::{Abi, Answer, Arch, Architecture, Method, Rule, Step, Unwinder};
 
 use crate::Scratch;
 use crate::infer::analysis::{Analysis, Scope};
 use crate::infer::{readings, roots};
 use crate::isa::Reader;
 
-/// Whether compilers are known to write tables that lag in prologues and epilogues.
-pub(crate) fn tables_may_lag<A: Arch>() -> bool {
-    matches!(A::ID, Architecture::Aarch64 | Architecture::Arm)
+/// Whether compilers are known to write tables that lag in prologues and epilogues, of the kind
+/// that has `stated` this about an interrupted frame.
+#[inline]
+pub(crate) fn tables_may_lag<A: Arch>(step: &Step<'_, A>, stated: &Answer) -> bool {
+    let method = match stated {
+        Answer::Rule(rule) => Some(rule.method()),
+        Answer::Root => None,
+        _ => return false,
+    };
+    // Windows unwinds at any instruction itself. Compact unwind claims that only for stubs.
+    let is_exact = matches!(method, Some(Method::Pe | Method::CompactUnwind));
+    // For Apple's systems, clang describes no epilogue on x86-64 either.
+    !is_exact
+        && (matches!(A::ID, Architecture::Aarch64 | Architecture::Arm) || step.abi() == Abi::Apple)
 }
 
 /// What the code says, if that differs from what the `tables` have `stated`.

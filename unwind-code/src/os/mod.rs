@@ -18,6 +18,12 @@ pub(crate) fn prepares_thread_start(reader: &Reader<'_>, isa: Isa, address: u64)
     reader.abi() == Abi::SystemV && linux::system_calls::loads_clone_number(reader, isa, address)
 }
 
+/// Whether the system requires a table of every function that has a frame. Code without one is then
+/// a leaf, unless a prologue certainly leads to it.
+pub(crate) fn requires_tables(abi: Abi) -> bool {
+    abi == Abi::Windows
+}
+
 /// The frame that was interrupted, if the step is about the system's return from a handler.
 pub(crate) fn signal_frame<A: Arch>(step: &mut Step<'_, A>, code: &Code<'_>) -> Answer {
     match code.abi() {

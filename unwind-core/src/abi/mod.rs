@@ -1,5 +1,6 @@
 //! Calling conventions: what code on one architecture promises its callers on one kind of system.
 
+mod apple;
 mod convention;
 mod system_v;
 mod windows;
@@ -20,17 +21,20 @@ pub enum Abi {
     SystemV,
     /// That of Windows.
     Windows,
+    /// That of macOS and Apple's other systems.
+    Apple,
 }
 
 impl Abi {
     /// Every ABI that this version knows.
-    pub const ALL: &'static [Self] = &[Self::SystemV, Self::Windows];
+    pub const ALL: &'static [Self] = &[Self::SystemV, Self::Windows, Self::Apple];
 
     #[inline(always)]
     const fn on(self, architecture: Architecture) -> Convention {
         match self {
             Self::SystemV => system_v::on(architecture),
             Self::Windows => windows::on(architecture),
+            Self::Apple => apple::on(architecture),
         }
     }
 
@@ -51,5 +55,16 @@ impl Abi {
     #[inline]
     pub const fn frame_record(self, architecture: Architecture) -> Option<Rule> {
         self.on(architecture).frame_record
+    }
+
+    /// The bits of an AArch64 return address that hold a signature, if the system fixes them.
+    ///
+    /// On Linux they depend on how the kernel was built.
+    #[inline]
+    pub const fn pointer_auth_mask(self) -> Option<u64> {
+        match self {
+            Self::Apple => Some(apple::SIGNATURE_BITS),
+            Self::SystemV | Self::Windows => None,
+        }
     }
 }

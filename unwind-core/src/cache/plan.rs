@@ -1,8 +1,9 @@
 //! A cached rule's plan: bits that say how the fast walk may treat it.
 //!
-//! A rule is *simple* if it needs no register but SP and the frame pointers, and all its slots lie
-//! below the caller's SP. The fast walk follows only simple rules. Whatever can be checked of a rule
-//! without a sample is checked here, once, when it enters the cache.
+//! A rule is *simple* if it needs no register but SP and the frame pointers, and its slots lie below
+//! the caller's SP. Only the frame pointer's may lie above, where Windows callers leave room for it.
+//! The fast walk follows only simple rules. Whatever can be checked of a rule without a sample is
+//! checked here, once, when it enters the cache.
 
 use crate::{Arch, Location, Rule};
 
@@ -57,7 +58,11 @@ fn simple_slots<A: Arch>(rule: &Rule) -> Option<[i32; 3]> {
     let return_address = slot(rule.return_address()).filter(|&offset| {
         offset != 0 && fixed_return_address_offset::<A>().is_none_or(|fixed| fixed == offset)
     })?;
-    Some([return_address, slot(rule.frame_pointer())?, slot(rule.thumb_frame_pointer())?])
+    let frame_pointer = match rule.frame_pointer() {
+        Location::Saved(above @ 1..) => above,
+        location => slot(location)?,
+    };
+    Some([return_address, frame_pointer, slot(rule.thumb_frame_pointer())?])
 }
 
 /// Where a call pushes the return address, a simple rule must have it there. That saves the fast

@@ -155,6 +155,13 @@ pub trait CodeMap {
         None
     }
 
+    /// The bits of an AArch64 return address that hold a signature, if the code
+    /// [says](Abi::pointer_auth_mask). A walk's
+    /// [options](crate::WalkOptions::with_pointer_auth_mask) go before this.
+    fn pointer_auth_mask(&self) -> Option<u64> {
+        None
+    }
+
     /// The entry point of the module that holds `address`, with its Thumb bit, if it has one.
     fn entry_point(&self, address: u64) -> Option<u64> {
         let _ = address;

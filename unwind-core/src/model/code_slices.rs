@@ -35,6 +35,10 @@ impl CodeMap for CodeSlices<'_> {
         self.version
     }
 
+    fn pointer_auth_mask(&self) -> Option<u64> {
+        self.regions.iter().find_map(|code| code.abi().pointer_auth_mask())
+    }
+
     fn entry_point(&self, address: u64) -> Option<u64> {
         let region = self.code_at(address)?.range();
         self.entry_point.filter(|entry| region.contains(entry))

@@ -25,6 +25,10 @@ named_enum! {
         ResumePoint => "resume_point",
         /// By an unwinder of the user's own.
         Custom => "custom",
+        /// By the unwind data of a Windows executable or library.
+        Pe => "pe",
+        /// By the compact unwind information of a Mach-O file, or by the shape of its stubs.
+        CompactUnwind => "compact_unwind",
     }
 }
 

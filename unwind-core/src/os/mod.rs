@@ -29,6 +29,6 @@ pub(crate) fn return_stub(
         Abi::SystemV if (linux.starts_context)(before, after, is_thumb) => {
             Some(ReturnStub::ContextStart)
         }
-        Abi::SystemV | Abi::Windows => None,
+        Abi::SystemV | Abi::Windows | Abi::Apple => None,
     }
 }

@@ -19,7 +19,8 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn set_options(&mut self, options: WalkOptions<'a>) {
-        self.options = options;
+        let address_mask = options.address_mask.or(self.options.address_mask);
+        self.options = WalkOptions { address_mask, ..options };
         self.cache = self.cache.with_checks(!options.trusts_addresses);
         // A word of that table vouches for its address, and has no room to say that it does not.
         self.records = self.records.filter(|_| !options.trusts_addresses);

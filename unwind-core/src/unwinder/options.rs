@@ -101,7 +101,8 @@ impl<'a> WalkOptions<'a> {
     }
 
     /// Sets the bits of an AArch64 return address that hold a signature, and are cleared.
-    /// The default is bits 48 to 63; a kernel with 39-bit addresses signs bits 39 and up.
+    /// The default is what the [code map](crate::CodeMap::pointer_auth_mask) says, or else bits 48
+    /// to 63. A kernel with 39-bit addresses signs bits 39 and up.
     #[must_use]
     pub const fn with_pointer_auth_mask(mut self, signature_bits: u64) -> Self {
         self.address_mask = Some(!signature_bits);

@@ -153,7 +153,7 @@ impl CarriedRegisters {
         Some(Self { sp: self.fp + 2 * A::WORD, fp, ..*self }.returning_to::<A>(return_address))
     }
 
-    /// The caller with this SP. All the rule's slots lie between that and the present SP.
+    /// The caller with this SP. None of the rule's slots lies below the present SP.
     #[inline(always)]
     fn with_caller_sp<A: Arch>(
         &self,
