@@ -17,6 +17,9 @@ use crate::text::percent;
 /// cache, where a fresh sample's is. With fewer, reading the clock would add to the result.
 const SAMPLES_IN_A_BATCH: usize = 16;
 
+/// Few recordings have code for Windows or macOS, so these get a row only if the chain used them.
+const ONLY_IF_USED: [Method; 2] = [Method::Pe, Method::CompactUnwind];
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -56,10 +59,10 @@ fn compare<A: Arch>(session: Session) -> Result<()> {
     let ehabi = (A::ID == Architecture::Arm).then_some(Method::Ehabi);
     let methods =
         [Some(Method::Dwarf), ehabi, Some(Method::FramePointer), Some(Method::CodeAnalysis)];
+    let methods = methods.into_iter().chain(ONLY_IF_USED.map(Some));
     let mut rows = vec![("default chain", timed_method::<A>(None), Score::default())];
     rows.extend(
         methods
-            .into_iter()
             .flatten()
             .map(|method| (method.name(), timed_method(Some(method)), Score::default())),
     );
@@ -75,11 +78,12 @@ fn compare<A: Arch>(session: Session) -> Result<()> {
     };
 
     let (mut workspace, mut buffer) = (Workspace::new(), vec![Frame::default(); MAX_FRAMES]);
-    let (mut cases, mut samples) = (Vec::new(), 0);
+    let (mut cases, mut samples, mut unused) = (Vec::new(), 0, ONLY_IF_USED.to_vec());
     session.for_each_sample::<A>(|_, sample| {
         if let Some(&registers) = sample.registers().filter(|_| !sample.stack().is_empty()) {
             // This walk is not timed, so no method pays for reading the tables from disk.
             let expected = sample.unwind(&mut workspace, &mut buffer).0.to_vec();
+            unused.retain(|&method| expected.iter().all(|frame| frame.method() != method));
             let (stack, space) = (sample.stack().to_vec(), sample.address_space().clone());
             cases.push(CopiedSample {
                 registers,
@@ -101,6 +105,7 @@ fn compare<A: Arch>(session: Session) -> Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{samples} samples, {}\n", A::ID)?;
     writeln!(out, "Method          Complete    Agrees   Differs  Frames/sample  ns/frame")?;
+    rows.retain(|(name, ..)| unused.iter().all(|method| method.name() != *name));
     for (name, _, score) in rows {
         let [complete, same, differs] =
             [score.complete, score.same, score.differs].map(|part| percent(part, samples));

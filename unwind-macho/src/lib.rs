@@ -161,7 +161,10 @@ impl<A: Arch, E: Unwinder<A>> Unwinder<A> for CompactUnwind<'_, E> {
 
     fn cache_key(&self) -> CacheKey {
         let parts = [Unwinder::<A>::cache_key(&self.table), Unwinder::<A>::cache_key(&self.stubs)];
-        parts.into_iter().fold(CacheKey::of::<Self>(), CacheKey::with_key).with_key(self.eh_frame.cache_key())
+        parts
+            .into_iter()
+            .fold(CacheKey::of::<Self>(), CacheKey::with_key)
+            .with_key(self.eh_frame.cache_key())
     }
 }
 

@@ -32,7 +32,13 @@ pub struct Stubs<'a> {
 impl<'a> Stubs<'a> {
     /// No stubs.
     pub const fn new() -> Self {
-        Self { stubs_start: 0, stubs_end: 0, helpers: &[], helpers_start: 0, bias: LoadBias::new(0) }
+        Self {
+            stubs_start: 0,
+            stubs_end: 0,
+            helpers: &[],
+            helpers_start: 0,
+            bias: LoadBias::new(0),
+        }
     }
 
     /// These stubs, with the addresses of `__stubs`, or of arm64e's `__auth_stubs`.
@@ -78,9 +84,9 @@ impl<'a> Stubs<'a> {
 fn pushed_on_x86_64(code: &[u8]) -> Option<i32> {
     match code {
         [0x68, _, _, _, _, 0xe9, ..] => Some(0),
-        [0xe9, ..] | [0x4c, 0x8d, 0x1d, _, _, _, _, 0x41, 0x53, ..] | [0x41, 0x53, 0xff, 0x25, ..] => {
-            Some(8)
-        }
+        [0xe9, ..]
+        | [0x4c, 0x8d, 0x1d, _, _, _, _, 0x41, 0x53, ..]
+        | [0x41, 0x53, 0xff, 0x25, ..] => Some(8),
         [0xff, 0x25, _, _, _, _, 0x90, ..] => Some(16),
         _ => None,
     }

@@ -49,7 +49,8 @@ impl<'a, const N: usize> List<'a, N> {
         offset: u32,
         start_of: impl Fn([u32; N]) -> u32,
     ) -> (Option<[u32; N]>, Option<[u32; N]>) {
-        let after = self.0.partition_point(|record| start_of(record.map(u32::from_le_bytes)) <= offset);
+        let after =
+            self.0.partition_point(|record| start_of(record.map(u32::from_le_bytes)) <= offset);
         (self.get(after.wrapping_sub(1)), self.get(after))
     }
 }
@@ -69,7 +70,8 @@ pub(crate) struct Table<'a> {
 impl<'a> Table<'a> {
     pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, Cause> {
         let read = || {
-            let [VERSION, common_at, common_count, _, _, index_at, index_count] = words(bytes)? else {
+            let [VERSION, common_at, common_count, _, _, index_at, index_count] = words(bytes)?
+            else {
                 return None;
             };
             let common = List::at(bytes, common_at, common_count)?;

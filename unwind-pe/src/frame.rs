@@ -79,7 +79,8 @@ impl SavedFrame {
             Some(lr) if !A::CALL_PUSHES_RETURN_ADDRESS => (self.sp, self.slot(lr)),
             _ => (self.sp.plus(8)?, Some(self.sp)),
         };
-        if let (Resume::AfterCall, Some(rule)) = (self.resume, self.rule::<A>(caller_sp, return_slot))
+        if let (Resume::AfterCall, Some(rule)) =
+            (self.resume, self.rule::<A>(caller_sp, return_slot))
         {
             if step.wants_registers() {
                 self.restore_registers(step);

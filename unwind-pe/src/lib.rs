@@ -91,6 +91,11 @@ impl<'a, D: Deref<Target = [u8]>> Pe<'a, D> {
         Some(self.0.address_of(code.start)..self.0.address_of(code.end))
     }
 
+    /// Whether the table is intact at `address`, and has no entry for it.
+    pub fn lacks_entry(&self, architecture: Architecture, address: u64) -> bool {
+        self.0.function_at(architecture, address) == Ok(None)
+    }
+
     /// Where the function starts whose entry covers `address`.
     ///
     /// On x64, the entry for a later part of a function leads to that of its first part. On ARM64
@@ -113,8 +118,7 @@ impl<A: Arch, D: Deref<Target = [u8]> + Sync> Unwinder<A> for Pe<'_, D> {
     type Scratch = Scratch<A>;
 
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        if !self.0.covers::<A>(step) || self.0.function_at(A::ID, step.lookup_address()) != Ok(None)
-        {
+        if !self.0.covers::<A>(step) || !self.lacks_entry(A::ID, step.lookup_address()) {
             return self.0.step(step, &mut ());
         }
         match Exact::new(self.0).step(step, scratch) {
@@ -190,7 +194,9 @@ impl<D: Deref<Target = [u8]>> BarePe<'_, D> {
 
     fn add_to(&self, key: CacheKey) -> CacheKey {
         let key = key.with(self.start).with(self.end).with_slice(self.pdata);
-        self.sections.iter().fold(key, |key, (rva, bytes)| key.with((*rva).into()).with_slice(bytes))
+        self.sections
+            .iter()
+            .fold(key, |key, (rva, bytes)| key.with((*rva).into()).with_slice(bytes))
     }
 }
 

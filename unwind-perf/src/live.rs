@@ -70,7 +70,8 @@ impl<A: Arch> LiveSamples<A> {
             return Err(Error::WrongArchitecture(kernel));
         }
         let (is_live, clock_is_monotonic) = (true, false);
-        let files = ReferencedFiles::new(options, Origin::default(), is_live, clock_is_monotonic);
+        let files =
+            ReferencedFiles::new(options, A::ID, Origin::default(), is_live, clock_is_monotonic);
         Ok(Self {
             events: Events::default(),
             order: TimeOrder::new(MAX_WAITING_BYTES),

@@ -69,10 +69,19 @@ impl<A: Arch> Process<A> {
             self.jit.announce_dump(&path);
             self.may_have_jit = true;
             self.space.unmap(range);
-        } else if mmap.executable {
-            self.map_file(&MappedFile { mmap, path: &path, listed_build_id }, files);
+            return;
+        }
+        let file = MappedFile { mmap, path: &path, listed_build_id };
+        if mmap.executable {
+            self.map_file(&file, files);
         } else {
-            self.space.unmap(range);
+            self.space.unmap(range.clone());
+        }
+        if name.may_be_pe_header(&range, mmap.file_offset)
+            && let Some(image) = self.space.map_header(range.start, &files.module(&file))
+        {
+            // Wine first makes the whole image executable. Its sections are announced after this.
+            self.anonymous_code.remove(image);
         }
     }
 

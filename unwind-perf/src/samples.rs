@@ -33,7 +33,7 @@ impl Recording {
         let clock_is_monotonic = self.events().iter().any(Event::uses_monotonic_clock);
         let is_live = self.size().is_none();
         let origin = mem::take(&mut self.origin);
-        let files = ReferencedFiles::new(options, origin, is_live, clock_is_monotonic);
+        let files = ReferencedFiles::new(options, A::ID, origin, is_live, clock_is_monotonic);
         let (build_ids, holdback) =
             (mem::take(&mut self.header.build_ids), Holdback::new(MAX_HELD_BYTES));
         let replay = Replay::new(self.kernel_architecture, build_ids, holdback, files);

@@ -57,7 +57,10 @@ impl<A: Arch> Unwinder<A> for AddressSpace<A> {
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        scratch.step_with_tables(step, &self.instruction_tables(), &self.call_site_tables())
+        match scratch.step_with_tables(step, &self.instruction_tables(), &self.call_site_tables()) {
+            Answer::NotMine => self.presume(step),
+            answer => answer,
+        }
     }
 
     /// Rules are also cached under the address space's version, so the type is enough of a key.

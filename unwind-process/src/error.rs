@@ -35,7 +35,7 @@ pub enum LoadErrorKind {
     /// It is missing or cannot be read.
     #[error("{0}")]
     Io(#[from] io::Error),
-    /// It is not an ELF file, or its headers are damaged or big-endian.
+    /// It is of no known format, or is an ELF file whose headers are damaged or big-endian.
     #[error("not a usable ELF file: {0}")]
     BadElf(&'static str),
     /// It is another build than the one that was mapped.
@@ -52,10 +52,10 @@ pub enum LoadErrorKind {
         found: Vec<u8>,
     },
     /// It was built for another architecture than the address space's.
-    #[error("built for another architecture (ELF machine {machine}) than the process")]
+    #[error("built for another architecture (machine number {machine}) than the process")]
     #[non_exhaustive]
     WrongArchitecture {
-        /// The file's `e_machine`.
+        /// ELF's `e_machine`, PE's `Machine`, or the low half of Mach-O's `cputype`.
         machine: u16,
     },
     /// No executable segment lies in the part of it that was mapped.
@@ -65,6 +65,15 @@ pub enum LoadErrorKind {
         /// The mapping's file offset.
         offset: u64,
     },
+    /// It starts as a Windows file does, but its headers are damaged.
+    #[error("not a usable PE file: {0}")]
+    BadPe(&'static str),
+    /// It starts as a Mach-O or a fat file does, but its headers are damaged or unsupported.
+    #[error("not a usable Mach-O file: {0}")]
+    BadMachO(&'static str),
+    /// It is a dyld shared cache that cannot be read, or may lie in one.
+    #[error("the dyld shared cache is not usable: {0}")]
+    BadSharedCache(String),
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

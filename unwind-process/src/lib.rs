@@ -1,5 +1,5 @@
-//! Unwinds the stacks of a process from its ELF files and mappings, for x86-64, AArch64 and
-//! 32-bit ARM on any host.
+//! Unwinds the stacks of a process from its ELF, PE and Mach-O files and their mappings, for
+//! x86-64, AArch64 and 32-bit ARM on any host.
 //!
 //! Load each file as a [`Module`], tell an [`AddressSpace`] where it is mapped, and walk.
 //!
@@ -25,9 +25,14 @@
 //! Everything that a walk needs is made ready when a module is loaded, so walks do not allocate,
 //! lock or panic, and may run in a signal handler. The `copied_stack` example is a whole program.
 //!
+//! # Features
+//!
+//! All are on by default. `pe` and `macho` load the files of Windows and of macOS, and `compression`
+//! reads a compressed `.debug_frame`.
+//!
 //! # Limits
 //!
-//! Files are little-endian. A compressed `.debug_frame` is ignored if it would grow past 512 MiB or
+//! Files are little-endian, and Mach-O files are 64-bit. A compressed `.debug_frame` is ignored if it would grow past 512 MiB or
 //! 1,024 times its size, or if the `compression` feature is off.
 //!
 //! [`function_at`](unwind_core::CodeMap::function_at) answers from symbols and from unwind tables.
@@ -36,6 +41,8 @@
 
 #![deny(unsafe_code)]
 #![deny(missing_docs)]
+// Some of what an image holds comes from one file format only.
+#![cfg_attr(not(all(feature = "macho", feature = "pe")), allow(dead_code))]
 
 mod chain;
 mod error;

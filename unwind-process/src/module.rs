@@ -1,5 +1,6 @@
 //! An executable or a library, with all that walks need of it made ready.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
@@ -11,7 +12,7 @@ use bytes::Bytes;
 use unwind_core::{Architecture, Code, FileAddress, for_architecture};
 
 use crate::error::{LoadError, LoadErrorKind, hex};
-use crate::image::{self, Image, SectionKind, file};
+use crate::image::{self, Image, SectionKind, Wanted, file};
 use crate::locate::SearchPaths;
 use crate::os::linux::vdso;
 use crate::symbol_index::SymbolIndex;
@@ -39,35 +40,54 @@ struct Contents {
 }
 
 impl Module {
-    /// Opens an ELF file. See [`Loader`](crate::Loader) for a file that another machine ran.
+    /// Opens an ELF, PE or Mach-O file. Of a fat file it takes the host's architecture, if that is
+    /// there. See [`Loader`](crate::Loader) for another, and for a file that another machine ran.
     ///
     /// # Errors
     ///
-    /// If it cannot be read or is not ELF. Damaged tables are no error here; steps in them fail.
+    /// If it cannot be read or is of no such format. Damaged tables are no error here; steps in them
+    /// fail.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LoadError> {
-        Self::from_image(path.as_ref(), image::open(path.as_ref()))
+        Self::from_image(path.as_ref(), image::open(path.as_ref(), &Wanted::default()))
     }
 
-    /// Takes an ELF file that is already open, and calls it `path`.
+    /// Takes a file that is already open, and calls it `path`.
     ///
     /// # Errors
     ///
     /// As for [`open`](Self::open).
     pub fn from_file(path: impl AsRef<Path>, file: &File) -> Result<Self, LoadError> {
         let bytes = file::map(file).map_err(LoadErrorKind::from);
-        Self::from_image(path.as_ref(), bytes.and_then(image::parse))
+        Self::from_image(path.as_ref(), bytes.and_then(|it| image::parse(it, &Wanted::default())))
     }
 
-    /// Takes the bytes of an ELF file, and calls it `path`. They need not hold section headers.
+    /// Takes the bytes of a file, and calls it `path`. Those of ELF need not hold section headers.
     ///
     /// # Errors
     ///
-    /// If they are not ELF.
+    /// If they are not ELF, PE or Mach-O.
     pub fn from_bytes(
         path: impl AsRef<Path>,
         bytes: impl AsRef<[u8]> + Send + 'static,
     ) -> Result<Self, LoadError> {
-        Self::from_image(path.as_ref(), image::parse(Bytes::from_owner(bytes)))
+        Self::from_image(path.as_ref(), image::parse(Bytes::from_owner(bytes), &Wanted::default()))
+    }
+
+    /// Takes a PE or Mach-O image as its system has loaded it, and calls it `path`.
+    ///
+    /// `bytes` are its memory from the header on, with zeroes for pages that cannot be read. They
+    /// may end early, as long as they hold the code and the tables. A Mach-O image has its symbols
+    /// last, and one in the shared cache has them far away.
+    ///
+    /// # Errors
+    ///
+    /// If they are not PE or Mach-O. For ELF, use [`from_bytes`](Self::from_bytes).
+    pub fn from_loaded_image(
+        path: impl AsRef<Path>,
+        bytes: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<Self, LoadError> {
+        let image = image::parse_loaded(Bytes::from_owner(bytes));
+        Self::from_image(path.as_ref(), image.map(|image| (image, 0)))
     }
 
     /// This process's vDSO, if it has one.
@@ -81,8 +101,12 @@ impl Module {
         Self::new(path.as_ref(), Image::missing(build_id), 0, Arc::default())
     }
 
-    fn from_image(path: &Path, image: Result<Image, LoadErrorKind>) -> Result<Self, LoadError> {
-        Ok(Self::new(path, image.map_err(|kind| LoadError::new(path, kind))?, 0, Arc::default()))
+    fn from_image(
+        path: &Path,
+        parsed: Result<(Image, u64), LoadErrorKind>,
+    ) -> Result<Self, LoadError> {
+        let (image, start_in_file) = parsed.map_err(|kind| LoadError::new(path, kind))?;
+        Ok(Self::new(path, image, start_in_file, Arc::default()))
     }
 
     pub(crate) fn new(
@@ -100,13 +124,18 @@ impl Module {
         });
         let early_debug_file = early_debug_file.flatten();
         let debug_image = early_debug_file.as_ref();
-        let tables = Tables::load(&image, debug_image);
+        let mut tables = Tables::load(&image, debug_image);
         let all_symbols = image.symbols.as_ref().or_else(|| debug_image?.symbols.as_ref());
         let symbols = match all_symbols.or(image.exported_symbols.as_ref()) {
             Some(table) if needs_analysis => SymbolIndex::sorted(&**table),
             Some(table) => SymbolIndex::scanned(table),
             None => SymbolIndex::Empty,
         };
+        let function_at = |&start: &u64| {
+            let entry = || tables.entry_at(FileAddress::new(start));
+            symbols.function_at(start).or_else(|| entry().map(|it| it.start.get()..it.end.get()))
+        };
+        tables.roots = image.roots.iter().filter_map(function_at).collect();
         let path = path.to_owned();
         let debug_file = early_debug_file.map_or_else(OnceLock::new, |file| Some(file).into());
         Self(Arc::new(Contents { path, image, start_in_file, tables, symbols, search, debug_file }))
@@ -128,17 +157,55 @@ impl Module {
         self.0.image.is_cut_short
     }
 
-    /// The GNU build id.
+    /// The GNU build id, Mach-O's UUID, or the GUID and then the age of a PE file's PDB. Those two
+    /// are big-endian, so that the bytes read as the GUID is printed.
     pub fn build_id(&self) -> Option<&[u8]> {
         self.0.image.build_id.as_deref()
     }
 
-    /// The ELF file's bytes, unless the module is [missing](Self::missing).
+    /// The id by which symbol servers and Breakpad know its debug file: a GUID and an age.
+    pub fn debug_id(&self) -> Option<String> {
+        self.0.image.debug_id()
+    }
+
+    /// The id by which they know the binary itself. For PE that is its time stamp and its size, and
+    /// otherwise the build id.
+    pub fn code_id(&self) -> Option<String> {
+        self.0.image.code_id()
+    }
+
+    /// The path of a PE file's PDB, as the linker wrote it.
+    pub fn pdb_path(&self) -> Option<&str> {
+        self.0.image.pdb_path()
+    }
+
+    /// Where on this machine that PDB may be, likeliest first. The caller must check each one's id.
+    pub fn pdb_candidates(&self) -> Vec<PathBuf> {
+        let (Some(pdb), Some(id)) = (self.pdb_path(), self.debug_id()) else { return Vec::new() };
+        self.0.search.pdb_files(self.path(), pdb, &id)
+    }
+
+    /// The names that it and its debug file have for addresses in its code, in no order.
+    ///
+    /// They are mangled, but lack the underscore that Mach-O puts first. A Mach-O stub is called
+    /// `target@stub`. This decodes whole tables and may search the disk.
+    pub fn symbol_names(&self) -> impl Iterator<Item = (FileAddress, Cow<'_, [u8]>)> {
+        let own = &self.0.image;
+        let images = [own].into_iter().chain(self.debug_file());
+        let tables = images.flat_map(|image| [&image.symbols, &image.exported_symbols]).flatten();
+        let is_code = |address| own.segment_at(address).is_some_and(|segment| segment.executable);
+        (tables.flat_map(|table| table.names()))
+            .filter(move |(address, name)| !name.is_empty() && is_code(*address))
+            .map(|(address, name)| (FileAddress::new(address), name))
+    }
+
+    /// The file's bytes, unless the module is [missing](Self::missing). Of a fat file, they are
+    /// those of the one image.
     pub fn bytes(&self) -> Option<&[u8]> {
         Some(&self.0.image.bytes[..]).filter(|bytes| !bytes.is_empty())
     }
 
-    /// The bytes of the separate debug file, found by build id or `.gnu_debuglink`.
+    /// The bytes of the separate debug file, found by build id or `.gnu_debuglink`, or in a dSYM.
     ///
     /// The first call may search the disk, so it is not for a signal handler.
     pub fn debug_bytes(&self) -> Option<&[u8]> {
@@ -177,12 +244,24 @@ impl Module {
 
     /// The code described by the entry that its unwind tables have for `address`.
     ///
-    /// That is usually one function. It may also be the cold part of one, or on 32-bit ARM several
-    /// neighbours that unwind alike.
+    /// That is usually one function. It may also be a part of one, or on 32-bit ARM and in Mach-O
+    /// several neighbours that unwind alike.
     pub fn unwind_entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
         let segment = self.0.image.segment_at(address.get())?;
         let entry = self.0.tables.entry_at(address)?;
         Some(entry.start..entry.end.min(FileAddress::new(segment.address + segment.size())))
+    }
+
+    /// Where the function that holds `address` starts, as far as a stripped file would know.
+    ///
+    /// Mach-O lists every start, and an x64 PE file leads from each part of a function to the first.
+    /// Otherwise this is the start of the [entry](Self::unwind_entry_at).
+    pub fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
+        self.0.image.segment_at(address.get())?;
+        if self.0.image.symbols_list_every_function {
+            return Some(FileAddress::new(self.symbols().function_at(address.get())?.start));
+        }
+        self.0.tables.function_start(address)
     }
 
     /// Reads the function at `entry` to find its end, which is at most `limit`. On 32-bit ARM,
@@ -190,7 +269,9 @@ impl Module {
     /// without a size, and `None` if the code is not known.
     pub fn function_end(&self, entry: FileAddress, limit: FileAddress) -> Option<FileAddress> {
         let segment = self.0.image.segment_at(entry.get())?;
-        let code = Code::module(segment.address..limit.get()).with_bytes(&segment.bytes);
+        let code = Code::module(segment.address..limit.get())
+            .with_bytes(&segment.bytes)
+            .with_abi(self.0.image.abi);
         let end = for_architecture!(
             self.0.image.architecture?,
             A => unwind_code::function_end::<A>(&code, entry.get())
@@ -209,7 +290,7 @@ impl Module {
 
     /// The address of the first loadable segment, from which profile formats measure addresses.
     pub fn base_address(&self) -> FileAddress {
-        FileAddress::new(self.0.image.segments.first().map_or(0, |segment| segment.address))
+        FileAddress::new(self.0.image.base_address())
     }
 
     #[inline]
@@ -233,9 +314,10 @@ impl Module {
 
 /// Whether code analysis will make many of the steps in this image, and so needs its symbols often.
 /// On 32-bit ARM it always does: the usual tables hold only at call sites, and only symbols tell
-/// Thumb code from A32.
+/// Thumb code from A32. Compact unwind has no `.eh_frame`, and holds only at call sites too.
 fn needs_code_analysis(image: &Image) -> bool {
-    image.architecture == Some(Architecture::Arm) || has_sparse_eh_frame(image)
+    image.architecture == Some(Architecture::Arm)
+        || (has_sparse_eh_frame(image) && image.section(SectionKind::Pdata).is_none())
 }
 
 /// Whether to search the disk for the debug file before the first walk, for tables and symbols.
@@ -243,7 +325,8 @@ fn debug_file_may_help(image: &Image, needs_analysis: bool) -> bool {
     // A static program has the C library's tables even if its own code has none, so a large
     // `.eh_frame` does not show that a program is covered.
     let is_stripped_program = image.debug_link.is_some() && image.entry_point.is_some();
-    (needs_analysis || is_stripped_program) && image.section(SectionKind::DebugFrame).is_none()
+    let lacks_functions = needs_analysis && !image.symbols_list_every_function;
+    (lacks_functions || is_stripped_program) && image.section(SectionKind::DebugFrame).is_none()
 }
 
 impl PartialEq for Module {

@@ -1,7 +1,7 @@
 //! One method of the default chain by itself, for those who compare methods.
 
 use unwind_code::{Corrected, Exact, SignalFrames};
-use unwind_core::{Answer, Arch, CacheKey, Method, Step, Unwinder};
+use unwind_core::{Abi, Answer, Arch, CacheKey, Method, Step, Unwinder};
 
 use crate::AddressSpace;
 use crate::chain::{FrameRecords, Scratch};
@@ -11,7 +11,7 @@ impl<A: Arch> AddressSpace<A> {
     ///
     /// DWARF comes as the chain has it: on ARM and AArch64, its answer about an interrupted frame
     /// is [corrected](unwind_code::Corrected) by the code. [`OneMethod::bare`] gives what the tables
-    /// alone say. EHABI and frame pointers always come bare.
+    /// alone say. The other tables and frame pointers always come bare.
     ///
     /// For a method that the chain does not have on this architecture, it knows no address.
     pub fn only(&self, method: Method) -> OneMethod<'_, A> {
@@ -47,6 +47,10 @@ impl<A: Arch> Unwinder<A> for OneMethod<'_, A> {
             Method::CodeAnalysis => Exact::new(None::<FrameRecords>).step(step, scratch),
             Method::FramePointer => FrameRecords.step(step, scratch.inner_mut()),
             Method::Dwarf if !self.is_bare => Corrected::new(tables).step(step, scratch),
+            Method::Pe => match tables.step(step, scratch.inner_mut()) {
+                Answer::NotMine if step.abi() == Abi::Windows => self.space.presume(step),
+                answer => answer,
+            },
             _ => tables.step(step, scratch.inner_mut()),
         }
     }

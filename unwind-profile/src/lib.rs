@@ -1,6 +1,6 @@
 //! Names for sampled addresses, and profile files that people can open.
 //!
-//! A [`Symbolizer`] turns an address in an ELF file into functions, files and lines. A [`Profile`]
+//! A [`Symbolizer`] turns an address in a module into functions, files and lines. A [`Profile`]
 //! collects stacks, names them with one, and writes them in a [`Format`].
 //!
 //! ```
@@ -29,7 +29,8 @@
 //! # Features
 //!
 //! All are on by default. `folded`, `svg`, `firefox` and `pprof` each add a [`Format`];
-//! `minidebuginfo` reads the compressed symbols of Fedora's and Android's system libraries.
+//! `minidebuginfo` reads the compressed symbols of Fedora's and Android's system libraries. `macho`
+//! and `pe` name the code of macOS and of Windows, and `pdb` reads the debug files of the latter.
 
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]

@@ -38,10 +38,6 @@ pub(crate) fn folded_thread_name(name: &str) -> Cow<'_, str> {
 /// Looks like a space, but does not separate fields.
 pub(crate) const NO_BREAK_SPACE: char = '\u{a0}';
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// The last part of a module's path.
 pub(crate) fn library_name(module: &Module) -> String {
     let path = module.path();

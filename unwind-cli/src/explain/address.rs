@@ -7,10 +7,11 @@ use unwind_core::{
     Arch, Architecture, Cause, Frame, LoadBias, Note, Register, Registers, StackSlice, Stop, Walk,
     WalkOptions, Workspace, for_architecture,
 };
-use unwind_process::{AddressSpace, Module};
+use unwind_process::{AddressSpace, Loader, Module};
 use unwind_profile::Symbolizer;
 
 use super::Arguments;
+use super::arguments::FatImage;
 use super::notes::{Entry, Notes, describe};
 use crate::message::print_message;
 use crate::read::{Place, Site};
@@ -20,17 +21,20 @@ const SP: u64 = 0xf000_0000;
 
 pub(super) fn explain(arguments: &Arguments, address: u64) -> Result<()> {
     let path = &arguments.input.file;
-    let module = arguments.input.loader().load(std::path::absolute(path)?, 0, None)?;
+    let wanted = arguments.arch.map(FatImage::architecture);
+    let loader = wanted.into_iter().fold(arguments.input.loader(), Loader::with_architecture);
+    let module = loader.load(std::path::absolute(path)?, 0, None)?;
     if module.is_cut_short() {
         print_message("warning", format_args!("{}: the file is cut short", path.display()));
     }
     let is_return = arguments.return_address;
     // A module fits only an address space of its own architecture.
-    let explained = Architecture::ALL.iter().find_map(
+    let explained = Architecture::ALL.iter().filter(|&&it| wanted.is_none_or(|wanted| wanted == it)).find_map(
         |architecture| for_architecture!(architecture, A => step::<A>(&module, address, is_return)),
     );
     explained.unwrap_or_else(|| {
-        bail!("{}: not a program or library for x86-64, AArch64 or 32-bit ARM", path.display())
+        let kinds = wanted.map_or("x86-64, AArch64 or 32-bit ARM".into(), |it| it.to_string());
+        bail!("{}: not a program or library for {kinds}", path.display())
     })
 }
 

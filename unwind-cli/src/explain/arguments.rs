@@ -1,6 +1,7 @@
 //! The command line of `unwind explain`.
 
 use anyhow::{Result, anyhow};
+use unwind_core::Architecture;
 
 use crate::read::{Input, parse_time};
 
@@ -28,8 +29,28 @@ pub(crate) struct Arguments {
     /// Take the address as a return address, not as an interrupted instruction
     #[arg(long, requires = "address")]
     pub(super) return_address: bool,
+    /// Which image of a fat Mach-O file to read [default: this machine's]
+    #[arg(long, requires = "address")]
+    pub(super) arch: Option<FatImage>,
     #[command(flatten)]
     pub(super) input: Input,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum FatImage {
+    #[value(name = "x86_64", alias = "x86-64")]
+    X86_64,
+    #[value(alias = "aarch64")]
+    Arm64,
+}
+
+impl FatImage {
+    pub(super) fn architecture(self) -> Architecture {
+        match self {
+            Self::X86_64 => Architecture::X86_64,
+            Self::Arm64 => Architecture::Aarch64,
+        }
+    }
 }
 
 fn parse_address(text: &str) -> Result<u64> {

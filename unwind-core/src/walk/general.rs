@@ -75,7 +75,8 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             workspace.owners.open::<A>(&mut workspace.store, code, unwinder.cache_key());
         let at = Cursor::start(registers, memory);
         let signature = if A::SIGNS_RETURN_ADDRESSES { code.pointer_auth_mask() } else { None };
-        let options = WalkOptions { address_mask: signature.map(|bits| !bits), ..WalkOptions::new() };
+        let options =
+            WalkOptions { address_mask: signature.map(|bits| !bits), ..WalkOptions::new() };
         Self {
             unwinder,
             scratch: &mut workspace.scratch,

@@ -116,10 +116,10 @@ fn decode(first: u8, rest: &mut Reader<'_>) -> Result<Code, Cause> {
             let [high, middle, low] = rest.array()?; // alloc_l
             Code::Allocate(16 * u32::from_be_bytes([0, high, middle, low]))
         }
-        0xe1 => Code::SetFramePointer(0),                       // set_fp
+        0xe1 => Code::SetFramePointer(0), // set_fp
         0xe2 => Code::SetFramePointer(8 * field(0, 8) as u16), // add_fp
-        0xe3 | 0xfc => Code::Nothing,                           // nop, pac_sign_lr
-        0xe5 => Code::EndOfPart,                                // end_c
+        0xe3 | 0xfc => Code::Nothing,     // nop, pac_sign_lr
+        0xe5 => Code::EndOfPart,          // end_c
         0xe6 => Code::SaveNext,
         0xe7 => save_any_register(rest.array()?)?,
         0xe8 => Code::Context(SavedContext::TrapFrame),

@@ -136,8 +136,11 @@ impl Packed {
             };
             (registers, offset)
         });
-        let float_offsets = (integer_bytes..).step_by(16).take(self.float_count().div_ceil(2) as usize);
-        for (registers, offset) in integer_stores.chain(float_offsets.map(|at| (Registers::Vectors, at))) {
+        let float_offsets =
+            (integer_bytes..).step_by(16).take(self.float_count().div_ceil(2) as usize);
+        for (registers, offset) in
+            integer_stores.chain(float_offsets.map(|at| (Registers::Vectors, at)))
+        {
             let slot = match (registers, offset) {
                 // No code stands for pushing x19 together with LR, so SP is moved first.
                 (Registers::WithLr(_), 0) => {

@@ -62,22 +62,34 @@ impl<'a> Record<'a> {
         let mut is_epilogue = false;
         if let Some(pending @ 1..) = codes.instruction_count()?.checked_sub(index) {
             codes.skip_instructions(pending);
+        } else if self.pushes_cookie()? {
+            // Its caller's SP stays the one at the call.
         } else if let Some(epilogue) = self.epilogue_around(index)? {
             (codes, is_epilogue) = (epilogue.codes, true);
             codes.skip_instructions(index - epilogue.start);
             if is_in_call && matches!(codes.clone().next(), Some(Ok(Code::Allocate(_)))) {
                 codes.skip_instructions(1);
             }
-        } else if let Some(epilogue) = self.epilogue_of_cookie_helper()? {
+        } else if let Some(epilogue) = self.epilogue_that_pops_cookie()? {
             (codes, is_epilogue) = (epilogue.codes, true);
         }
         // In an epilogue, this code says just what the caller is taken to do in any case.
         Ok(codes.filter(move |code| !is_epilogue || *code != Ok(Code::CallIsOver)))
     }
 
+    /// The helper that pushes the cookie only allocates, and its one epilogue frees nothing.
+    fn pushes_cookie(&self) -> Result<bool, Cause> {
+        let has_several = matches!(self.epilogues, Epilogues::Listed([_, _, ..]));
+        if has_several || !self.codes_from(0)?.eq([Ok(Code::Allocate(16))]) {
+            return Ok(false);
+        }
+        let only = self.last_epilogue_from(u32::MAX)?;
+        Ok(only.is_some_and(|mut it| it.start + 1 == self.length && it.codes.next().is_none()))
+    }
+
     /// The helper that pops the cookie has no prologue, and an epilogue that says that its call is
     /// over. Until then, it is about to free what that epilogue frees.
-    fn epilogue_of_cookie_helper(&self) -> Result<Option<Epilogue<'a>>, Cause> {
+    fn epilogue_that_pops_cookie(&self) -> Result<Option<Epilogue<'a>>, Cause> {
         if self.codes_from(0)?.next().is_some() {
             return Ok(None);
         }

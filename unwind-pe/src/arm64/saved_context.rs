@@ -35,7 +35,9 @@ impl SavedContext {
                 registers: &[(0, 18, 0xa0), (30, 30, 0x138), (29, 29, 0x140)],
             },
             Self::MachineFrame => Layout { sp: 0, pc: 8, flags: None, registers: &[] },
-            Self::Arm64 => Layout { sp: 0x100, pc: 0x108, flags: Some(0), registers: &[(0, 30, 8)] },
+            Self::Arm64 => {
+                Layout { sp: 0x100, pc: 0x108, flags: Some(0), registers: &[(0, 30, 8)] }
+            }
             Self::Arm64Ec => Layout {
                 sp: 0x98,
                 pc: 0xf8,

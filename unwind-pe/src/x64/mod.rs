@@ -61,7 +61,9 @@ fn is_tail_call<A: Arch>(tables: &Tables<'_>, function: &Function, target: u32) 
     }
     let Some(other) = function_at(tables, target) else { return true };
     match prologue::undo::<A>(tables, &other, target) {
-        Ok(frame) => frame.sp == SavedFrame::new::<A>().sp && matches!(frame.resume, Resume::AfterCall),
+        Ok(frame) => {
+            frame.sp == SavedFrame::new::<A>().sp && matches!(frame.resume, Resume::AfterCall)
+        }
         Err(_) => target == other.code.start,
     }
 }

@@ -62,7 +62,10 @@ fn undo_record(frame: &mut SavedFrame, record: &Record<'_>, bytes_run: u8) -> Re
     Ok(())
 }
 
-pub(super) fn leave_machine_frame(frame: &mut SavedFrame, has_error_code: bool) -> Result<(), Cause> {
+pub(super) fn leave_machine_frame(
+    frame: &mut SavedFrame,
+    has_error_code: bool,
+) -> Result<(), Cause> {
     let pc = frame.sp.plus(8 * u32::from(has_error_code))?;
     frame.resume = Resume::Saved { pc, sp: pc.plus(24)?, context_flags: None };
     Ok(())

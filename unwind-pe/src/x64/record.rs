@@ -36,7 +36,9 @@ pub(super) enum Operation {
     Save(Register, u32),
     SaveVector,
     /// The processor has pushed SS, RSP, the flags, CS and RIP, and perhaps an error code.
-    MachineFrame { has_error_code: bool },
+    MachineFrame {
+        has_error_code: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +76,10 @@ impl<'a> Record<'a> {
         }
         let frame_pointer = (frame & 15 != 0).then(|| (register(frame), u16::from(frame & 0xf0)));
         let prologue_slots = rest.as_flattened();
-        Ok((Self { function, prologue_size, frame_pointer, epilogue_slots, prologue_slots }, parent))
+        Ok((
+            Self { function, prologue_size, frame_pointer, epilogue_slots, prologue_slots },
+            parent,
+        ))
     }
 
     /// The prologue's instructions, from the last to the first.

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
+use unwind_core::Architecture;
 use unwind_process::{LoadError, Loader, Module};
 
 use super::container::{Container, root_of};
@@ -44,12 +45,13 @@ pub(crate) struct ReferencedFiles {
 impl ReferencedFiles {
     pub(crate) fn new(
         options: &Options,
+        architecture: Architecture,
         origin: Origin,
         is_live: bool,
         clock_is_monotonic: bool,
     ) -> Self {
         Self {
-            loader: options.loader(),
+            loader: options.loader().with_architecture(architecture),
             options: options.clone(),
             origin,
             is_live,

@@ -1,10 +1,10 @@
 //! What unwinding needs to know of one executable or library.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use unwind_core::{Abi, Architecture};
+use unwind_core::{Abi, Architecture, FileAddress};
 
 use super::section::{Section, SectionKind};
 use super::{Segment, SymbolTable};
@@ -31,14 +31,21 @@ pub(crate) struct Image {
     pub(crate) has_64_bit_addresses: bool,
     /// Where a program starts to run. A library has none.
     pub(crate) entry_point: Option<u64>,
+    /// The addresses of functions in which the system starts a process or a thread.
+    pub(crate) roots: Vec<u64>,
     pub(crate) segments: Vec<Segment>,
+    /// The size in memory of an image that is always loaded whole, from its header on.
+    pub(crate) loaded_size: Option<u64>,
     /// The bytes by which the linker tells this build from every other.
     pub(crate) build_id: Option<Bytes>,
+    pub(crate) id_scheme: IdScheme,
     pub(crate) debug_link: Option<DebugLink>,
     /// Where the unwind tables are. Of two sections of one kind, the later one counts.
     pub(super) sections: Vec<(SectionKind, Section)>,
     /// The full symbol table, which stripping removes.
     pub(crate) symbols: Option<Arc<dyn SymbolTable>>,
+    /// Those know where every function starts, even if the file is stripped.
+    pub(crate) symbols_list_every_function: bool,
     /// The symbols that the dynamic loader needs, which even a stripped file keeps.
     pub(crate) exported_symbols: Option<Arc<dyn SymbolTable>>,
 }
@@ -50,6 +57,31 @@ pub(crate) struct DebugLink {
     pub(crate) file_name: String,
     /// The CRC-32 of the whole debug file.
     pub(crate) checksum: u32,
+}
+
+impl DebugLink {
+    /// From a `.gnu_debuglink` section: a name, zeroes up to a multiple of four bytes, and a checksum.
+    pub(super) fn read(bytes: &[u8]) -> Option<Self> {
+        let length = bytes.iter().position(|&byte| byte == 0)?;
+        let name = str::from_utf8(&bytes[..length]).ok()?;
+        let checksum = bytes.get((length + 1).next_multiple_of(4)..)?.first_chunk()?;
+        Some(Self {
+            file_name: Path::new(name).file_name()?.to_str()?.to_owned(),
+            checksum: u32::from_le_bytes(*checksum),
+        })
+    }
+}
+
+/// How a file's format tells one build from another.
+#[derive(Debug, Default)]
+pub(crate) enum IdScheme {
+    /// The build id is a hash of any length.
+    #[default]
+    Gnu,
+    /// The build id is a UUID.
+    Uuid,
+    /// The build id is the GUID and the age of a PDB, both big-endian. The binary has another id.
+    CodeView { timestamp: u32, loaded_size: u32, pdb_path: Option<String> },
 }
 
 impl Image {
@@ -66,6 +98,16 @@ impl Image {
 
     pub(crate) fn section(&self, kind: SectionKind) -> Option<&Section> {
         self.sections.iter().rfind(|(found, _)| *found == kind).map(|(_, section)| section)
+    }
+
+    pub(crate) fn section_contents(&self, kind: SectionKind) -> Option<(FileAddress, Bytes)> {
+        let section = self.section(kind)?;
+        Some((FileAddress::new(section.address), section.bytes()?))
+    }
+
+    /// The address of the first segment. In PE and Mach-O files, that holds the header.
+    pub(crate) fn base_address(&self) -> u64 {
+        self.segments.first().map_or(0, |segment| segment.address)
     }
 
     pub(crate) fn code_segments(&self) -> impl Iterator<Item = &Segment> {

@@ -30,3 +30,8 @@ pub(crate) fn slice(bytes: &Bytes, offset: u64, size: u64) -> Option<Bytes> {
     let end = start.checked_add(usize::try_from(size).ok()?)?;
     (end <= bytes.len()).then(|| bytes.slice(start..end))
 }
+
+/// As many of them as there are, if `offset` is there.
+pub(crate) fn slice_up_to(bytes: &Bytes, offset: u64, size: u64) -> Option<Bytes> {
+    slice(bytes, offset, size.min((bytes.len() as u64).checked_sub(offset)?))
+}

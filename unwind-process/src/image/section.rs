@@ -19,6 +19,16 @@ pub(crate) enum SectionKind {
     DebugFrame,
     /// The index of ARM's exception tables.
     ArmExidx,
+    /// The index of the unwind data of Windows.
+    Pdata,
+    /// Apple's compact unwind information.
+    CompactUnwind,
+    /// The DWARF that goes with it, for the functions that it cannot describe.
+    MachOEhFrame,
+    /// The jumps by which Mach-O code calls other libraries.
+    Stubs,
+    /// The code that binds those on their first use.
+    StubHelpers,
 }
 
 #[derive(Debug)]

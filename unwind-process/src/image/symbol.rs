@@ -1,5 +1,6 @@
-//! Symbols, as far as unwinding needs them: their addresses, and not their names.
+//! Symbols, in the terms that hold for every file format.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 use std::ops::Range;
 use std::panic::RefUnwindSafe;
@@ -20,15 +21,29 @@ impl Symbol {
     }
 }
 
+/// An address, and a name that the file has for it.
+pub(crate) type NamedAddress<'a> = (u64, Cow<'a, [u8]>);
+
 /// A symbol table that is left as the file has it, and decoded only when asked.
+///
+/// The defaults are for a table that does not know where functions end, and so is of no use to walks.
 pub(crate) trait SymbolTable: Debug + Send + Sync + RefUnwindSafe {
-    /// How many entries a scan must look at, functions or not.
-    fn entry_count(&self) -> usize;
+    /// The symbols that may be functions, in the file's order.
+    fn names(&self) -> Vec<NamedAddress<'_>>;
 
     /// Every function and marker, in the file's order.
-    fn decode_all(&self) -> Vec<Symbol>;
+    fn decode_all(&self) -> Vec<Symbol> {
+        Vec::new()
+    }
+
+    /// How many entries a scan must look at, functions or not.
+    fn entry_count(&self) -> usize {
+        0
+    }
 
     /// Scans for the function that holds `address`. Walks call this, so it must not allocate, lock
     /// or panic.
-    fn scan_for_function(&self, address: u64) -> Option<Symbol>;
+    fn scan_for_function(&self, _address: u64) -> Option<Symbol> {
+        None
+    }
 }

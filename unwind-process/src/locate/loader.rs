@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use unwind_core::Architecture;
 
+#[cfg(feature = "macho")]
+use super::shared_caches::SharedCaches;
 use super::{BuildIdStore, SearchPaths};
 use crate::error::{LoadError, LoadErrorKind};
-use crate::image::{self, Image, file};
+use crate::image::{self, Image, PERF_BUILD_ID_LENGTH, Wanted, file};
 use crate::module::Module;
 use crate::os::linux::vdso;
-
-/// perf pads shorter build ids to this length, and cuts longer ones.
-const PERF_BUILD_ID_LENGTH: usize = 20;
 
 /// Finds the file behind a mapping, which may come from another machine or an earlier day.
 ///
@@ -29,6 +29,9 @@ const PERF_BUILD_ID_LENGTH: usize = 20;
 #[derive(Debug, Clone, Default)]
 pub struct Loader {
     paths: Arc<SearchPaths>,
+    architecture: Option<Architecture>,
+    #[cfg(feature = "macho")]
+    shared_caches: SharedCaches,
 }
 
 impl Loader {
@@ -41,10 +44,13 @@ impl Loader {
     #[must_use]
     pub fn with_sysroot(mut self, directory: impl Into<PathBuf>) -> Self {
         Arc::make_mut(&mut self.paths).sysroot = Some(directory.into());
+        #[cfg(feature = "macho")]
+        self.shared_caches.of_system.take();
         self
     }
 
-    /// Adds a place for separate debug files, laid out like `/usr/lib/debug` or flat.
+    /// Adds a place for separate debug files, laid out like `/usr/lib/debug` or flat. dSYMs and PDBs
+    /// are looked for there too, the latter also as a symbol server's cache holds them.
     #[must_use]
     pub fn with_debug_directory(mut self, directory: impl Into<PathBuf>) -> Self {
         Arc::make_mut(&mut self.paths).debug_directories.push(directory.into());
@@ -65,6 +71,26 @@ impl Loader {
         self
     }
 
+    /// Takes this architecture's image from a fat file or a shared cache, if neither a build id
+    /// nor a file offset picks one. The default is the host's.
+    #[must_use]
+    pub fn with_architecture(mut self, architecture: Architecture) -> Self {
+        self.architecture = Some(architecture);
+        self
+    }
+
+    /// Adds a dyld shared cache, for the libraries of macOS that are no files. Its subcaches must
+    /// lie beside it. Those of the system itself, or of the sysroot, need not be added.
+    ///
+    /// # Errors
+    ///
+    /// If it or a subcache is missing or damaged.
+    #[cfg(feature = "macho")]
+    pub fn with_shared_cache(mut self, path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        self.shared_caches.given.push(image::SharedCache::open(path.as_ref())?);
+        Ok(self)
+    }
+
     /// Where on this machine the file is looked for that a process knew as `path`.
     pub fn local_path(&self, path: impl AsRef<Path>) -> PathBuf {
         self.paths.local(path.as_ref())
@@ -72,9 +98,10 @@ impl Loader {
 
     /// Loads the file that a process mapped from `path`.
     ///
-    /// `file_offset` is the mapping's; it picks the library when `path` is an APK. With a
-    /// `build_id`, only that build is accepted, from the path, a build-id cache or the store.
-    /// `[vdso]` is taken from a cache, or else from this process.
+    /// `file_offset` is the mapping's; it picks the image when `path` is an APK or a fat file. With
+    /// a `build_id`, only that build is accepted, from the path, a build-id cache or the store.
+    /// `[vdso]` is taken from a cache, or else from this process. A file that is not there is looked
+    /// for in the dyld shared caches.
     ///
     /// # Errors
     ///
@@ -92,8 +119,9 @@ impl Loader {
         let undeleted = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
         let path = undeleted.filter(|_| build_id.is_some()).map_or(path, Path::new);
         let is_vdso = path == Path::new(vdso::NAME);
+        let wanted = Wanted { file_offset, build_id, architecture: self.architecture };
         let read = |bytes: io::Result<Bytes>, location: Option<&Path>| {
-            let (mut image, start) = image::parse_mapped(bytes?, file_offset)?;
+            let (mut image, start) = image::parse(bytes?, &wanted)?;
             check_build_id(&image, build_id)?;
             image.location = location.map(Path::to_owned);
             Ok((image, start))
@@ -102,6 +130,8 @@ impl Loader {
 
         let local = if is_vdso { path.to_owned() } else { self.paths.local(path) };
         let original = if is_vdso { read(self.own_vdso(build_id), None) } else { open(&local) };
+        #[cfg(feature = "macho")]
+        let original = original.or_else(|problem| self.in_shared_cache(path, &wanted, problem));
         let is_whole = |(image, _): &(Image, u64)| !image.is_cut_short;
         let copy = build_id.filter(|_| !original.as_ref().is_ok_and(is_whole)).and_then(|id| {
             let cached = self.cached_copies(id, if is_vdso { "vdso" } else { "elf" });
@@ -112,6 +142,22 @@ impl Loader {
         let (image, start) =
             copy.map_or(original, Ok).map_err(|problem| LoadError::new(&local, problem))?;
         Ok(Module::new(path, image, start, self.paths.clone()))
+    }
+
+    /// `problem` is what is wrong with the file itself.
+    #[cfg(feature = "macho")]
+    fn in_shared_cache(
+        &self,
+        path: &Path,
+        wanted: &Wanted<'_>,
+        problem: LoadErrorKind,
+    ) -> Result<(Image, u64), LoadErrorKind> {
+        if !matches!(&problem, LoadErrorKind::Io(error) if error.kind() == io::ErrorKind::NotFound)
+        {
+            return Err(problem);
+        }
+        let image = self.shared_caches.library(path, wanted, &self.paths).ok_or(problem)??;
+        check_build_id(&image, wanted.build_id).map(|()| (image, 0))
     }
 
     /// A sysroot means another machine, whose vDSO is ours only if a build id can confirm it.
@@ -134,13 +180,7 @@ impl Loader {
 }
 
 fn check_build_id(image: &Image, expected: Option<&[u8]>) -> Result<(), LoadErrorKind> {
-    let Some(expected) = expected else { return Ok(()) };
+    let Some(expected) = expected.filter(|id| !image.has_build_id(id)) else { return Ok(()) };
     let found = image.build_id.as_deref().unwrap_or_default();
-    let resized = expected.len() == PERF_BUILD_ID_LENGTH
-        && !found.is_empty()
-        && (expected.starts_with(found) || found.starts_with(expected));
-    if found == expected || resized {
-        return Ok(());
-    }
     Err(LoadErrorKind::BuildIdMismatch { expected: expected.to_vec(), found: found.to_vec() })
 }

@@ -1,7 +1,10 @@
 //! Finds the files of a module on this machine.
 
+mod dsym;
 mod loader;
 mod search_paths;
+#[cfg(feature = "macho")]
+mod shared_caches;
 mod store;
 
 pub use loader::Loader;

@@ -3,9 +3,10 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use super::dsym;
 use super::store::BuildIdStore;
 use crate::error::hex;
-use crate::image::{self, Image};
+use crate::image::{self, IdScheme, Image, Wanted};
 
 const SYSTEM_DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
@@ -41,6 +42,9 @@ impl SearchPaths {
         if let Some(build_id) = &image.build_id {
             candidates.extend(self.debug_files_by_id(build_id));
         }
+        if matches!(image.id_scheme, IdScheme::Uuid) {
+            candidates.extend(dsym::candidates(&self.local(path), &self.debug_directories));
+        }
         if let (Some(link), Some(parent)) = (link, path.parent()) {
             let beside = self.local(parent);
             candidates.extend([
@@ -57,8 +61,27 @@ impl SearchPaths {
 
     /// The same from the store, which may take long.
     pub(crate) fn stored_debug_file(&self, path: &Path, image: &Image) -> Option<Image> {
-        let build_id = image.build_id.as_ref().filter(|_| !image.has_debug_info)?;
+        let may_be_stored = matches!(image.id_scheme, IdScheme::Gnu) && !image.has_debug_info;
+        let build_id = image.build_id.as_ref().filter(|_| may_be_stored)?;
         open_debug_file(&self.store.as_ref()?.debug_file(build_id, path)?, image)
+    }
+
+    /// Where the PDB may be that the binary at `path` names by `pdb_path`, likeliest first.
+    pub(crate) fn pdb_files(&self, path: &Path, pdb_path: &str, debug_id: &str) -> Vec<PathBuf> {
+        // The path is usually that of a Windows machine.
+        let name = pdb_path.rsplit(['\\', '/']).next().unwrap_or_default();
+        let binary = self.local(path);
+        let mut candidates = vec![binary.with_file_name(name), binary.with_extension("pdb")];
+        for directory in &self.debug_directories {
+            // The second is the layout of a symbol server's cache.
+            candidates
+                .extend([directory.join(name), directory.join(name).join(debug_id).join(name)]);
+        }
+        // Merely looking at a network path would send the user's credentials to its host.
+        if !matches!(pdb_path.as_bytes(), [b'\\' | b'/', b'\\' | b'/' | b'?', ..]) {
+            candidates.push(pdb_path.into());
+        }
+        candidates
     }
 
     /// Where the file may be that debug information names by `link`. `holders` are the files that
@@ -102,7 +125,8 @@ impl SearchPaths {
 
 /// Opens `candidate`, if it is the whole debug file of `image`.
 fn open_debug_file(candidate: &Path, image: &Image) -> Option<Image> {
-    let debug = image::open(candidate).ok().filter(|debug| !debug.is_cut_short)?;
+    let wanted = Wanted { build_id: image.build_id.as_deref(), ..Wanted::default() };
+    let (debug, _) = image::open(candidate, &wanted).ok().filter(|(it, _)| !it.is_cut_short)?;
     let matches = match &image.build_id {
         // A link often has the stripped file's own name. That file has the same build id as the
         // debug file, so only the size tells them apart.

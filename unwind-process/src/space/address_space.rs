@@ -10,6 +10,7 @@ use unwind_core::{Arch, Code, CodeMap, FileAddress, LoadBias, Version};
 
 use super::history::History;
 use super::huge_pages::moved_code;
+use super::loaded_images::LoadedImages;
 use super::mapping::{Backing, Mapping};
 use super::range_map::RangeMap;
 use crate::image::{Image, Segment, mapped_segment};
@@ -27,13 +28,22 @@ use crate::{LoadError, LoadErrorKind, Module};
 #[derive(Clone)]
 pub struct AddressSpace<A> {
     code: RangeMap<Backing>,
+    images: LoadedImages,
+    /// What the ABI of its modules says of signed return addresses.
+    pointer_auth_mask: Option<u64>,
     history: History,
     arch: PhantomData<A>,
 }
 
 impl<A: Default> Default for AddressSpace<A> {
     fn default() -> Self {
-        Self { code: RangeMap::with_wide_nodes(), history: History::default(), arch: PhantomData }
+        Self {
+            code: RangeMap::with_wide_nodes(),
+            images: LoadedImages::default(),
+            pointer_auth_mask: None,
+            history: History::default(),
+            arch: PhantomData,
+        }
     }
 }
 
@@ -46,10 +56,12 @@ impl<A: Arch> AddressSpace<A> {
     /// A copy for a child process, whose rules are cached apart from this one's.
     #[must_use]
     pub fn fork(&self) -> Self {
-        Self { code: self.code.clone(), ..Self::new() }
+        Self { history: History::default(), ..self.clone() }
     }
 
     /// Adds one executable mapping of a module's file, as `/proc/PID/maps` or perf reports it.
+    ///
+    /// For a module of Windows or macOS, that may also be the whole loaded image, at offset 0.
     ///
     /// # Errors
     ///
@@ -69,14 +81,22 @@ impl<A: Arch> AddressSpace<A> {
             return Ok(());
         }
         check_architecture::<A>(module)?;
+        if let Some(bias) = self.bias_of_whole_image(&range, file_offset, module) {
+            self.remove_code(range.clone());
+            self.add_segments(module, bias, range);
+            return Ok(());
+        }
         let no_code =
             || LoadError::new(module.path(), LoadErrorKind::NoCodeAtOffset { offset: file_offset });
-        let offset = file_offset.checked_sub(module.start_in_file()).ok_or_else(no_code)?;
+        // A fat file starts with no image, so there 0 stands for the start of the module's own.
+        let start = if file_offset == 0 { 0 } else { module.start_in_file() };
+        let offset = file_offset.checked_sub(start).ok_or_else(no_code)?;
         let mapped = offset..offset.saturating_add(range.end.saturating_sub(range.start));
         let segment = mapped_segment(&module.image().segments, mapped).ok_or_else(no_code)?;
         let segment_start = range.start.wrapping_sub(offset).wrapping_add(segment.offset);
         // The mapping is rounded to pages. What it shows beyond the segment is no longer code.
-        self.unmap(range.clone());
+        self.remove_code(range.clone());
+        self.images.forget(&range, |_| true);
         self.add_segment(
             module,
             segment,
@@ -93,19 +113,32 @@ impl<A: Arch> AddressSpace<A> {
     /// If the module is of another architecture.
     pub fn add_module(&mut self, module: &Module, bias: LoadBias) -> Result<(), LoadError> {
         check_architecture::<A>(module)?;
-        for segment in module.image().code_segments() {
-            self.add_segment(module, segment, bias, 0..u64::MAX);
-        }
+        self.add_segments(module, bias, 0..u64::MAX);
         Ok(())
+    }
+
+    /// Notes that the first page of a module's file is mapped at `address`, executable or not.
+    ///
+    /// Wine maps only that page of a PE file, and reads its code into anonymous memory. After this
+    /// call, [`map_anonymous`](Self::map_anonymous) takes such memory for the module's. It gives
+    /// the addresses of the whole image. For any other module it does nothing, and gives `None`.
+    pub fn map_header(&mut self, address: u64, module: &Module) -> Option<Range<u64>> {
+        check_architecture::<A>(module).ok()?;
+        self.images.add(address, module)
     }
 
     /// Adds executable memory that no file backs, and whose bytes are not known.
     ///
-    /// There is one exception. Some programs move their own code onto huge pages, so a range of whole
-    /// 2 MiB pages that lies within a module's code stays that module's.
+    /// There are two exceptions. Some programs move their own code onto huge pages, so a range of
+    /// whole 2 MiB pages that lies within a module's code stays that module's. And the code sections
+    /// that follow a [header](Self::map_header) are that module's.
     pub fn map_anonymous(&mut self, range: Range<u64>) {
         let backing = moved_code(&self.code, &range).cloned().unwrap_or_default();
-        self.insert(range, backing);
+        self.insert(range.clone(), backing);
+        match self.images.around(&range) {
+            Some((module, bias)) => self.add_segments(&module, bias, range),
+            None => self.images.forget(&range, |_| true),
+        }
     }
 
     /// Adds anonymous code with its bytes, such as one function from a JIT.
@@ -137,9 +170,8 @@ impl<A: Arch> AddressSpace<A> {
 
     /// Says that a range is no longer code: it was unmapped, or mapped again as data.
     pub fn unmap(&mut self, range: Range<u64>) {
-        if self.code.remove(range.clone()) {
-            self.history.record(range);
-        }
+        self.images.forget_headers_in(&range);
+        self.remove_code(range);
     }
 
     /// Makes every workspace drop its cached rules for `range`, and changes no mapping.
@@ -169,6 +201,32 @@ impl<A: Arch> AddressSpace<A> {
         Some((backing.tables()?, backing.bias))
     }
 
+    /// The bias of a Windows module, if this maps its header or lies in the image that follows that.
+    fn bias_of_whole_image(
+        &mut self,
+        range: &Range<u64>,
+        file_offset: u64,
+        module: &Module,
+    ) -> Option<LoadBias> {
+        if file_offset == 0 {
+            self.images.add(range.start, module)?;
+            return Some(LoadBias::new(range.start.wrapping_sub(module.base_address().get())));
+        }
+        self.images.around(range).filter(|(known, _)| known == module).map(|(_, bias)| bias)
+    }
+
+    fn remove_code(&mut self, range: Range<u64>) {
+        if self.code.remove(range.clone()) {
+            self.history.record(range);
+        }
+    }
+
+    fn add_segments(&mut self, module: &Module, bias: LoadBias, within: Range<u64>) {
+        for segment in module.image().code_segments() {
+            self.add_segment(module, segment, bias, within.clone());
+        }
+    }
+
     /// Adds the part of a segment that lies `within` a range of the process.
     fn add_segment(
         &mut self,
@@ -180,6 +238,7 @@ impl<A: Arch> AddressSpace<A> {
         let start = bias.to_process(FileAddress::new(segment.address));
         let extent = start..start.saturating_add(segment.size());
         let range = extent.start.max(within.start)..extent.end.min(within.end);
+        self.pointer_auth_mask = self.pointer_auth_mask.or(module.image().abi.pointer_auth_mask());
         let (module, bytes) = (Some(module.clone()), segment.bytes.clone());
         self.insert(range, Backing { module, bias, extent, bytes, own_tables: None });
     }
@@ -239,6 +298,11 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
     fn is_thumb(&self, address: u64) -> Option<bool> {
         let mapping = self.mapping_at(address).filter(|_| A::HAS_THUMB)?;
         mapping.module().symbols().is_thumb(mapping.file_address(address).get())
+    }
+
+    #[inline]
+    fn pointer_auth_mask(&self) -> Option<u64> {
+        self.pointer_auth_mask
     }
 
     fn entry_point(&self, address: u64) -> Option<u64> {

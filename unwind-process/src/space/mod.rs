@@ -3,6 +3,7 @@
 mod address_space;
 mod history;
 mod huge_pages;
+mod loaded_images;
 mod mapping;
 mod module_tables;
 mod proc_maps;

@@ -9,15 +9,22 @@ impl<A: Arch> AddressSpace<A> {
     /// Unwinds by the tables whose rules are right at every instruction, with no code analysis.
     #[inline]
     pub(crate) fn instruction_tables(&self) -> impl Unwinder<A, Scratch = TableScratch> {
-        let is_wanted = |format: TableFormat| format.holds_at == HoldsAt::EveryInstruction;
+        let is_wanted = |format: TableFormat| format.holds_at != HoldsAt::CallSites;
         ModuleTables { space: self, is_wanted }
     }
 
-    /// Unwinds by the tables whose rules are right only at call sites, with no code analysis.
+    /// Unwinds by the tables that code analysis asks about calls, with no analysis.
     #[inline]
     pub(crate) fn call_site_tables(&self) -> impl Unwinder<A, Scratch = TableScratch> {
-        let is_wanted = |format: TableFormat| format.holds_at == HoldsAt::CallSites;
+        let is_wanted = |format: TableFormat| format.holds_at != HoldsAt::EveryInstruction;
         ModuleTables { space: self, is_wanted }
+    }
+
+    /// What the module's tables let one presume of a frame that nothing has an answer for.
+    #[cold]
+    pub(crate) fn presume(&self, step: &mut Step<'_, A>) -> Answer {
+        let tables = self.tables_at(step.lookup_address());
+        tables.map_or(Answer::NotMine, |(tables, bias)| tables.presume(bias, step))
     }
 
     /// Unwinds by the tables of one method, with no code analysis.

@@ -15,8 +15,17 @@ impl<A: Arch> AddressSpace<A> {
     pub fn map_proc_maps(&mut self, maps: impl AsRef<[u8]>, loader: &Loader) -> Vec<LoadError> {
         let mut modules = HashMap::new();
         let mut errors = Vec::<LoadError>::new();
-        for entry in MapsEntry::parse_all(maps.as_ref()).filter(MapsEntry::is_executable) {
+        for entry in MapsEntry::parse_all(maps.as_ref()) {
             let (range, offset, name) = (entry.range(), entry.file_offset(), entry.name());
+            if !entry.is_executable() {
+                if name.may_be_pe_header(&range, offset)
+                    && let Ok(module) = loader.load(name.to_path(), 0, None)
+                {
+                    self.map_header(range.start, &module);
+                    modules.insert(name.as_bytes(), module);
+                }
+                continue;
+            }
             if name.is_anonymous() {
                 self.map_anonymous(range);
                 continue;

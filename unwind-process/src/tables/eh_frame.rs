@@ -24,7 +24,7 @@ impl Table for EhFrame {
     fn load(image: &Image, _: Option<&Image>) -> Option<Self> {
         let (address, bytes) = find(image)?;
         let mut info = CallFrameInfo::eh_frame(bytes, address, address_size(image));
-        if let Some((address, bytes)) = section(image, SectionKind::EhFrameHeader) {
+        if let Some((address, bytes)) = image.section_contents(SectionKind::EhFrameHeader) {
             info = info.with_header(bytes, address);
         }
         Some(Self(info.indexed()))
@@ -58,14 +58,9 @@ pub(super) fn address_size(image: &Image) -> AddressSize {
 
 /// In a file without section headers, only the index says where the table starts.
 fn find(image: &Image) -> Option<(FileAddress, Bytes)> {
-    section(image, SectionKind::EhFrame).or_else(|| {
-        let (header_address, header) = section(image, SectionKind::EhFrameHeader)?;
+    image.section_contents(SectionKind::EhFrame).or_else(|| {
+        let (header_address, header) = image.section_contents(SectionKind::EhFrameHeader)?;
         let address = eh_frame_address(&header, header_address, address_size(image))?;
         Some((address, image.bytes_from(address.get())?))
     })
-}
-
-fn section(image: &Image, kind: SectionKind) -> Option<(FileAddress, Bytes)> {
-    let section = image.section(kind)?;
-    Some((FileAddress::new(section.address), section.bytes()?))
 }

@@ -10,20 +10,33 @@ use crate::image::Image;
 /// Defines [`Tables`] with a field for each format. Trait objects cannot do this, because a step
 /// is generic over the architecture, and a module is loaded before that is known.
 macro_rules! tables {
-    ($($field:ident: $table:ty,)*) => {
+    ($($(#[$feature:meta])? $field:ident: $table:ty,)*) => {
         /// All the unwind tables of one module, ready for walks.
         pub(crate) struct Tables {
-            $($field: Option<$table>,)*
+            /// The functions that have no caller, whatever their entries say.
+            pub(crate) roots: Vec<Range<u64>>,
+            $($(#[$feature])? $field: Option<$table>,)*
         }
 
         impl Tables {
             pub(crate) fn load(image: &Image, debug_file: Option<&Image>) -> Self {
-                Self { $($field: <$table>::load(image, debug_file),)* }
+                Self { roots: Vec::new(), $($(#[$feature])? $field: <$table>::load(image, debug_file),)* }
             }
 
             /// The code of the entry for `address`, in the first table that has one.
             pub(crate) fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
-                None$(.or_else(|| self.$field.as_ref()?.entry_at(address)))*
+                $($(#[$feature])? if let Some(code) = self.$field.as_ref().and_then(|it| it.entry_at(address)) {
+                    return Some(code);
+                })*
+                None
+            }
+
+            /// Where the function starts that this entry is a part of.
+            pub(crate) fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
+                $($(#[$feature])? if let Some(start) = self.$field.as_ref().and_then(|it| it.function_start(address)) {
+                    return Some(start);
+                })*
+                None
             }
 
             /// Asks each table of a wanted format in turn, until one knows the address. A damaged
@@ -36,8 +49,13 @@ macro_rules! tables {
                 step: &mut Step<'_, A>,
                 scratch: &mut TableScratch,
             ) -> Answer {
+                let address = bias.to_file(step.lookup_address()).get();
+                if self.roots.iter().any(|root| root.contains(&address)) {
+                    step.note(format_args!("a root: the system starts threads in this function"));
+                    return Answer::Root;
+                }
                 let mut outcome = Answer::NotMine;
-                $(if is_wanted(<$table>::FORMAT) && let Some(table) = &self.$field {
+                $($(#[$feature])? if is_wanted(<$table>::FORMAT) && let Some(table) = &self.$field {
                     match table.step(bias, step, scratch) {
                         Answer::NotMine => {}
                         failure @ Answer::Failed(Cause::BadTables) => outcome = failure,
@@ -45,6 +63,17 @@ macro_rules! tables {
                     }
                 })*
                 outcome
+            }
+
+            /// What the first table presumes that presumes anything.
+            pub(crate) fn presume<A: Arch>(&self, bias: LoadBias, step: &mut Step<'_, A>) -> Answer {
+                $($(#[$feature])? if let Some(table) = &self.$field {
+                    match table.presume(bias, step) {
+                        Answer::NotMine => {}
+                        answer => return answer,
+                    }
+                })*
+                Answer::NotMine
             }
         }
     };
@@ -61,4 +90,12 @@ tables! {
     eh_frame: super::eh_frame::EhFrame,
     debug_frame: super::debug_frame::DebugFrame,
     ehabi: super::ehabi::ArmExceptionTables,
+    #[cfg(feature = "pe")]
+    pdata: super::pdata::Pdata,
+    #[cfg(feature = "macho")]
+    stubs: super::compact_unwind::StubSections,
+    #[cfg(feature = "macho")]
+    escapes: super::compact_unwind::Escapes,
+    #[cfg(feature = "macho")]
+    unwind_info: super::compact_unwind::UnwindInfo,
 }

@@ -3,10 +3,14 @@
 //! To add a table format, implement [`Table`](table::Table) in a new file here, and add one line
 //! to the list in `list.rs`.
 
+#[cfg(feature = "macho")]
+mod compact_unwind;
 mod debug_frame;
 mod eh_frame;
 mod ehabi;
 mod list;
+#[cfg(feature = "pe")]
+mod pdata;
 mod table;
 
 pub(crate) use eh_frame::is_sparse as has_sparse_eh_frame;

@@ -14,6 +14,9 @@ pub(crate) type TableScratch = unwind_dwarf::DwarfScratch;
 pub(crate) enum HoldsAt {
     /// The table follows prologues and epilogues, so it also serves an interrupted frame.
     EveryInstruction,
+    /// The same, but functions without a frame have no entry. Analysis reads those, and asks the
+    /// table about any call that it comes to after a jump.
+    EveryInstructionButLeaves,
     /// The table describes only a function's body. An interrupted frame needs code analysis.
     CallSites,
 }
@@ -36,6 +39,17 @@ pub(super) trait Table: Sized {
 
     /// The code described by the entry that covers `address`. It must not allocate, lock or panic.
     fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>>;
+
+    /// Where the function starts that the entry for `address` is a part of.
+    fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
+        Some(self.entry_at(address)?.start)
+    }
+
+    /// What the format lets one presume of a frame that nothing else has an answer for. The same
+    /// holds for this as for a step.
+    fn presume<A: Arch>(&self, _: LoadBias, _: &mut Step<'_, A>) -> Answer {
+        Answer::NotMine
+    }
 
     /// Answers from the table alone. Walks call this, so it must not allocate, lock or panic.
     fn step<A: Arch>(

@@ -1,4 +1,4 @@
-//! Rust's and C++'s linkage names, made readable.
+//! Rust's and C++'s linkage names, made readable. C++ has two manglings: Itanium's and MSVC's.
 
 use std::fmt::{self, Write};
 
@@ -9,7 +9,12 @@ const MAX_DEMANGLED: usize = 64 << 10;
 
 /// `None` if the name is not mangled.
 pub(super) fn demangle(name: &str) -> Option<String> {
-    let (name, suffix) = name.strip_suffix("@plt").map_or((name, ""), |target| (target, "@plt"));
+    #[cfg(feature = "pe")]
+    if name.starts_with('?') {
+        return super::msvc::demangle(name);
+    }
+    let stub = ["@plt", "@stub"].into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)));
+    let (name, suffix) = stub.unwrap_or((name, ""));
     // The demanglers also accept bare types, and would turn the C function `f` into `float`.
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return None;

@@ -10,8 +10,9 @@ use object::{File, Object};
 use unwind_process::Module;
 use unwind_process::linux::MappingName;
 
-use super::elf::{self, Buffers, Reader};
 use super::nesting::InlineDepthGuard;
+use super::sections::{self, Buffers, Reader};
+use super::source_frame::SourceFrame;
 use super::split_dwarf::{Packages, SplitDwarf};
 
 pub(super) struct Dwarf<'a> {
@@ -20,21 +21,15 @@ pub(super) struct Dwarf<'a> {
     packages: Packages<'a>,
 }
 
-pub(super) struct SourceFrame<'a> {
-    pub(super) linkage_name: Option<Cow<'a, str>>,
-    pub(super) file: Option<&'a str>,
-    pub(super) line: Option<u32>,
-}
-
 impl<'a> Dwarf<'a> {
     /// Reads the DWARF in `file`, which is the module's own or its debug file.
     pub(super) fn load(file: &File<'a>, module: &'a Module, buffers: &'a Buffers) -> Option<Self> {
         if !file.has_debug_symbols() {
             return None;
         }
-        let mut dwarf = sections(file, buffers);
+        let mut dwarf = read_sections(file, buffers);
         if let Some(shared) = shared_file(file, module).and_then(|shared| buffers.parse(shared)) {
-            dwarf.set_sup(sections(&shared, buffers));
+            dwarf.set_sup(read_sections(&shared, buffers));
         }
         // Both readers of the units need these, so they are parsed once.
         dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::All);
@@ -69,7 +64,7 @@ impl<'a> Dwarf<'a> {
         while let Some(frame) = found.next().ok()? {
             frames.push(SourceFrame {
                 linkage_name: frame.function.map(|f| String::from_utf8_lossy(f.name.slice())),
-                file: frame.location.as_ref().and_then(|location| location.file),
+                file: frame.location.as_ref().and_then(|location| location.file).map(Cow::from),
                 line: frame.location.and_then(|location| location.line).filter(|&line| line != 0),
             });
         }
@@ -77,9 +72,9 @@ impl<'a> Dwarf<'a> {
     }
 }
 
-fn sections<'a>(file: &File<'a>, buffers: &'a Buffers) -> gimli::Dwarf<Reader<'a>> {
+fn read_sections<'a>(file: &File<'a>, buffers: &'a Buffers) -> gimli::Dwarf<Reader<'a>> {
     let Ok(dwarf) = gimli::Dwarf::load(|id| {
-        Ok::<_, Infallible>(elf::dwarf_section(file, id, Some(id.name()), buffers))
+        Ok::<_, Infallible>(sections::dwarf_section(file, id, Some(id.name()), buffers))
     });
     dwarf
 }

@@ -3,11 +3,16 @@
 mod demangle;
 mod dwarf;
 mod dynamic;
-mod elf;
 mod location;
 mod module_names;
+#[cfg(feature = "pe")]
+mod msvc;
 mod nesting;
+#[cfg(feature = "pdb")]
+mod pdb;
 mod plt;
+mod sections;
+mod source_frame;
 mod split_dwarf;
 mod symbolizer;
 mod symbols;

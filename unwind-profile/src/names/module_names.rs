@@ -10,8 +10,11 @@ use unwind_process::Module;
 
 use super::demangle::demangle;
 use super::dwarf::Dwarf;
-use super::elf::{self, Buffers};
+#[cfg(feature = "pdb")]
+use super::pdb::Pdb;
 use super::plt::Plt;
+use super::sections::{self, Buffers};
+use super::source_frame::SourceFrame;
 use super::symbols::{Symbol, Symbols};
 use super::{Function, Location};
 use crate::text::library_name;
@@ -22,11 +25,14 @@ struct Files {
 }
 
 struct Tables<'a> {
+    is_elf: bool,
     symbols: Symbols<'a>,
     /// Where the symbols without a size end, by their starts, as far as that was worked out.
     symbol_ends: RefCell<HashMap<u64, u64>>,
     plt: Option<Plt<'a>>,
     dwarf: Option<Dwarf<'a>>,
+    #[cfg(feature = "pdb")]
+    pdb: Option<Pdb>,
 }
 
 self_cell::self_cell!(
@@ -63,40 +69,42 @@ impl ModuleNames {
 
 impl<'a> Tables<'a> {
     fn new(files: &'a Files, inlines: bool) -> Self {
+        let Files { module, buffers } = files;
         let parse = |bytes: Option<&'a [u8]>| File::parse(bytes?).ok();
-        let main = parse(files.module.bytes());
-        let debug = parse(files.module.debug_bytes());
+        let (main, debug) = (parse(module.bytes()), parse(module.debug_bytes()));
         let embedded = match (&main, &debug) {
-            (Some(main), None) => elf::embedded_file(main, &files.buffers),
+            (Some(main), None) => sections::embedded_file(main, buffers),
             _ => None,
         };
-        let load_dwarf = |file| Dwarf::load(file, &files.module, &files.buffers);
+        let is_elf = module.bytes().is_none_or(|bytes| bytes.starts_with(&object::elf::ELFMAG));
+        let load_dwarf = |file| Dwarf::load(file, module, buffers);
         Self {
-            symbols: Symbols::new([&main, &debug, &embedded].into_iter().flatten()),
+            is_elf,
+            symbols: match is_elf {
+                true => Symbols::of_elf([&main, &debug, &embedded].into_iter().flatten()),
+                false => Symbols::of_module(module, buffers),
+            },
             symbol_ends: RefCell::default(),
-            plt: main.as_ref().map(Plt::new),
+            plt: main.as_ref().filter(|_| is_elf).map(Plt::new),
             dwarf: if inlines { debug.iter().chain(&main).find_map(load_dwarf) } else { None },
+            #[cfg(feature = "pdb")]
+            pdb: Pdb::find(module, inlines),
         }
     }
 
     fn locate(&self, files: &'a Files, address: u64, strings: &mut Strings) -> Location {
-        let Files { module, buffers } = files;
-        let stub = self.plt.as_ref().and_then(|plt| plt.find(address, &self.symbols));
-        let symbol = stub.or_else(|| {
-            let symbol = self.symbols.around(address).find(|s| self.holds(s, module, address))?;
-            Some((String::from_utf8_lossy(symbol.unversioned_name()).into_owned(), symbol.start))
-        });
-        let mut inlined = self
-            .dwarf
-            .as_ref()
-            .and_then(|dwarf| dwarf.frames(address, module, buffers))
-            .unwrap_or_default();
+        let module = &files.module;
+        let (symbol, mut inlined) = self.look_up(files, address);
         let outermost = inlined.pop();
 
         let mut functions: Vec<_> = inlined
             .iter()
             .filter_map(|frame| {
-                Some(strings.function(frame.linkage_name.as_ref()?, frame.file, frame.line))
+                Some(strings.function(
+                    frame.linkage_name.as_ref()?,
+                    frame.file.as_deref(),
+                    frame.line,
+                ))
             })
             .collect();
         // The symbol goes first, so that a function has one name with and without DWARF.
@@ -105,10 +113,10 @@ impl<'a> Tables<'a> {
             None => outermost.as_ref().and_then(|frame| frame.linkage_name.as_deref()),
         };
         let (file, line) =
-            outermost.as_ref().map_or((None, None), |frame| (frame.file, frame.line));
+            outermost.as_ref().map_or((None, None), |frame| (frame.file.as_deref(), frame.line));
         let function_start = match &symbol {
             Some((_, start)) => *start,
-            None => entry_start(module, address).unwrap_or(address),
+            None => function_start(module, address).unwrap_or(address),
         };
         functions.push(match name {
             Some(name) => strings.function(name, file, line),
@@ -120,10 +128,42 @@ impl<'a> Tables<'a> {
         });
         Location {
             functions: functions.into(),
-            symbol_offset: symbol.as_ref().map(|(_, start)| address.wrapping_sub(*start)),
+            symbol_offset: symbol.as_ref().and_then(|(_, start)| address.checked_sub(*start)),
             is_named: name.is_some(),
             function_start,
         }
+    }
+
+    /// The name and the start of the symbol at `address`, and the functions there, innermost first.
+    fn look_up(
+        &self,
+        files: &'a Files,
+        address: u64,
+    ) -> (Option<(String, u64)>, Vec<SourceFrame<'_>>) {
+        let Files { module, buffers } = files;
+        #[cfg(feature = "pdb")]
+        if let Some((start, frames)) = self.pdb.as_ref().and_then(|pdb| pdb.locate(address))
+            && let Some(name) = frames.last().and_then(|frame| frame.linkage_name.as_deref())
+        {
+            return (Some((name.to_owned(), start)), frames);
+        }
+        let stub = self.plt.as_ref().and_then(|plt| plt.find(address, &self.symbols));
+        let symbol = stub.or_else(|| {
+            let symbol = self.symbol_at(module, address)?;
+            Some((String::from_utf8_lossy(symbol.name).into_owned(), symbol.start))
+        });
+        let frames = self.dwarf.as_ref().and_then(|dwarf| dwarf.frames(address, module, buffers));
+        (symbol, frames.unwrap_or_default())
+    }
+
+    fn symbol_at(&self, module: &Module, address: u64) -> Option<&Symbol<'a>> {
+        self.symbols.around(address).find(|symbol| self.holds(symbol, module, address)).or_else(
+            || {
+                // An entry in ELF's tables may hold several functions. The other formats know better.
+                let start = function_start(module, address).filter(|_| !self.is_elf)?;
+                self.symbols.find(start).filter(|symbol| symbol.start == start)
+            },
+        )
     }
 
     fn holds(&self, symbol: &Symbol<'_>, module: &Module, address: u64) -> bool {
@@ -133,12 +173,12 @@ impl<'a> Tables<'a> {
         let mut ends = self.symbol_ends.borrow_mut();
         let end = *ends.entry(symbol.start).or_insert_with(|| symbol.end_of_code(module));
         // Reading the code runs on into the next function after a call that does not return.
-        address < end && entry_start(module, address).is_none_or(|start| start <= symbol.start)
+        address < end && function_start(module, address).is_none_or(|start| start <= symbol.start)
     }
 }
 
-fn entry_start(module: &Module, address: u64) -> Option<u64> {
-    Some(module.unwind_entry_at(FileAddress::new(address))?.start.get())
+fn function_start(module: &Module, address: u64) -> Option<u64> {
+    Some(module.function_start(FileAddress::new(address))?.get())
 }
 
 /// Lets the addresses of one function share its name and its file, and demangles it once.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use addr2line::gimli::{self, AttributeValue, Range, UnitHeader, UnitRef, UnitType};
 use foldhash::HashMap;
 
-use super::elf::Reader;
+use super::sections::Reader;
 
 /// Without optimization a level takes about 1.6 KiB of stack, and a thread may have only 2 MiB.
 const MAX_INLINE_DEPTH: usize = 256;

@@ -63,7 +63,7 @@ impl<'a> Plt<'a> {
         let named = stub.and_then(|(start, slot)| {
             let name = match *self.targets.get(&slot)? {
                 Target::Named(name) => name,
-                Target::Resolver(address) => symbols.find(address)?.unversioned_name(),
+                Target::Resolver(address) => symbols.find(address)?.name,
             };
             Some((format!("{}@plt", String::from_utf8_lossy(name)), section.at(start)))
         });

@@ -9,8 +9,8 @@ use addr2line::gimli::{self, Dwarf, DwarfPackage, LittleEndian};
 use unwind_process::Module;
 use unwind_process::linux::MappingName;
 
-use super::elf::{self, Buffers, Reader};
 use super::nesting;
+use super::sections::{self, Buffers, Reader};
 
 /// What finds the split units of one module.
 pub(super) struct SplitDwarf<'a, 'b> {
@@ -43,7 +43,8 @@ impl<'a> SplitDwarf<'a, '_> {
             let file = self.buffers.parse(file)?;
             // A package's index points into every section, so none may be left out.
             let section = |id: gimli::SectionId| {
-                let bytes = id.dwo_name().and_then(|name| elf::section(&file, name, self.buffers));
+                let bytes =
+                    id.dwo_name().and_then(|name| sections::section(&file, name, self.buffers));
                 Ok::<_, gimli::Error>(Reader::new(bytes.unwrap_or_default(), LittleEndian))
             };
             DwarfPackage::load(section, Reader::new(&[], LittleEndian)).ok()
@@ -61,7 +62,12 @@ impl<'a> SplitDwarf<'a, '_> {
         files.find_map(|file| {
             let file = self.buffers.parse(file)?;
             let section = |id: gimli::SectionId| {
-                Ok::<_, gimli::Error>(elf::dwarf_section(&file, id, id.dwo_name(), self.buffers))
+                Ok::<_, gimli::Error>(sections::dwarf_section(
+                    &file,
+                    id,
+                    id.dwo_name(),
+                    self.buffers,
+                ))
             };
             let mut dwarf = Dwarf::load(section).ok()?;
             dwarf.make_dwo(&wanted.parent);

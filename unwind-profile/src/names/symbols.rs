@@ -7,10 +7,12 @@ use unwind_core::FileAddress;
 use unwind_process::Module;
 
 use super::dynamic;
+use super::sections::Buffers;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Symbol<'a> {
     pub(super) start: u64,
+    /// Without any version, such as `@@GLIBC_2.34`.
     pub(super) name: &'a [u8],
     /// Where the symbol ends. If it has no size, this starts out as the end of its section.
     end: u64,
@@ -25,7 +27,22 @@ pub(super) struct Symbol<'a> {
 pub(super) struct Symbols<'a>(Vec<Symbol<'a>>);
 
 impl<'a> Symbols<'a> {
-    pub(super) fn new<'f>(files: impl Iterator<Item = &'f File<'a>>) -> Self
+    /// The symbols of a module that is not ELF. They have no sizes or versions.
+    pub(super) fn of_module(module: &'a Module, buffers: &'a Buffers) -> Self {
+        let symbols = module.symbol_names().map(|(address, name)| Symbol {
+            start: address.get(),
+            name: buffers.keep(name),
+            end: u64::MAX,
+            is_sized: false,
+            is_thumb: false,
+            is_function: true,
+            is_local: false,
+            outer: None,
+        });
+        Self::from_unsorted(symbols.collect())
+    }
+
+    pub(super) fn of_elf<'f>(files: impl Iterator<Item = &'f File<'a>>) -> Self
     where
         'a: 'f,
     {
@@ -119,7 +136,7 @@ impl<'a> Symbol<'a> {
         let end = start.checked_add(size).filter(|&end| start < end)?;
         Some(Self {
             start,
-            name,
+            name: unversioned(name),
             end,
             is_sized: true,
             is_thumb: start != address,
@@ -148,16 +165,15 @@ impl<'a> Symbol<'a> {
     /// Orders the aliases of one address so that the name that a programmer would write comes
     /// first: `free`, and not `__libc_free` or `cfree`.
     fn rank(&self) -> impl Ord + use<'a> {
-        let name = self.unversioned_name();
+        let name = self.name;
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
         (Reverse((self.is_sized, self.is_function)), underscores, self.is_local, name.len(), name)
     }
+}
 
-    /// The name without `@@GLIBC_2.34` and the like.
-    pub(super) fn unversioned_name(&self) -> &'a [u8] {
-        let version = self.name.iter().skip(1).position(|&byte| byte == b'@');
-        version.map_or(self.name, |at| &self.name[..=at])
-    }
+fn unversioned(name: &[u8]) -> &[u8] {
+    let version = name.iter().skip(1).position(|&byte| byte == b'@');
+    version.map_or(name, |at| &name[..=at])
 }
 
 #[cfg(test)]
@@ -168,7 +184,7 @@ mod tests {
 
     fn function(name: &str, start: u64, size: u64) -> Symbol<'_> {
         let end = if size == 0 { SECTION_END } else { start + size };
-        let name = name.as_bytes();
+        let name = unversioned(name.as_bytes());
         Symbol {
             start,
             name,
@@ -186,8 +202,7 @@ mod tests {
         addresses: [u64; N],
     ) -> [&'static str; N] {
         let table = Symbols::from_unsorted(symbols);
-        addresses
-            .map(|a| table.find(a).map_or("", |s| str::from_utf8(s.unversioned_name()).unwrap()))
+        addresses.map(|a| table.find(a).map_or("", |s| str::from_utf8(s.name).unwrap()))
     }
 
     #[test]

@@ -12,7 +12,7 @@ use unwind_process::Module;
 
 use super::pprof_schema as proto;
 use crate::sites::{Kind, Line, Site};
-use crate::text::{hex, library_name};
+use crate::text::library_name;
 use crate::{IndexMap, IndexSet, Profile, Unit};
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
@@ -141,7 +141,9 @@ impl<'a> Tables<'a> {
                     segments.iter().find(|segment| (segment.start..segment.end).contains(&address));
                 segment = *holder.or(segments.last()).unwrap_or(&segment);
                 let module = sites.library(library);
-                build_id = hex(module.build_id().unwrap_or_default());
+                // There is room for one id. Where names come from a PDB, it is that file's.
+                let id = module.pdb_path().map_or_else(|| module.code_id(), |_| module.debug_id());
+                build_id = id.unwrap_or_default();
                 module.path().to_string_lossy().into_owned()
             }
             Kind::Kernel => "[kernel.kallsyms]".into(),

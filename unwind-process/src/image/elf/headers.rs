@@ -10,7 +10,8 @@ use unwind_core::Architecture;
 
 use super::{sections, symbols};
 use crate::error::LoadErrorKind;
-use crate::image::file::slice;
+use crate::image::contents::DebugLink;
+use crate::image::file::{slice, slice_up_to};
 use crate::image::section::Section;
 use crate::image::{Image, SectionKind, Segment};
 
@@ -25,6 +26,10 @@ pub(crate) fn parse(bytes: Bytes) -> Result<Image, LoadErrorKind> {
         _ => parse_as::<FileHeader64<LE>>(&bytes),
     }
     .map_err(LoadErrorKind::BadElf)
+}
+
+pub(crate) fn parse_loaded(_: Bytes) -> Result<Image, LoadErrorKind> {
+    Err(LoadErrorKind::BadElf("ELF is read from a file's bytes, and not as it lies in memory"))
 }
 
 fn parse_as<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> Result<Image, &'static str> {
@@ -101,8 +106,7 @@ fn add_program_header<H: FileHeader<Endian = LE>>(
     let address: u64 = header.p_vaddr(LE).into();
     address.checked_add(size)?;
     // What is left of a file that was cut short is still good.
-    let size = size.min((file.len() as u64).checked_sub(offset)?);
-    let bytes = slice(file, offset, size)?;
+    let bytes = slice_up_to(file, offset, size)?;
     match header.p_type(LE) {
         elf::PT_LOAD => {
             let executable = header.p_flags(LE).contains(elf::PF_X);
@@ -148,7 +152,7 @@ fn add_section<H: FileHeader<Endian = LE>>(
             image.sections.push((SectionKind::DebugFrame, sections::gnu_compressed(&bytes()?)?));
         }
         b".debug_info" | b".zdebug_info" => image.has_debug_info = true,
-        b".gnu_debuglink" => image.debug_link = sections::debug_link(&bytes()?),
+        b".gnu_debuglink" => image.debug_link = DebugLink::read(&bytes()?),
         b".symtab" => image.symbols = symbols(image),
         b".dynsym" => image.exported_symbols = symbols(image),
         b".note.gnu.build-id" => add_build_id::<H>(image, header.notes(LE, &file[..]).ok()??),

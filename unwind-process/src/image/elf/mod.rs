@@ -4,4 +4,4 @@ mod headers;
 mod sections;
 mod symbols;
 
-pub(super) use headers::{MAGIC, parse};
+pub(super) use headers::{MAGIC, parse, parse_loaded};

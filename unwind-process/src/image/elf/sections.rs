@@ -1,13 +1,10 @@
 //! Reads single ELF sections. Each function gives `None` for a damaged one.
 
-use std::path::Path;
-
 use bytes::Bytes;
 use object::read::elf::{CompressionHeader, FileHeader, SectionHeader};
 use object::{CompressionFormat, LittleEndian as LE, elf};
 
 use crate::image::Segment;
-use crate::image::contents::DebugLink;
 use crate::image::file::slice;
 use crate::image::section::Section;
 
@@ -47,15 +44,4 @@ pub(super) fn gnu_compressed(bytes: &Bytes) -> Option<Section> {
     let (size, stream) = bytes.strip_prefix(b"ZLIB")?.split_first_chunk()?;
     let size = u64::from_be_bytes(*size);
     Some(Section::compressed(bytes.slice_ref(stream), CompressionFormat::Zlib, size))
-}
-
-/// A `.gnu_debuglink` section: a name, zeroes up to a multiple of four bytes, and a checksum.
-pub(super) fn debug_link(bytes: &[u8]) -> Option<DebugLink> {
-    let length = bytes.iter().position(|&byte| byte == 0)?;
-    let name = str::from_utf8(&bytes[..length]).ok()?;
-    let checksum = bytes.get((length + 1).next_multiple_of(4)..)?.first_chunk()?;
-    Some(DebugLink {
-        file_name: Path::new(name).file_name()?.to_str()?.to_owned(),
-        checksum: u32::from_le_bytes(*checksum),
-    })
 }

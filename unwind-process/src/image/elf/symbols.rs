@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use object::elf::{self, Sym32, Sym64};
 use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, Sym};
-use object::{LittleEndian as LE, pod};
+use object::{LittleEndian as LE, StringTable, pod};
 use unwind_core::Architecture;
 
 use crate::image::file::slice;
-use crate::image::{Image, Symbol, SymbolTable};
+use crate::image::{Image, NamedAddress, Symbol, SymbolTable};
 
 #[derive(Debug)]
 struct ElfSymbols {
@@ -53,6 +53,10 @@ pub(super) fn from_dynamic_segment<H: FileHeader<Endian = LE>>(
 }
 
 impl SymbolTable for ElfSymbols {
+    fn names(&self) -> Vec<NamedAddress<'_>> {
+        if self.is_64 { self.functions::<Sym64<LE>>() } else { self.functions::<Sym32<LE>>() }
+    }
+
     fn entry_count(&self) -> usize {
         let entry_size = if self.is_64 { size_of::<Sym64<LE>>() } else { size_of::<Sym32<LE>>() };
         self.entries.len() / entry_size
@@ -68,6 +72,17 @@ impl SymbolTable for ElfSymbols {
 }
 
 impl ElfSymbols {
+    fn functions<S: Sym<Endian = LE>>(&self) -> Vec<NamedAddress<'_>> {
+        let entries = pod::slice_from_all_bytes::<S>(&self.entries).unwrap_or_default();
+        let named = entries.iter().filter(|entry| !entry.is_undefined(LE)).filter_map(|entry| {
+            let name = entry.name(LE, StringTable::<&[u8]>::new(&self.strings)).ok()?;
+            let address = entry.st_value(LE).into() & !u64::from(self.is_arm);
+            matches!(entry.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
+                .then_some((address, name.into()))
+        });
+        named.collect()
+    }
+
     fn symbols(&self) -> impl Iterator<Item = Symbol> {
         // One of the two is empty, which gives both entry sizes one type of iterator.
         let (wide, narrow): (&[u8], &[u8]) =

@@ -1,6 +1,7 @@
 //! What the kernel's name for a mapping says about it.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use super::vdso;
@@ -45,6 +46,18 @@ impl<'a> MappingName<'a> {
     pub fn is_anonymous(self) -> bool {
         let is_made_up = ANONYMOUS_PREFIXES.iter().any(|prefix| self.0.starts_with(prefix));
         is_made_up || !(self.0.starts_with(b"/") || self.0 == vdso::NAME.as_bytes())
+    }
+
+    /// Whether a mapping with this name may be Wine's of a PE file's first page. Such a mapping is
+    /// worth [noting](crate::AddressSpace::map_header) even if it is not executable.
+    pub fn may_be_pe_header(self, range: &Range<u64>, file_offset: u64) -> bool {
+        /// Windows loads images at multiples of this.
+        const GRANULARITY: u64 = 64 << 10;
+
+        !self.is_anonymous()
+            && file_offset == 0
+            && range.start.is_multiple_of(GRANULARITY)
+            && range.end.saturating_sub(range.start) <= GRANULARITY
     }
 
     /// The name as a path for a [`Loader`](crate::Loader). On a host that is not Unix, bytes that

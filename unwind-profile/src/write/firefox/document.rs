@@ -14,7 +14,7 @@ use super::table::table;
 use crate::Profile;
 use crate::profile::{Thread, TimedSample};
 use crate::sites::Kind;
-use crate::text::{hex, library_name};
+use crate::text::library_name;
 
 /// Threads are written one at a time, so that only one is ever held as JSON.
 pub(crate) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
@@ -113,18 +113,16 @@ fn meta(profile: &Profile, categories: &Categories<'_>) -> Value {
 }
 
 fn library(module: &Module) -> Value {
-    let mut guid = [0; 16];
-    guid.iter_mut().zip(module.build_id().unwrap_or_default()).for_each(|(to, from)| *to = *from);
-    // Breakpad reads the start of a build id as a little-endian GUID.
-    [0..4, 4..6, 6..8].into_iter().for_each(|field| guid[field].reverse());
     let (name, path) = (library_name(module), module.path().to_string_lossy());
+    // Symbol servers know a Windows binary by its PDB, whose path is seldom one of this system.
+    let pdb_name = module.pdb_path().and_then(|pdb| pdb.rsplit(['\\', '/']).next());
     json!({
         "name": name,
         "path": path,
-        "debugName": name,
-        "debugPath": path,
-        "breakpadId": hex(&guid).to_uppercase() + "0",
-        "codeId": module.build_id().map(hex),
+        "debugName": pdb_name.unwrap_or(&name),
+        "debugPath": module.pdb_path().unwrap_or(&path),
+        "breakpadId": module.debug_id().unwrap_or_else(|| "0".repeat(33)),
+        "codeId": module.code_id(),
         "arch": null,
     })
 }

@@ -1,4 +1,4 @@
-//! The sections of an ELF file, whatever its class and however they are stored.
+//! The sections of a file, whatever its format and however they are stored.
 
 use std::borrow::Cow;
 
@@ -14,14 +14,21 @@ const MAX_COMPRESSION_RATIO: u64 = 1024;
 /// A section's bytes, in the form in which gimli reads them.
 pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
-/// Keeps decompressed bytes and further files for as long as the tables that borrow them.
+/// Keeps decompressed sections, made-up names and further files for as long as the tables that borrow them.
 #[derive(Default)]
 pub(super) struct Buffers {
-    decompressed: Arena<Vec<u8>>,
+    bytes: Arena<Vec<u8>>,
     files: Arena<Module>,
 }
 
 impl Buffers {
+    pub(super) fn keep<'a>(&'a self, bytes: Cow<'a, [u8]>) -> &'a [u8] {
+        match bytes {
+            Cow::Borrowed(bytes) => bytes,
+            Cow::Owned(bytes) => self.bytes.alloc(bytes),
+        }
+    }
+
     pub(super) fn parse(&self, file: Module) -> Option<File<'_>> {
         File::parse(self.files.alloc(file).bytes()?).ok()
     }
@@ -50,10 +57,7 @@ pub(super) fn section<'a>(file: &File<'a>, name: &str, buffers: &'a Buffers) -> 
     if is_compressed && stored.uncompressed_size > size_limit(stored.data) {
         return None;
     }
-    Some(match stored.decompress().ok()? {
-        Cow::Borrowed(bytes) => bytes,
-        Cow::Owned(bytes) => buffers.decompressed.alloc(bytes),
-    })
+    Some(buffers.keep(stored.decompress().ok()?))
 }
 
 /// MiniDebugInfo: an xz-compressed ELF file with the symbols that `.dynsym` lacks.
@@ -68,7 +72,7 @@ pub(super) fn embedded_file<'a>(file: &File<'a>, buffers: &'a Buffers) -> Option
     let decoder = lzma_rust2::XzReader::new_mem_limit(stored, false, MAX_DECODER_KIB);
     let mut bytes = Vec::new();
     decoder.take(size_limit(stored)).read_to_end(&mut bytes).ok()?;
-    File::parse(&buffers.decompressed.alloc(bytes)[..]).ok()
+    File::parse(buffers.keep(bytes.into())).ok()
 }
 
 #[cfg(not(feature = "minidebuginfo"))]
