@@ -136,23 +136,36 @@ KEEP static unsigned has_cold_part(unsigned x) {
 #ifdef __cplusplus
 extern "C"
 #endif
-unsigned no_tables(unsigned count, unsigned (*each)(unsigned));
-__asm__(".pushsection .text.no_tables, \"ax\", %progbits\n"
+unsigned no_tables(unsigned count, unsigned (*each)(unsigned)) __asm__("no_tables");
+__asm__(
+#if defined __ELF__
+        ".pushsection .text.no_tables, \"ax\", %progbits\n"
         ".balign 16\n.globl no_tables\n.hidden no_tables\n.type no_tables, %function\n"
-#if defined __x86_64__
+#else
+        ".text\n.balign 16\n.globl no_tables\n"
+#endif
+#if defined __x86_64__ && defined _WIN32
+        "no_tables: push %rbp; push %r12; sub $40, %rsp; mov %ecx, %ebp; mov %rdx, %r12\n"
+        "1: mov %ebp, %ecx; call *%r12; dec %ebp; jnz 1b\n"
+        "add $40, %rsp; pop %r12; pop %rbp; ret\n"
+#elif defined __x86_64__
         "no_tables: push %rbp; push %r12; sub $24, %rsp; mov %edi, %ebp; mov %rsi, %r12\n"
         "1: mov %ebp, %edi; call *%r12; dec %ebp; jnz 1b\n"
         "add $24, %rsp; pop %r12; pop %rbp; ret\n"
 #elif defined __aarch64__
-        "no_tables: stp x30, x19, [sp, #-48]!; str x29, [sp, #32]; mov w29, w0; mov x19, x1\n"
-        "1: mov w0, w29; blr x19; subs w29, w29, #1; b.ne 1b\n"
-        "ldr x29, [sp, #32]; ldp x30, x19, [sp], #48; ret\n"
+        /* On Apple's arm64, a semicolon starts a comment. */
+        "no_tables: stp x30, x19, [sp, #-48]!\n str x29, [sp, #32]\n mov w29, w0\n mov x19, x1\n"
+        "1: mov w0, w29\n blr x19\n subs w29, w29, #1\n b.ne 1b\n"
+        "ldr x29, [sp, #32]\n ldp x30, x19, [sp], #48\n ret\n"
 #else
         "no_tables: push {r4, r7, r11, lr}; vpush {d8-d9}; sub sp, sp, #8; mov r7, r0; mov r4, r1\n"
         "1: mov r11, r7; mov r0, r7; blx r4; subs r7, r11, #1; bne 1b\n"
         "add sp, sp, #8; vpop {d8-d9}; pop {r4, r7, r11, pc}\n"
 #endif
-        ".size no_tables, . - no_tables\n.popsection");
+#if defined __ELF__
+        ".size no_tables, . - no_tables\n.popsection"
+#endif
+);
 
 KEEP static unsigned tour_of_shapes(void) {
     static const unsigned char program[] = {1, 2, 2, 1, 0};

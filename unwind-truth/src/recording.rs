@@ -3,8 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 
+use object::FileKind;
 use serde::{Deserialize, Serialize, Serializer};
-use unwind_core::{Architecture, LoadBias, Version};
+use unwind_core::{Abi, Architecture, LoadBias, Version};
 
 /// Stacks are kept in aligned blocks of this size, each stored once.
 pub(crate) const BLOCK: usize = 64;
@@ -45,10 +46,10 @@ fn write_images<S: Serializer>(images: &[Image], to: S) -> Result<S::Ok, S::Erro
     to.collect_seq(images.iter().map(|it| (&it.name, it.bias, &it.segments, &it.bytes)))
 }
 
-/// An ELF file, or a page of code that belongs to none.
+/// An executable or a library, or a page of code that belongs to none.
 pub struct Image {
     pub(crate) name: String,
-    /// Known for ELF files only.
+    /// Known for files only.
     pub(crate) bias: Option<u64>,
     pub(crate) segments: Vec<Segment>,
     pub(crate) bytes: Vec<u8>,
@@ -66,7 +67,7 @@ pub(crate) struct Segment {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Caller {
     pub(crate) address: u64,
-    /// Unknown for the trampoline of a handler that never returned.
+    /// Unknown for the trampoline of a handler that never returned, and for a call that moved SP.
     pub(crate) sp: Option<u64>,
     pub(crate) interrupted: bool,
     pub(crate) parent: Option<u32>,
@@ -110,7 +111,7 @@ impl Image {
         &self.bytes
     }
 
-    /// How far the file was moved when it was loaded. `None` if this is not an ELF file.
+    /// How far the file was moved when it was loaded. `None` if this is not a file.
     pub fn bias(&self) -> Option<LoadBias> {
         self.bias.map(LoadBias::new)
     }
@@ -118,6 +119,14 @@ impl Image {
     /// The addresses of each executable mapping, with the offset of its start in the bytes.
     pub fn mappings(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
         self.segments.iter().map(|segment| (segment.start..segment.end, segment.offset))
+    }
+
+    pub(crate) fn abi(&self) -> Abi {
+        match (self.bias, FileKind::parse(&self.bytes[..])) {
+            (Some(_), Ok(FileKind::Pe64)) => Abi::Windows,
+            (Some(_), Ok(FileKind::MachO64)) => Abi::Apple,
+            _ => Abi::SystemV,
+        }
     }
 
     pub(crate) fn has_code_at(&self, address: u64) -> bool {

@@ -112,7 +112,10 @@ impl CodeMap for Recording {
             let (range, offset) = image.mappings().find(|(range, _)| range.contains(&address))?;
             let code =
                 if image.bias.is_some() { Code::module(range) } else { Code::anonymous(range) };
-            Some(code.with_bytes(image.bytes.get(usize::try_from(offset).ok()?..)?))
+            Some(
+                code.with_abi(image.abi())
+                    .with_bytes(image.bytes.get(usize::try_from(offset).ok()?..)?),
+            )
         })
     }
 

@@ -9,6 +9,7 @@ pub(crate) mod program_start;
 pub(crate) mod prologue_search;
 pub(crate) mod pushed_arguments;
 pub(crate) mod run_up;
+pub(crate) mod switch_cases;
 pub(crate) mod thumb_state;
 
 #[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]

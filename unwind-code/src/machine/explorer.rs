@@ -4,7 +4,7 @@ use unwind_core::{Abi, Arch, CodeMap, Step};
 
 use crate::heuristics::call_returns::{self, Returns};
 use crate::heuristics::pushed_arguments::Arguments;
-use crate::heuristics::{jump_tables, run_up};
+use crate::heuristics::{jump_tables, run_up, switch_cases};
 use crate::isa::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
 use crate::isa::{Isa, Position, Reader};
 use crate::machine::path::Path;
@@ -215,6 +215,9 @@ impl Explorer {
                     Flow::Stub if !follows_lookup || isa == Isa::X86_64 => Some(Event::TailCall),
                     _ => {
                         self.met_open_jump = true;
+                        if follows_lookup && os::keeps_jump_tables_with_code(reader.abi()) {
+                            self.queue_some_cases::<A>(reader);
+                        }
                         Some(Event::Indirect { follows_lookup })
                     }
                 };
@@ -279,6 +282,14 @@ impl Explorer {
             }
         }
         Some(Event::Indirect { follows_lookup: true })
+    }
+
+    #[inline(never)]
+    fn queue_some_cases<A: Arch>(&mut self, reader: &Reader<'_>) {
+        let isa = self.path.at.isa;
+        for case in switch_cases::some(reader, isa, self.path.last) {
+            self.queue::<A>(Position::new(case, isa));
+        }
     }
 
     /// Compilers put the likely way first, and error paths that never return out of line.

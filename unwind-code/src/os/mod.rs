@@ -24,6 +24,11 @@ pub(crate) fn requires_tables(abi: Abi) -> bool {
     abi == Abi::Windows
 }
 
+/// Whether the table of a `switch` lies among the bytes of the code, and comes from clang.
+pub(crate) fn keeps_jump_tables_with_code(abi: Abi) -> bool {
+    abi == Abi::Apple
+}
+
 /// The frame that was interrupted, if the step is about the system's return from a handler.
 pub(crate) fn signal_frame<A: Arch>(step: &mut Step<'_, A>, code: &Code<'_>) -> Answer {
     match code.abi() {

@@ -13,6 +13,11 @@ const A64_GCC: &str = "aarch64-linux-gnu-gcc";
 const A64_CLANG: &str = "clang --target=aarch64-linux-gnu -fuse-ld=lld";
 const ARM_GCC: &str = "arm-linux-gnueabihf-gcc";
 const ARM_CLANG: &str = "clang --target=armv7a-linux-gnueabihf -fuse-ld=lld";
+const X86_PE: &str = "clang --target=x86_64-pc-windows-msvc";
+const X86_MINGW: &str = "x86_64-w64-mingw32-gcc";
+const A64_PE: &str = "clang --target=aarch64-pc-windows-msvc";
+const X86_MACHO: &str = "clang --target=x86_64-apple-macos11";
+const A64_MACHO: &str = "clang --target=arm64-apple-macos11";
 
 /// Name, source, compiler and flags. The `bare` ones are also committed, in `recordings`.
 #[rustfmt::skip]
@@ -37,7 +42,28 @@ pub(crate) const CASES: &[Case] = &[
     Case("arm-bare-clang-a32",         "bare.c",   ARM_CLANG,  "-O2 -marm -funwind-tables"),
     Case("arm-bare-clang-thumb-fp",    "bare.c",   ARM_CLANG,  "-Os -mthumb -fno-omit-frame-pointer -fno-unwind-tables"),
     Case("arm-bare-gcc-debug-frame",   "bare.c",   ARM_GCC,    "-O2 -marm -g1"),
+    Case("pe-x86_64",                  "guest.c",  X86_PE,     "-O2 -fomit-frame-pointer"),
+    Case("pe-x86_64-fp",               "guest.c",  X86_PE,     "-O1 -fno-omit-frame-pointer"),
+    Case("pe-x86_64-gcc",              "guest.c",  X86_MINGW,  "-O2 -freorder-blocks-and-partition"),
+    Case("pe-aarch64",                 "guest.c",  A64_PE,     "-O2 -fomit-frame-pointer"),
+    Case("pe-aarch64-fp",              "guest.c",  A64_PE,     "-O2 -fno-omit-frame-pointer"),
+    Case("macho-x86_64",               "guest.c",  X86_MACHO,  "-O2 -fomit-frame-pointer"),
+    Case("macho-x86_64-fp",            "guest.c",  X86_MACHO,  "-O2 -fno-omit-frame-pointer"),
+    Case("macho-aarch64",              "guest.c",  A64_MACHO,  "-O2 -fomit-frame-pointer"),
+    Case("macho-aarch64-fp",           "guest.c",  A64_MACHO,  "-O2 -fno-omit-frame-pointer"),
+    Case("macho-aarch64-fp-small",     "guest.c",  A64_MACHO,  "-Oz -fno-omit-frame-pointer"),
 ];
+
+/// These need clang and lld 22, so the tests only replay them, from `recordings/guests`.
+#[rustfmt::skip]
+pub(crate) const NEWER_CASES: &[Case] = &[
+    Case("llvm22-pe-x86_64-v2",        "guest.c",  X86_PE,     "-O2 -g -gcodeview -fwinx64-eh-unwindv2=best-effort"),
+    Case("llvm22-pe-aarch64-pac",      "guest.c",  A64_PE,     "-O2 -fno-omit-frame-pointer -mbranch-protection=pac-ret+b-key"),
+    Case("llvm22-macho-x86_64",        "guest.c",  X86_MACHO,  "-O2 -fomit-frame-pointer"),
+    Case("llvm22-macho-aarch64-pac",   "guest.c",  A64_MACHO,  "-O2 -mbranch-protection=pac-ret+b-key"),
+];
+
+const BARE: &str = "-nostdlib -static -fno-pic -fno-stack-protector";
 
 pub(crate) struct Case(pub(crate) &'static str, &'static str, &'static str, &'static str);
 
@@ -45,12 +71,17 @@ impl Case {
     fn compile(&self, folder: &Path) -> Result<PathBuf, Box<dyn Error>> {
         let Self(name, source, compiler, flags) = *self;
         let libraries = match source {
-            "bare.c" => "-nostdlib -static -fno-pic -fno-stack-protector",
+            "guest.c" => &guest_flags(compiler),
+            "bare.c" | "host.c" => BARE,
             "tour.cpp" => "-lstdc++ -lm -pthread",
             _ => "-lm -pthread",
         };
-        let (program, sources) =
-            (folder.join(name), Path::new(env!("CARGO_MANIFEST_DIR")).join("programs"));
+        // A compiler for Windows adds this ending in any case.
+        let ending = if name.contains("pe-") { "exe" } else { "" };
+        let (program, sources) = (
+            folder.join(name).with_extension(ending),
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("programs"),
+        );
         let line = format!("{compiler} {flags} {source} {libraries}");
         let words: Vec<&str> = line.split(' ').collect();
         let status = Command::new(words[0])
@@ -65,10 +96,32 @@ impl Case {
     }
 
     pub(crate) fn record(&self, folder: &Path) -> Result<Recording, Box<dyn Error>> {
-        let recorder =
-            Recorder::new(self.compile(folder)?).with_loader(self.0.ends_with("-loader"));
+        let program = self.compile(folder)?;
+        let recorder = match self.host() {
+            Some(host) => Recorder::new(host.compile(folder)?).with_arg(program),
+            None => Recorder::new(program).with_loader(self.0.ends_with("-loader")),
+        };
         Ok(recorder.record()?)
     }
+
+    /// The Linux program that loads this one, if that is for another system.
+    fn host(&self) -> Option<Self> {
+        match (self.1, self.0.contains("x86_64")) {
+            ("guest.c", true) => Some(Self("x86_64-host", "host.c", X86_GCC, "-O2")),
+            ("guest.c", false) => Some(Self("aarch64-host", "host.c", A64_GCC, "-O2")),
+            _ => None,
+        }
+    }
+}
+
+/// The flags with which `compiler` makes a program that `loader.h` can load. It needs no SDK.
+fn guest_flags(compiler: &str) -> String {
+    let linking = match compiler {
+        X86_MINGW => "-Wl,-e,guest_main,--file-alignment=4096 -lgcc",
+        X86_PE | A64_PE => "-fuse-ld=lld -Wl,/entry:guest_main,/subsystem:console,/filealign:4096",
+        _ => "-fuse-ld=lld -mlinker-version=600 -Wl,-e,_guest_main,-undefined,dynamic_lookup",
+    };
+    format!("-nostdlib -ffreestanding -fno-stack-protector -funwind-tables {linking}")
 }
 
 /// How the default chain does on a recording of any architecture.

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use unwind_truth::{Recorder, Recording, Verdict};
 
-use crate::cases::{CASES, score};
+use crate::cases::{CASES, NEWER_CASES, score};
 use crate::misses::describe;
 
 const USAGE: &str =
     "usage: accuracy [--only TEXT] [--show N] [--keep FOLDER] [PROGRAM [ARGUMENT ...]]
-  --only TEXT    just the cases whose names hold TEXT
+  --only TEXT    just the cases whose names hold TEXT; `llvm22` picks those that need that compiler
   --show N       print the first N misses of each case, the worst kinds first
   --keep FOLDER  keep programs and recordings there, and reuse the recordings
   PROGRAM        record this executable instead of the project's cases";
@@ -39,7 +39,8 @@ fn options() -> Option<Options> {
 
 pub(crate) fn run() -> Result<(), Box<dyn Error>> {
     let options = options().ok_or(USAGE)?;
-    let cases: Vec<_> = CASES.iter().filter(|case| case.0.contains(&options.only)).collect();
+    let all = if options.only.starts_with("llvm22") { NEWER_CASES } else { CASES };
+    let cases: Vec<_> = all.iter().filter(|case| case.0.contains(&options.only)).collect();
     if cases.is_empty() {
         return Err(format!("no case has {:?} in its name", options.only).into());
     }

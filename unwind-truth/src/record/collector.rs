@@ -109,10 +109,10 @@ impl Collector {
     }
 }
 
-/// The load bias and executable mappings of an ELF file whose byte at `offset` runs at `address`.
+/// The load bias and executable mappings of a binary whose byte at `offset` runs at `address`.
 /// They come from its headers, because the emulator's own mappings are not the program's.
-fn code_segments(elf: &[u8], address: u64, offset: u64) -> Option<(u64, Vec<Segment>)> {
-    let file = object::File::parse(elf).ok()?;
+fn code_segments(binary: &[u8], address: u64, offset: u64) -> Option<(u64, Vec<Segment>)> {
+    let file = object::File::parse(binary).ok()?;
     let code: Vec<_> =
         file.segments().filter(|segment| segment.permissions().executable()).collect();
     let bias = code.iter().find_map(|segment| {

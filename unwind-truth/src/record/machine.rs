@@ -64,6 +64,12 @@ impl Machine {
         link == next && after.pc != next
     }
 
+    /// Whether `code` is AArch64's plain return. Some helpers there return with another SP than they
+    /// were called with: those for MSVC's stack cookie, and outlined parts of a function.
+    pub(super) fn may_return_with_other_sp(self, code: [u8; 8]) -> bool {
+        self == Self::Aarch64 && code.starts_with(&0xd65f_03c0_u32.to_le_bytes())
+    }
+
     /// The ARM or AArch64 system call that `code` is about to make.
     pub(super) fn system_call(self, code: [u8; 8], cpu: &Cpu) -> Option<SystemCall> {
         let number = match (self, cpu.thumb, code) {

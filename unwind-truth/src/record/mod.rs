@@ -16,7 +16,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use object::Object;
+use object::{BinaryFormat, Object};
 
 use self::qemu::Qemu;
 use self::session::Session;
@@ -37,7 +37,8 @@ const MAX_RUNS: usize = 32;
 /// as hot code. The last instructions of a `longjmp` or a throw are left out: the stack that is
 /// left and the one that is entered are both true there.
 ///
-/// The program may use signals, alternate stacks, `longjmp`, exceptions and threads. It must not
+/// The program may use signals, alternate stacks, `longjmp`, exceptions and threads. It may also map
+/// the code of a PE or Mach-O file and call that. It must not
 /// switch to stacks of its own making, unload a library or change code that has run. Child
 /// processes are not followed, and `exec` ends the recording. Under qemu, a thread must wait in a
 /// call for the thread that it starts, and is not sampled meanwhile.
@@ -160,8 +161,8 @@ impl Recorder {
 
 fn machine_of(program: &Path) -> io::Result<Machine> {
     let bytes = std::fs::read(program)?;
-    let file =
-        object::File::parse(&*bytes).map_err(|_| io::Error::other("it is not an ELF file"))?;
+    let file = object::File::parse(&*bytes).ok().filter(|it| it.format() == BinaryFormat::Elf);
+    let file = file.ok_or_else(|| io::Error::other("it is not an ELF file"))?;
     match (file.architecture(), file.is_little_endian()) {
         (object::Architecture::X86_64, true) => Ok(Machine::X86_64),
         (object::Architecture::Aarch64, true) => Ok(Machine::Aarch64),

@@ -176,6 +176,11 @@ impl<'a> Session<'a> {
                 thread.skipping = Some(UnsteppedRun { address, sp, site: Some(site) });
             }
             return Ok(true);
+        } else if self.machine.may_return_with_other_sp(memory.instruction(from.pc))
+            && thread.shadow.return_with_other_sp(&mut self.collector.contents.callers, to)
+        {
+            thread.recent_samples.clear();
+            return Ok(true);
         }
         match thread.shadow.follow(&mut self.collector.contents.callers, from, to) {
             Change::None => {}

@@ -122,6 +122,20 @@ impl ShadowStack {
         );
     }
 
+    /// Closes the innermost call, if a return has come to its address with another SP. Neither SP is
+    /// then the true one.
+    pub(super) fn return_with_other_sp(&mut self, callers: &mut [Caller], after: &Cpu) -> bool {
+        let Some(caller) = self.innermost().map(|index| &mut callers[index as usize]) else {
+            return false;
+        };
+        let has_returned = caller.address == after.pc && caller.sp.is_some_and(|sp| sp != after.sp);
+        if has_returned {
+            (caller.sp, self.in_flight) = (None, false);
+            self.open.pop();
+        }
+        has_returned
+    }
+
     pub(super) fn follow(&mut self, callers: &mut [Caller], before: &Cpu, after: &Cpu) -> Change {
         let holders = self.stacks.iter().enumerate();
         let holders = holders.filter(|(_, stack)| stack.top.wrapping_sub(after.sp) <= MAX_STACK);

@@ -1,0 +1,55 @@
+/* The tour as a program for Windows or macOS, with no library. host.c loads and calls it.
+ * Every byte of it is the project's, so its recordings can be committed. */
+#include "shapes.h"
+
+#ifdef _WIN32
+#include "windows_shapes.h"
+#else
+/* Each is called through a stub, and bound on first use. The host makes both return at once. */
+unsigned imported(unsigned), also_imported(unsigned);
+
+KEEP static unsigned jumps_to_import(unsigned x) { return also_imported(mix(x)); }
+KEEP static unsigned tour_of_system(void) { return imported(seed) + jumps_to_import(seed); }
+#endif
+
+/* So small that the linker merges their entries. */
+KEEP static unsigned twin(unsigned x) { return mix(x) + 1; }
+KEEP static unsigned other_twin(unsigned x) { return mix(x) + 2; }
+
+/* A leaf needs no entry on Windows, even if it dispatches through a table. */
+KEEP static unsigned leaf_switch(unsigned op, unsigned x) {
+    switch (op) {
+    case 0: return x + seed;
+    case 1: return x * seed;
+    case 2: return x ^ seed;
+    case 3: return x << seed;
+    case 4: return x >> seed;
+    case 5: return x - seed;
+    default: return 9;
+    }
+}
+
+/* Its prologue lies between two computed jumps. */
+KEEP static unsigned switches_twice(unsigned op, unsigned x) {
+    switch (op) {
+    case 0: return x + seed;
+    case 1: return x * seed;
+    case 2: return x ^ seed;
+    case 3: break;
+    case 4: return x << seed;
+    default: return 9;
+    }
+    switch (mix(x) % 5) {
+    case 0: return x + seed;
+    case 1: return x * seed;
+    case 2: return x ^ seed;
+    case 3: return x >> seed;
+    default: return x << seed;
+    }
+}
+
+unsigned guest_main(void) {
+    unsigned total = tour_of_shapes() + tour_of_system() + twin(seed) + other_twin(seed);
+    for (unsigned op = 0; op < seed * 2; op++) total += leaf_switch(op, total) + switches_twice(op, total);
+    return total;
+}
