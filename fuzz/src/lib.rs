@@ -3,6 +3,7 @@
 pub mod code;
 pub mod dwarf;
 pub mod ehabi;
+pub mod guests;
 pub mod merge;
 pub mod perf;
 pub mod recorded;

@@ -5,25 +5,35 @@ use std::sync::LazyLock;
 use arbitrary::{Result, Unstructured};
 use object::{Object, ObjectSection};
 use unwind_core::{Arch, FileAddress, Register, for_architecture};
-use unwind_truth::{Recording, Sample};
+use unwind_truth::{Image, Recording, Sample};
 
-/// The committed recordings, by name. An input's first byte chooses one.
-pub static PROGRAMS: LazyLock<Vec<Program>> = LazyLock::new(|| {
-    let folder =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../unwind-truth/recordings"));
-    let mut files: Vec<_> = folder.unwrap().map(|entry| entry.unwrap().path()).collect();
-    files.sort();
-    files.iter().map(|file| Program::new(&std::fs::read(file).unwrap())).collect()
-});
+/// The committed recordings of ELF programs, by name. An input's first byte chooses one.
+pub static PROGRAMS: LazyLock<Vec<Program>> = LazyLock::new(|| Program::all_in("", "", 0));
+/// The same for Windows and macOS. Each was loaded by a Linux program, which is the first image.
+pub static PE_PROGRAMS: LazyLock<Vec<Program>> =
+    LazyLock::new(|| Program::all_in("guests", "-pe-", 1));
+pub static MACHO_PROGRAMS: LazyLock<Vec<Program>> =
+    LazyLock::new(|| Program::all_in("guests", "-macho-", 1));
 
 pub struct Program {
     pub recording: Recording,
+    /// Which of its images is the program.
+    image: usize,
     /// A `Vec<Sample<A>>`, unpacked once.
     samples: Box<dyn std::any::Any + Send + Sync>,
 }
 
 impl Program {
-    fn new(bytes: &[u8]) -> Self {
+    fn all_in(folder: &str, name_part: &str, image: usize) -> Vec<Self> {
+        let folder = format!("{}/../unwind-truth/recordings/{folder}", env!("CARGO_MANIFEST_DIR"));
+        let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap());
+        let named = entries.filter(|entry| entry.file_name().to_string_lossy().contains(name_part));
+        let mut files: Vec<_> = named.map(|entry| entry.path()).filter(|it| it.is_file()).collect();
+        files.sort();
+        files.iter().map(|file| Self::new(&std::fs::read(file).unwrap(), image)).collect()
+    }
+
+    fn new(bytes: &[u8], image: usize) -> Self {
         fn unpack<A: Arch>(recording: &Recording) -> Box<dyn std::any::Any + Send + Sync> {
             Box::new(
                 recording.samples::<A>().unwrap().map(|(sample, _)| sample).collect::<Vec<_>>(),
@@ -33,16 +43,25 @@ impl Program {
         Self {
             samples: for_architecture!(recording.architecture(), A => unpack::<A>(&recording)),
             recording,
+            image,
         }
     }
 
     pub fn chosen_by(input: &[u8]) -> &'static Self {
-        &PROGRAMS[usize::from(*input.first().unwrap_or(&0)) % PROGRAMS.len()]
+        Self::chosen_among(&PROGRAMS, input)
+    }
+
+    pub(crate) fn chosen_among<'a>(programs: &'a [Self], input: &[u8]) -> &'a Self {
+        &programs[usize::from(*input.first().unwrap_or(&0)) % programs.len()]
+    }
+
+    pub(crate) fn image(&self) -> &Image {
+        &self.recording.images()[self.image]
     }
 
     /// The executable, which is loaded at the addresses that it states.
     pub fn file(&self) -> &[u8] {
-        self.recording.images()[0].bytes()
+        self.image().bytes()
     }
 
     /// A section's bytes and address. One that is not there is empty.
@@ -61,7 +80,7 @@ impl Program {
     /// A few recorded samples, some of them damaged, and a random one.
     pub(crate) fn some_samples<A: Arch>(&self, head: &[u8]) -> Vec<Sample<A>> {
         let u = &mut Unstructured::new(head.get(4..).unwrap_or_default());
-        let (code, _) = self.recording.images()[0].mappings().next().unwrap();
+        let (code, _) = self.image().mappings().next().unwrap();
         let mut samples: Vec<_> =
             (0..3).flat_map(|_| damaged(u.choose(self.samples()).unwrap(), u)).collect();
         samples.extend(Sample::arbitrary_in(u, &code));

@@ -9,7 +9,7 @@ use crate::recorded::Program;
 use crate::{enforce, split};
 
 /// A folder that is not there, so that no debug file is found beside the module.
-const PATH: &str = "/nonexistent/program";
+pub(crate) const PATH: &str = "/nonexistent/program";
 
 /// The tail of the input is an ELF file: it is loaded, mapped, unwound and asked for names.
 pub fn elf(input: &[u8]) {
@@ -18,9 +18,9 @@ pub fn elf(input: &[u8]) {
     for_architecture!(program.recording.architecture(), A => map_and_name::<A>(program, head, &module));
 }
 
-fn map_and_name<A: Arch>(program: &Program, head: &[u8], module: &Module) {
+pub(crate) fn map_and_name<A: Arch>(program: &Program, head: &[u8], module: &Module) {
     let mut space = AddressSpace::<A>::new();
-    for (range, offset) in program.recording.images()[0].mappings() {
+    for (range, offset) in program.image().mappings() {
         let _ = space.map_module(range, offset, module);
     }
     let samples = program.some_samples::<A>(head);

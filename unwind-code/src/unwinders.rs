@@ -69,10 +69,11 @@ impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Exact<U> {
 /// Corrects tables that are right in a function's body, but may lag in its prologue and epilogues.
 ///
 /// DWARF for ARM and AArch64 is often like that: clang's has no rows for them before version 15 (on
-/// ARM, at all), and GCC's can describe two instructions at once. An interrupted frame is run forward
-/// to the first return, call or computed jump, for at most 256 instructions. Every other frame is
-/// left to the inner unwinder. So is any on x86-64, where compilers' tables are exact, unless its
-/// code is for Apple's systems.
+/// ARM, at all), and GCC's can describe two instructions at once. An interrupted frame is run
+/// forward to the first return, call or computed jump, for at most 256 instructions. If there is
+/// none, and the tables claim that there is no frame, as many are replayed from the function's
+/// start. Every other frame is left to the inner unwinder. So is any on x86-64, where compilers'
+/// tables are exact, unless its code is for Apple's systems.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Corrected<U>(U);
 

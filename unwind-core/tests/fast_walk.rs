@@ -49,8 +49,16 @@ impl<A: Arch> Unwinder<A> for Arbitrary {
         let slot = |words| Location::Saved(words * word);
         let return_address =
             random.pick(&[slot(-1), slot(-1), slot(-3), slot(0), Location::Unchanged]);
-        let mut saved =
-            || random.pick(&[slot(-2), Location::Unchanged, slot(-6), slot(0), slot(2), Location::Unknown]);
+        let mut saved = || {
+            random.pick(&[
+                slot(-2),
+                Location::Unchanged,
+                slot(-6),
+                slot(0),
+                slot(2),
+                Location::Unknown,
+            ])
+        };
         let mut rule = Rule::new(method, base, offset, return_address).with_frame_pointer(saved());
         if A::HAS_THUMB && !self.0.is_multiple_of(8) {
             rule = rule.with_thumb_frame_pointer(saved());

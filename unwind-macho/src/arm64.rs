@@ -10,10 +10,12 @@ const FRAMELESS: u32 = 2;
 pub(crate) const DWARF: u32 = 3;
 /// x29 points at a frame record.
 const FRAME: u32 = 4;
+/// The same, with LR signed by `pacibsppc`. Its further bits matter only to check that signature.
+const FRAME_PAUTH_LR: u32 = 5;
 
 pub(crate) fn body<A: Arch>(entry: &Entry, kind: FrameKind) -> Result<Option<Body>, Cause> {
     let (mut body, mut depth) = match entry.mode() {
-        FRAME => (Body::with_record::<A>(), 2),
+        FRAME | FRAME_PAUTH_LR => (Body::with_record::<A>(), 2),
         // A call has overwritten LR. Around a call to outlined code, the function keeps its return
         // address in a place that only its instructions show.
         FRAMELESS if kind == FrameKind::Return => return Ok(None),

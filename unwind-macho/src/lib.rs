@@ -39,7 +39,8 @@
 //! Mark the code with [`Abi::Apple`](unwind_core::Abi::Apple), from which a walk also learns which
 //! bits arm64e signs, and give its bytes. The linker merges the entries of neighbours that unwind
 //! alike, so [`CodeMap::function_at`](unwind_core::CodeMap::function_at) should answer from
-//! `LC_FUNCTION_STARTS` if it can.
+//! `LC_FUNCTION_STARTS` if it can. Without that, a stack can be short in a function whose only ways
+//! on are computed jumps.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -133,7 +134,7 @@ impl<'a, E> CompactUnwind<'a, E> {
     }
 
     /// The table alone.
-    pub fn bare(&self) -> BareCompactUnwind<'a> {
+    pub fn bare(self) -> BareCompactUnwind<'a> {
         self.table
     }
 }

@@ -54,14 +54,17 @@ fn saved<A: Arch>(encoding: u32, return_slot: usize) -> Vec<(&'static str, u64)>
     words[return_slot] = at(8);
     let stack = words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
     let (table, regions) = (table_of(encoding), [Code::module(at(0)..at(0x100))]);
-    let (bare, code, stack) = (unwinder(&table).bare(), CodeSlices::new(&regions), StackSlice::new(SP, &stack));
+    let (bare, code, stack) =
+        (unwinder(&table).bare(), CodeSlices::new(&regions), StackSlice::new(SP, &stack));
     let registers = Registers::<A>::new(at(0x80), SP).with(A::FP, SP + 80);
     let registers = A::LR.map_or(registers, |lr| registers.with(lr, at(8)));
     let mut workspace = Workspace::inline();
     let mut walk = Walk::new(&bare, &code, &stack, &registers, &mut workspace);
     assert_eq!(walk.nth(1).unwrap().address(), at(8));
     let caller = *walk.registers();
-    let slot = |&register| Some((A::ID.register_name(register)?, caller.get(register).filter(|&it| it < 16)?));
+    let slot = |&register| {
+        Some((A::ID.register_name(register)?, caller.get(register).filter(|&it| it < 16)?))
+    };
     let mut found: Vec<_> = A::CALLEE_SAVED.iter().filter_map(slot).collect();
     found.sort_by_key(|&(_, slot)| slot);
     found
@@ -98,23 +101,33 @@ fn x86_64_frameless_in_every_order_of_pushes() {
 #[test]
 fn x86_64_reads_the_size_of_a_large_frame_from_the_code() {
     // push %rbp; sub $0x10000, %rsp
-    let (encoding, text) = (0x0304_0000 | 2 << 13 | 1 << 10 | 5, [0x55, 0x48, 0x81, 0xec, 0, 0, 1, 0]);
-    assert_eq!(rule_in_body::<X86_64>(encoding, &text), "sp = rsp+65552, ra = [sp-8], rbp = [sp-16]");
+    let (encoding, text) =
+        (0x0304_0000 | 2 << 13 | 1 << 10 | 5, [0x55, 0x48, 0x81, 0xec, 0, 0, 1, 0]);
+    assert_eq!(
+        rule_in_body::<X86_64>(encoding, &text),
+        "sp = rsp+65552, ra = [sp-8], rbp = [sp-16]"
+    );
     assert_eq!(rule_in_body::<X86_64>(encoding, &[]), "no_unwind_info");
 }
 
 #[test]
 fn arm64_with_and_without_a_record() {
-    assert_eq!(rule_in_body::<Aarch64>(0x0400_0f00, &[]), "sp = x29+16, ra = [sp-8], x29 = [sp-16]");
+    assert_eq!(
+        rule_in_body::<Aarch64>(0x0400_0f00, &[]),
+        "sp = x29+16, ra = [sp-8], x29 = [sp-16]"
+    );
     let below_record = [("x24", 6), ("x23", 7), ("x20", 8), ("x19", 9), ("x29", 10)];
     assert_eq!(saved::<Aarch64>(0x0400_0005, 11), below_record);
+    assert_eq!(saved::<Aarch64>(0x0500_3005, 11), below_record);
     assert_eq!(rule_in_body::<Aarch64>(0x0200_3000, &[]), "sp = sp+48, ra = x30");
     assert_eq!(saved::<Aarch64>(0x0200_3010, 15), [("x28", 4), ("x27", 5)]);
 }
 
 #[test]
 fn some_modes_say_nothing_and_unknown_ones_fail() {
-    for (x86_64, arm64, outcome) in [(0, 0, "no_unwind_info"), (4, 3, "no_unwind_info"), (9, 9, "bad_tables")] {
+    for (x86_64, arm64, outcome) in
+        [(0, 0, "no_unwind_info"), (4, 3, "no_unwind_info"), (9, 9, "bad_tables")]
+    {
         assert_eq!(rule_in_body::<X86_64>(x86_64 << 24, &[]), outcome);
         assert_eq!(rule_in_body::<Aarch64>(arm64 << 24, &[]), outcome);
     }
@@ -140,7 +153,10 @@ fn pages_of_both_kinds_and_encodings_of_both_lists() {
             assert_eq!(bare.entry_at(X86_64::ID, address), Some(at(range.start)..at(range.end)));
         }
     }
-    assert_eq!([at(0) - 1, at(0x200)].map(|address| bare.entry_at(X86_64::ID, address)), [None, None]);
+    assert_eq!(
+        [at(0) - 1, at(0x200)].map(|address| bare.entry_at(X86_64::ID, address)),
+        [None, None]
+    );
     for length in 1..table.len() {
         let cut = unwinder(&table[..length]).bare();
         assert_eq!(rule::<X86_64>(&cut, &[], Registers::new(at(0x180), SP)), "bad_tables");
@@ -151,7 +167,8 @@ fn pages_of_both_kinds_and_encodings_of_both_lists() {
 fn prologues_and_epilogues_are_read() {
     // push %rbp; mov %rsp, %rbp; call *%rax; pop %rbp; ret
     let (table, text) = (table_of(0x0100_0000), [0x55, 0x48, 0x89, 0xe5, 0xff, 0xd0, 0x5d, 0xc3]);
-    let rules = [0, 1, 4, 7].map(|offset| rule::<X86_64>(&unwinder(&table), &text, Registers::new(at(offset), SP)));
+    let rules = [0, 1, 4, 7]
+        .map(|offset| rule::<X86_64>(&unwinder(&table), &text, Registers::new(at(offset), SP)));
     assert_eq!(
         rules,
         [
@@ -187,10 +204,14 @@ fn only_an_entry_in_dwarf_mode_escapes_to_eh_frame() {
 #[test]
 fn stubs_and_helpers_go_before_the_entry_that_covers_them() {
     fn sizes<A: Arch>(encoding: u32, helpers: &[u8], offsets: &[u32]) -> Vec<String> {
-        let (table, address) = (table_of(encoding), |offset| FileAddress::new((TEXT + offset) as u64));
-        let stubs = Stubs::new().with_jumps(address(0x10)..address(0x20)).with_helpers(helpers, address(0x20));
+        let (table, address) =
+            (table_of(encoding), |offset| FileAddress::new((TEXT + offset) as u64));
+        let stubs = Stubs::new()
+            .with_jumps(address(0x10)..address(0x20))
+            .with_helpers(helpers, address(0x20));
         let all = unwinder(&table).with_stubs(stubs);
-        let rules = offsets.iter().map(|&offset| rule::<A>(&all, &[], Registers::new(at(offset), SP)));
+        let rules =
+            offsets.iter().map(|&offset| rule::<A>(&all, &[], Registers::new(at(offset), SP)));
         rules.map(|rule| rule[5..rule.find(',').unwrap()].into()).collect()
     }
     #[rustfmt::skip]
@@ -214,9 +235,12 @@ fn stubs_and_helpers_go_before_the_entry_that_covers_them() {
 fn arm64e_signs_from_bit_47_up() {
     let signature = 0x3a5d_8000 << 32;
     let words = [SP + 16, signature | at(8), 0, signature | at(12)].map(u64::to_le_bytes).concat();
-    let (table, regions) = (table_of(0x0400_0000), [Code::module(at(0)..at(0x100)).with_abi(Abi::Apple)]);
-    let (all, code, stack) = (unwinder(&table), CodeSlices::new(&regions), StackSlice::new(SP, &words));
-    let (registers, mut workspace) = (Registers::at_return(at(4), SP).with(Aarch64::FP, SP), Workspace::inline());
+    let (table, regions) =
+        (table_of(0x0400_0000), [Code::module(at(0)..at(0x100)).with_abi(Abi::Apple)]);
+    let (all, code, stack) =
+        (unwinder(&table), CodeSlices::new(&regions), StackSlice::new(SP, &words));
+    let (registers, mut workspace) =
+        (Registers::at_return(at(4), SP).with(Aarch64::FP, SP), Workspace::inline());
     // The second walk finds its rules in the cache.
     for _ in 0..2 {
         let walk = Walk::<Aarch64, _, _>::new(&all, &code, &stack, &registers, &mut workspace);

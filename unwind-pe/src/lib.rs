@@ -45,7 +45,8 @@
 //! of 2 GiB or more.
 //!
 //! On ARM64, MSVC's two stack-cookie helpers return with another SP than they were called with.
-//! Their caller's frame has the higher of the two.
+//! Their caller's frame has the higher of the two. Once the cookie is found to be wrong, the call
+//! is still taken to have freed it, and the stack ends there or is false.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -85,29 +86,6 @@ impl<'a, D: Deref<Target = [u8]>> Pe<'a, D> {
         Self(BarePe { start: image.start, end: image.end, pdata, sections })
     }
 
-    /// The code covered by the entry for `address`. That is a function, or one part of it.
-    pub fn entry_at(&self, architecture: Architecture, address: u64) -> Option<Range<u64>> {
-        let code = self.0.function_at(architecture, address).ok()??.code;
-        Some(self.0.address_of(code.start)..self.0.address_of(code.end))
-    }
-
-    /// Whether the table is intact at `address`, and has no entry for it.
-    pub fn lacks_entry(&self, architecture: Architecture, address: u64) -> bool {
-        self.0.function_at(architecture, address) == Ok(None)
-    }
-
-    /// Where the function starts whose entry covers `address`.
-    ///
-    /// On x64, the entry for a later part of a function leads to that of its first part. On ARM64
-    /// it does not, so this gives the start of the part.
-    pub fn function_start(&self, architecture: Architecture, address: u64) -> Option<u64> {
-        let mut function = self.0.function_at(architecture, address).ok()??;
-        if architecture == Architecture::X86_64 {
-            function = x64::first_part(&self.0.tables(), function).ok()?;
-        }
-        Some(self.0.address_of(function.code.start))
-    }
-
     /// The tables alone.
     pub const fn bare(self) -> BarePe<'a, D> {
         self.0
@@ -118,7 +96,7 @@ impl<A: Arch, D: Deref<Target = [u8]> + Sync> Unwinder<A> for Pe<'_, D> {
     type Scratch = Scratch<A>;
 
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        if !self.0.covers::<A>(step) || !self.lacks_entry(A::ID, step.lookup_address()) {
+        if !self.0.covers::<A>(step) || self.0.describes(A::ID, step.lookup_address()) {
             return self.0.step(step, &mut ());
         }
         match Exact::new(self.0).step(step, scratch) {
@@ -144,6 +122,40 @@ pub struct BarePe<'a, D> {
 }
 
 impl<D: Deref<Target = [u8]>> BarePe<'_, D> {
+    /// Whether the tables say how to unwind at `address`, or are damaged there.
+    ///
+    /// They do not for a leaf. Nor do they for x64 assembly such as OpenSSL's, whose records have no
+    /// codes and leave all the work to an exception handler.
+    pub fn describes(&self, architecture: Architecture, address: u64) -> bool {
+        match self.function_at(architecture, address) {
+            Ok(Some(function)) => !self.is_left_to_handler(architecture, &function),
+            Ok(None) => false,
+            Err(_) => true,
+        }
+    }
+
+    /// The code covered by the entry for `address`. That is a function, or one part of it.
+    pub fn entry_at(&self, architecture: Architecture, address: u64) -> Option<Range<u64>> {
+        let code = self.function_at(architecture, address).ok()??.code;
+        Some(self.address_of(code.start)..self.address_of(code.end))
+    }
+
+    /// Where the function starts whose entry covers `address`.
+    ///
+    /// On x64, the entry for a later part of a function leads to that of its first part. On ARM64
+    /// it does not, so this gives the start of the part.
+    pub fn function_start(&self, architecture: Architecture, address: u64) -> Option<u64> {
+        let mut function = self.function_at(architecture, address).ok()??;
+        if architecture == Architecture::X86_64 {
+            function = x64::first_part(&self.tables(), function).ok()?;
+        }
+        Some(self.address_of(function.code.start))
+    }
+
+    fn is_left_to_handler(&self, architecture: Architecture, function: &Function) -> bool {
+        architecture == Architecture::X86_64 && x64::is_left_to_handler(&self.tables(), function)
+    }
+
     fn tables(&self) -> Tables<'_> {
         Tables { pdata: self.pdata, sections: &self.sections }
     }
@@ -184,6 +196,10 @@ impl<D: Deref<Target = [u8]>> BarePe<'_, D> {
         };
         let Function { code, unwind_data } = &function;
         step.note(format_args!(".pdata: the entry for RVA {code:#x?} holds {unwind_data:#x}"));
+        if self.is_left_to_handler(A::ID, &function) {
+            step.note(format_args!("its record has a handler and no codes, and so says nothing"));
+            return Ok(Answer::NotMine);
+        }
         let rva = step.address().wrapping_sub(self.start) as u32;
         match A::ID {
             Architecture::X86_64 => x64::frame_at(&self.tables(), &function, rva, step),

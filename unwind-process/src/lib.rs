@@ -32,7 +32,10 @@
 //!
 //! # Limits
 //!
-//! Files are little-endian, and Mach-O files are 64-bit. A compressed `.debug_frame` is ignored if it would grow past 512 MiB or
+//! Files are little-endian, and Mach-O files are 64-bit. A PE file has at most 256 sections, and a
+//! Mach-O file as many segments.
+//!
+//! A compressed `.debug_frame` is ignored if it would grow past 512 MiB or
 //! 1,024 times its size, or if the `compression` feature is off.
 //!
 //! [`function_at`](unwind_core::CodeMap::function_at) answers from symbols and from unwind tables.

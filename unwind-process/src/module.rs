@@ -180,6 +180,8 @@ impl Module {
     }
 
     /// Where on this machine that PDB may be, likeliest first. The caller must check each one's id.
+    ///
+    /// Later versions may look in more places.
     pub fn pdb_candidates(&self) -> Vec<PathBuf> {
         let (Some(pdb), Some(id)) = (self.pdb_path(), self.debug_id()) else { return Vec::new() };
         self.0.search.pdb_files(self.path(), pdb, &id)
@@ -286,6 +288,13 @@ impl Module {
         (symbols.function_at(address.get()))
             .or_else(from_tables)
             .or_else(|| symbols.scan_the_rest(address.get()))
+    }
+
+    /// The same, but only if it is known to be a whole function, and quick to find.
+    pub(crate) fn whole_function_at(&self, address: FileAddress) -> Option<Range<u64>> {
+        let from_tables =
+            || self.tables().whole_function_at(address).map(|e| e.start.get()..e.end.get());
+        self.symbols().function_at(address.get()).or_else(from_tables)
     }
 
     /// The address of the first loadable segment, from which profile formats measure addresses.

@@ -48,8 +48,21 @@ KEEP static unsigned switches_twice(unsigned op, unsigned x) {
     }
 }
 
+/* It makes no call, and goes far after its prologue before it returns. */
+#define TIMES_FOUR(step) step step step step
+KEEP static unsigned long_leaf(unsigned x) {
+    volatile unsigned slots[8];
+    TIMES_FOUR(TIMES_FOUR(TIMES_FOUR(slots[x & 7] = x; x = x * seed + slots[x >> 29];)))
+    /* Without a frame pointer, compact unwind cannot say that LR is saved, so DWARF has to. */
+#ifdef __aarch64__
+    __asm__ volatile("" : : : "x30");
+#endif
+    return x;
+}
+
 unsigned guest_main(void) {
     unsigned total = tour_of_shapes() + tour_of_system() + twin(seed) + other_twin(seed);
+    total += long_leaf(seed);
     for (unsigned op = 0; op < seed * 2; op++) total += leaf_switch(op, total) + switches_twice(op, total);
     return total;
 }

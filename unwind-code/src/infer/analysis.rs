@@ -148,6 +148,19 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         }
     }
 
+    /// The answer for a frame that is at `start`, if that is in or just after a known prologue.
+    #[inline(never)]
+    pub(crate) fn answer_near_entry(&mut self, start: Position) -> Option<Answer> {
+        let WorkingMemory { explorer, at_jump, .. } = &mut *self.memory;
+        let (reader, step, isa) = (&self.reader, &*self.step, start.isa);
+        let landmark = Landmark::Other { address: start.address, follows_lookup: false };
+        let layout = Replay { explorer, reader, step, isa, landmark, may_guess: false }
+            .layout_near_entry(NEARBY_BUDGET)?;
+        at_jump.state.reset::<A>(reader.abi());
+        let finding = Finding::through::<A>(&at_jump.state, &layout)?;
+        self.as_rule(&finding, Method::CodeAnalysis, false)
+    }
+
     /// A finding as a rule, if it holds for every sample and a rule can say it.
     fn as_rule(&mut self, finding: &Finding, method: Method, is_seeded: bool) -> Option<Answer> {
         let rule = finding.to_rule::<A>(method).filter(|_| !is_seeded)?;

@@ -46,6 +46,15 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
         (Answer::Rule(stated), Answer::Rule(found)) if agree(&stated, &found) => {
             tables.step(step, inner)
         }
+        // clang describes a prologue only at its end, and a long function may go far before its
+        // first call. So a claim that there is no frame yet is also checked from the function's start.
+        (Answer::Rule(stated), Answer::NotMine) if stated.caller_sp() == (A::SP, 0) => {
+            let only_start = starts.first().filter(|_| starts.len() == 1);
+            match only_start.and_then(|&start| analysis.answer_near_entry(start)) {
+                Some(Answer::Rule(found)) if found.caller_sp() != (A::SP, 0) => Answer::Rule(found),
+                _ => tables.step(step, inner),
+            }
+        }
         (_, Answer::NotMine | Answer::Failed(_)) => tables.step(step, inner),
         (_, found) => found,
     }

@@ -95,6 +95,17 @@ impl<A: Arch> Replay<'_, '_, A> {
         None
     }
 
+    /// The same, but only if the function's start is known and a path of at most `budget`
+    /// instructions leads from there to the landmark.
+    pub(crate) fn layout_near_entry(&mut self, budget: u32) -> Option<Layout> {
+        self.explorer.budget = budget;
+        let function = self.step.code().whole_function_at(self.landmark.address())?;
+        match self.replay_from(function.start, Some(&function)) {
+            Outcome::Reached(layout) => Some(layout),
+            _ => None,
+        }
+    }
+
     /// Whether the landmark could be within the function that was just replayed. A function
     /// without a frame, such as a thunk, may follow it.
     fn may_be_a_case(&self) -> bool {

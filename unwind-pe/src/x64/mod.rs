@@ -21,6 +21,10 @@ pub(crate) fn first_part(tables: &Tables<'_>, function: Function) -> Result<Func
     Chain::new(tables, &function).try_fold(function, |_, record| Ok(record?.function))
 }
 
+pub(crate) fn is_left_to_handler(tables: &Tables<'_>, function: &Function) -> bool {
+    matches!(Chain::new(tables, function).next(), Some(Ok(record)) if record.has_only_a_handler)
+}
+
 /// The frame of `function` before the instruction at `rva`.
 pub(crate) fn frame_at<A: Arch>(
     tables: &Tables<'_>,

@@ -10,6 +10,8 @@ use unwind_core::{Cause, Register};
 
 use crate::tables::{Function, Reader, Tables};
 
+/// For exceptions, or for cleaning up while they unwind.
+const HAS_HANDLER: u8 = 3 << 3;
 const IS_CHAINED: u8 = 4 << 3;
 /// An entry whose unwind data has this bit points at another entry, and not at a record.
 const IS_INDIRECT: u32 = 1;
@@ -53,6 +55,7 @@ pub(super) struct Record<'a> {
     pub(super) prologue_size: u8,
     /// The frame pointer, and how far above the base of the frame it points.
     pub(super) frame_pointer: Option<(Register, u16)>,
+    pub(super) has_only_a_handler: bool,
     /// Empty in version 1.
     pub(super) epilogue_slots: &'a [[u8; 2]],
     prologue_slots: &'a [u8],
@@ -75,9 +78,18 @@ impl<'a> Record<'a> {
             parent = Some(read_entry(reader)?);
         }
         let frame_pointer = (frame & 15 != 0).then(|| (register(frame), u16::from(frame & 0xf0)));
+        let has_only_a_handler =
+            version_and_flags & HAS_HANDLER != 0 && count == 0 && parent.is_none();
         let prologue_slots = rest.as_flattened();
         Ok((
-            Self { function, prologue_size, frame_pointer, epilogue_slots, prologue_slots },
+            Self {
+                function,
+                prologue_size,
+                frame_pointer,
+                has_only_a_handler,
+                epilogue_slots,
+                prologue_slots,
+            },
             parent,
         ))
     }

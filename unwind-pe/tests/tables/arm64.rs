@@ -18,7 +18,8 @@ fn full(codes: &[u8], epilogues: &[(u32, u32)]) -> Image {
 
 /// The fields have Microsoft's names.
 fn packed(reg_f: u32, reg_i: u32, h: u32, cr: u32, frame_size: u32) -> Image {
-    let word = 1 | LENGTH << 2 | reg_f << 13 | reg_i << 16 | h << 20 | cr << 21 | (frame_size / 16) << 23;
+    let word =
+        1 | LENGTH << 2 | reg_f << 13 | reg_i << 16 | h << 20 | cr << 21 | (frame_size / 16) << 23;
     Image { pdata: vec![TEXT, word], ..Image::default() }
 }
 
@@ -67,7 +68,14 @@ fn every_code_that_moves_sp_or_saves_what_a_rule_needs() {
 
 #[test]
 fn what_is_reserved_or_cut_short_fails() {
-    for codes in [&[0xed, END][..], &[0xf8, 0, END], &[0xff], &[0xe7, 0x80, 0], &[0, 0, 0, 0xe0], &[0xd3, 0xc0]] {
+    for codes in [
+        &[0xed, END][..],
+        &[0xf8, 0, END],
+        &[0xff],
+        &[0xe7, 0x80, 0],
+        &[0, 0, 0, 0xe0],
+        &[0xd3, 0xc0],
+    ] {
         assert_eq!(full(codes, &[]).rule::<Aarch64>(80), "bad_tables", "{codes:x?}");
     }
     let mut later_version = full(&[END], &[]);
@@ -81,7 +89,8 @@ fn save_next_extends_the_pair_that_follows() {
     let image = full(&[0xe6, 0xe6, 0x26, END], &[]);
     let bytes = stack(&[19, 20, 21, 22, 23, 24].map(|number| (8 * (number - 19), number as u64)));
     let restored = |position: u32| {
-        let registers = Registers::<Aarch64>::new(at(4 * position), SP).with(Register::new(30), at(8));
+        let registers =
+            Registers::<Aarch64>::new(at(4 * position), SP).with(Register::new(30), at(8));
         let (_, caller) = image.caller(registers, &bytes);
         (19..29).filter_map(|number| caller.get(Register::new(number))).collect::<Vec<_>>()
     };
@@ -156,7 +165,10 @@ fn a_packed_fragment_has_its_frame_throughout() {
 #[test]
 fn the_caller_of_a_cookie_helper_has_the_higher_sp() {
     let push = full(&[0x01, END, END], &[(LENGTH - 1, 2)]);
-    assert_eq!([push.sizes(0..2), push.sizes(LENGTH - 1..LENGTH)].concat(), ["sp+0", "sp+16", "sp+16"]);
+    assert_eq!(
+        [push.sizes(0..2), push.sizes(LENGTH - 1..LENGTH)].concat(),
+        ["sp+0", "sp+16", "sp+16"]
+    );
     let pop = full(&[END, 0x01, 0xec, END], &[(2, 1)]);
     assert_eq!(pop.sizes(0..4), ["sp+16", "sp+16", "sp+16", "sp+0"]);
     // str x30, [sp, #-16]!; bl push; ...; bl pop; ldr x30, [sp], #16; ret
@@ -198,5 +210,8 @@ fn a_context_or_a_code_says_whether_a_call_precedes_the_caller() {
     let registers = Registers::<Aarch64>::new(at(8), SP).with(Register::new(30), at(0x200));
     let bytes = stack(&[(0, 0x2000_0000), (0x100, SP + 0x300), (0x108, at(0x200))]);
     assert_eq!(full(&[0xea, END], &[]).caller(registers, &bytes).0.kind(), FrameKind::Return);
-    assert_eq!(full(&[0x01, 0xec, END], &[]).caller(registers, &bytes).0.kind(), FrameKind::Instruction);
+    assert_eq!(
+        full(&[0x01, 0xec, END], &[]).caller(registers, &bytes).0.kind(),
+        FrameKind::Instruction
+    );
 }

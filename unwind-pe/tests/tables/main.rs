@@ -38,7 +38,8 @@ impl Image {
     fn with<T>(&self, run: impl FnOnce(Pe<'_, &[u8]>, &CodeSlices<'_>) -> T) -> T {
         let pdata: Vec<_> = self.pdata.iter().flat_map(|word| word.to_le_bytes()).collect();
         let sections = [(XDATA, &self.xdata[..])];
-        let regions = [Code::module(at(0)..at(0x4000)).with_abi(Abi::Windows).with_bytes(&self.text)];
+        let regions =
+            [Code::module(at(0)..at(0x4000)).with_abi(Abi::Windows).with_bytes(&self.text)];
         run(Pe::new(BASE..BASE + 0x1_0000, &pdata, &sections), &CodeSlices::new(&regions))
     }
 

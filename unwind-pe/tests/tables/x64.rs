@@ -56,7 +56,8 @@ fn saves_count_from_the_frame_pointer_once_it_is_set() {
     assert_eq!(image.rule::<X86_64>(11), "sp = r13+48, ra = [sp-8]");
     // An alloca has taken 0x100 bytes.
     let registers = Registers::<X86_64>::new(at(0x20), SP).with(R13, SP + 0x120);
-    let (frame, caller) = image.caller(registers, &stack(&[(0x110, 3), (0x140, 13), (0x148, at(9))]));
+    let (frame, caller) =
+        image.caller(registers, &stack(&[(0x110, 3), (0x140, 13), (0x148, at(9))]));
     assert_eq!((frame.address(), frame.method()), (at(9), Method::Pe));
     assert_eq!((caller.sp(), caller.get(RBX), caller.get(R13)), (SP + 0x150, Some(3), Some(13)));
 }
@@ -119,6 +120,7 @@ fn a_chained_entry_adds_to_its_parent() {
         assert_eq!(image.rule::<X86_64>(offset), "sp = rsp+48, ra = [sp-8], rbp = [sp-40]");
     }
     image.with(|tables, _| {
+        let tables = tables.bare();
         assert_eq!(tables.entry_at(Architecture::X86_64, at(0x250)), Some(at(0x200)..at(0x300)));
         assert_eq!(tables.function_start(Architecture::X86_64, at(0x250)), Some(at(0)));
     });
@@ -160,9 +162,13 @@ fn a_machine_frame_gives_an_interrupted_caller() {
         let image = function(&[1, 1, 2, 0, 1, 0x30, 0, error_code << 4 | 10], &[]);
         let rip = 8 + 8 * usize::from(error_code);
         let bytes = stack(&[(0, 3), (rip, at(0x200)), (rip + 24, SP + 0x300)]);
-        let (frame, caller) = image.caller(Registers::<X86_64>::new(at(9), SP).with(R13, 13), &bytes);
+        let (frame, caller) =
+            image.caller(Registers::<X86_64>::new(at(9), SP).with(R13, 13), &bytes);
         assert_eq!((frame.address(), frame.kind()), (at(0x200), FrameKind::Instruction));
-        assert_eq!((caller.sp(), caller.get(RBX), caller.get(R13)), (SP + 0x300, Some(3), Some(13)));
+        assert_eq!(
+            (caller.sp(), caller.get(RBX), caller.get(R13)),
+            (SP + 0x300, Some(3), Some(13))
+        );
     }
 }
 
@@ -174,4 +180,14 @@ fn a_helper_without_an_entry_is_read() {
     let (frame, _) = image.caller(Registers::<X86_64>::new(at(8), SP), &stack(&[(16, at(5))]));
     assert_eq!((frame.address(), frame.method()), (at(5), Method::CodeAnalysis));
     assert_eq!(image.rule_for::<X86_64>(Registers::at_return(at(5), SP)), "no_unwind_info");
+}
+
+#[test]
+fn a_record_with_a_handler_and_no_codes_says_nothing() {
+    // call 1f; hlt; 1: push rcx; push rax; nop; pop rax; pop rcx; ret
+    let text = [0xe8, 1, 0, 0, 0, 0xf4, 0x51, 0x50, 0x90, 0x58, 0x59, 0xc3];
+    let image = function(&[9, 0, 0, 0, 0, 0x20, 0, 0], &text);
+    assert_eq!(image.rule::<X86_64>(8), "no_unwind_info");
+    let (frame, _) = image.caller(Registers::<X86_64>::new(at(8), SP), &stack(&[(16, at(5))]));
+    assert_eq!((frame.address(), frame.method()), (at(5), Method::CodeAnalysis));
 }

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
+/// A step may look through all the segments of a PE or Mach-O file. Real ones have a few dozen.
+pub(super) const MAX_SEGMENTS: usize = 256;
+
 /// The largest page that a segment's ends may be rounded to.
 const MAX_PAGE: u64 = 64 << 10;
 

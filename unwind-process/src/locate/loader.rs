@@ -152,12 +152,17 @@ impl Loader {
         wanted: &Wanted<'_>,
         problem: LoadErrorKind,
     ) -> Result<(Image, u64), LoadErrorKind> {
-        if !matches!(&problem, LoadErrorKind::Io(error) if error.kind() == io::ErrorKind::NotFound)
-        {
+        let is_missing =
+            matches!(&problem, LoadErrorKind::Io(it) if it.kind() == io::ErrorKind::NotFound);
+        // A few libraries are also files, and the cache has its own build of those.
+        if !is_missing && !matches!(problem, LoadErrorKind::BuildIdMismatch { .. }) {
             return Err(problem);
         }
-        let image = self.shared_caches.library(path, wanted, &self.paths).ok_or(problem)??;
-        check_build_id(&image, wanted.build_id).map(|()| (image, 0))
+        let check = |image| check_build_id(&image, wanted.build_id).map(|()| (image, 0));
+        match self.shared_caches.library(path, wanted, &self.paths).map(|it| it.and_then(check)) {
+            Some(found) if found.is_ok() || is_missing => found,
+            _ => Err(problem),
+        }
     }
 
     /// A sysroot means another machine, whose vDSO is ours only if a build id can confirm it.

@@ -290,8 +290,7 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
 
     fn whole_function_at(&self, address: u64) -> Option<Range<u64>> {
         let mapping = self.mapping_at(address)?;
-        let function =
-            mapping.module().symbols().function_at(mapping.file_address(address).get())?;
+        let function = mapping.module().whole_function_at(mapping.file_address(address))?;
         Some(mapping.process_range(function))
     }
 

@@ -7,6 +7,18 @@ use unwind_core::{Answer, Arch, Cause, FileAddress, LoadBias, Step};
 use super::table::{Table, TableFormat, TableScratch};
 use crate::image::Image;
 
+/// Defines a method that puts a [`Table`]'s question about an address to each, until one answers.
+macro_rules! first_answer {
+    ($question:ident -> $answer:ty: $($(#[$feature:meta])? $field:ident,)*) => {
+        pub(crate) fn $question(&self, address: FileAddress) -> Option<$answer> {
+            $($(#[$feature])? if let Some(answer) = self.$field.as_ref().and_then(|it| it.$question(address)) {
+                return Some(answer);
+            })*
+            None
+        }
+    };
+}
+
 /// Defines [`Tables`] with a field for each format. Trait objects cannot do this, because a step
 /// is generic over the architecture, and a module is loaded before that is known.
 macro_rules! tables {
@@ -23,21 +35,9 @@ macro_rules! tables {
                 Self { roots: Vec::new(), $($(#[$feature])? $field: <$table>::load(image, debug_file),)* }
             }
 
-            /// The code of the entry for `address`, in the first table that has one.
-            pub(crate) fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
-                $($(#[$feature])? if let Some(code) = self.$field.as_ref().and_then(|it| it.entry_at(address)) {
-                    return Some(code);
-                })*
-                None
-            }
-
-            /// Where the function starts that this entry is a part of.
-            pub(crate) fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
-                $($(#[$feature])? if let Some(start) = self.$field.as_ref().and_then(|it| it.function_start(address)) {
-                    return Some(start);
-                })*
-                None
-            }
+            first_answer!(entry_at -> Range<FileAddress>: $($(#[$feature])? $field,)*);
+            first_answer!(whole_function_at -> Range<FileAddress>: $($(#[$feature])? $field,)*);
+            first_answer!(function_start -> FileAddress: $($(#[$feature])? $field,)*);
 
             /// Asks each table of a wanted format in turn, until one knows the address. A damaged
             /// table is reported only if no later one knows it.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use unwind_core::{
     Answer, Arch, Architecture, FileAddress, FrameKind, LoadBias, Method, Step, Unwinder,
 };
-use unwind_pe::Pe;
+use unwind_pe::{BarePe, Pe};
 
 use super::table::{HoldsAt, Table, TableFormat, TableScratch};
 use crate::image::{Image, SectionKind};
@@ -21,9 +21,9 @@ pub(crate) struct Pdata {
 }
 
 impl Pdata {
-    fn loaded_at(&self, bias: LoadBias) -> Pe<'_, Bytes> {
+    fn loaded_at(&self, bias: LoadBias) -> BarePe<'_, Bytes> {
         let start = bias.to_process(self.base);
-        Pe::new(start..start.saturating_add(self.loaded_size), &self.entries, &self.sections)
+        Pe::new(start..start.saturating_add(self.loaded_size), &self.entries, &self.sections).bare()
     }
 }
 
@@ -56,6 +56,13 @@ impl Table for Pdata {
         tables.function_start(self.architecture, address.get()).map(FileAddress::new)
     }
 
+    /// An entry that says nothing of its function still has that function's bounds.
+    fn whole_function_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
+        let is_described =
+            self.loaded_at(LoadBias::new(0)).describes(self.architecture, address.get());
+        self.entry_at(address).filter(|_| !is_described)
+    }
+
     fn step<A: Arch>(
         &self,
         bias: LoadBias,
@@ -63,14 +70,14 @@ impl Table for Pdata {
         _: &mut TableScratch,
     ) -> Answer {
         let tables = self.loaded_at(bias);
-        if step.kind() == FrameKind::Instruction && tables.lacks_entry(A::ID, step.address()) {
+        if step.kind() == FrameKind::Instruction && !tables.describes(A::ID, step.address()) {
             return Answer::NotMine;
         }
-        tables.bare().step(step, &mut ())
+        tables.step(step, &mut ())
     }
 
     /// A function without an entry is a leaf.
     fn presume<A: Arch>(&self, bias: LoadBias, step: &mut Step<'_, A>) -> Answer {
-        self.loaded_at(bias).bare().step(step, &mut ())
+        self.loaded_at(bias).step(step, &mut ())
     }
 }

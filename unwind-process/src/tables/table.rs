@@ -40,6 +40,11 @@ pub(super) trait Table: Sized {
     /// The code described by the entry that covers `address`. It must not allocate, lock or panic.
     fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>>;
 
+    /// The same code, if the entry is known to be one whole function that analysis has to read.
+    fn whole_function_at(&self, _: FileAddress) -> Option<Range<FileAddress>> {
+        None
+    }
+
     /// Where the function starts that the entry for `address` is a part of.
     fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
         Some(self.entry_at(address)?.start)

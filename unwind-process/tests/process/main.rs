@@ -13,3 +13,5 @@ mod linkers;
 mod mappings;
 mod methods;
 mod program;
+#[cfg(all(feature = "macho", feature = "pe"))]
+mod roots;

@@ -12,7 +12,10 @@ const MAX_LENGTH: usize = 4096;
 
 pub(super) fn demangle(name: &str) -> Option<String> {
     let codes = name.bytes().filter(|byte| !byte.is_ascii_lowercase()).count();
-    if name.len() > MAX_LENGTH || codes > MAX_CODES || worst_growth(name) > MAX_GROWTH {
+    // These are string literals, which the demangler can panic on.
+    let is_literal = name.contains("?_C");
+    if is_literal || name.len() > MAX_LENGTH || codes > MAX_CODES || worst_growth(name) > MAX_GROWTH
+    {
         return None;
     }
     let flags = DemangleFlags::NAME_ONLY
@@ -50,6 +53,11 @@ mod tests {
         ] {
             assert_eq!(demangle(mangled).as_deref(), Some(plain));
         }
+    }
+
+    #[test]
+    fn a_string_literal_is_no_function() {
+        assert_eq!(demangle("??_C@_01A@?$00@"), None);
     }
 
     #[test]

@@ -9,6 +9,8 @@ mod growth;
 mod names;
 #[cfg(target_os = "linux")]
 mod oracles;
+#[cfg(all(target_os = "linux", feature = "macho", feature = "pdb"))]
+mod other_systems;
 #[cfg(target_os = "linux")]
 mod programs;
 mod samples;

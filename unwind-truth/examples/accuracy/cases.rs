@@ -57,9 +57,10 @@ pub(crate) const CASES: &[Case] = &[
 /// These need clang and lld 22, so the tests only replay them, from `recordings/guests`.
 #[rustfmt::skip]
 pub(crate) const NEWER_CASES: &[Case] = &[
-    Case("llvm22-pe-x86_64-v2",        "guest.c",  X86_PE,     "-O2 -g -gcodeview -fwinx64-eh-unwindv2=best-effort"),
+    Case("llvm22-pe-x86_64-v2",        "guest.c",  X86_PE,     "-O2 -g -gcodeview -Wl,/pdbaltpath:guest.pdb -fwinx64-eh-unwindv2=best-effort"),
     Case("llvm22-pe-aarch64-pac",      "guest.c",  A64_PE,     "-O2 -fno-omit-frame-pointer -mbranch-protection=pac-ret+b-key"),
     Case("llvm22-macho-x86_64",        "guest.c",  X86_MACHO,  "-O2 -fomit-frame-pointer"),
+    Case("llvm22-macho-aarch64",       "guest.c",  A64_MACHO,  "-O2 -fomit-frame-pointer"),
     Case("llvm22-macho-aarch64-pac",   "guest.c",  A64_MACHO,  "-O2 -mbranch-protection=pac-ret+b-key"),
 ];
 

@@ -3,7 +3,7 @@
 use unwind_core::{Aarch64, Arch, Arm, X86_64};
 use unwind_truth::{Recording, Verdict, check_contract};
 
-use crate::cases::{CASES, score};
+use crate::cases::{CASES, NEWER_CASES, score};
 use crate::committed;
 
 /// What each case gives: its samples, then how many stacks are short, wrong, falsely complete, and
@@ -32,6 +32,21 @@ const PINNED: &[(&str, usize, [usize; 4])] = &[
     ("arm-bare-clang-a32",           779, [  0,  0,  0, 0]),
     ("arm-bare-clang-thumb-fp",      834, [  0,  0,  0, 0]),
     ("arm-bare-gcc-debug-frame",     746, [  0,  0,  0, 0]),
+    ("pe-x86_64",                  1_497, [  0,  0,  0, 0]),
+    ("pe-x86_64-fp",               1_610, [  0,  0,  0, 0]),
+    ("pe-x86_64-gcc",              1_470, [  0,  0,  0, 0]),
+    ("pe-aarch64",                 1_371, [  0,  0,  0, 0]),
+    ("pe-aarch64-fp",              1_403, [  0,  0,  0, 0]),
+    ("macho-x86_64",               1_394, [  0,  0,  0, 0]),
+    ("macho-x86_64-fp",            1_478, [  0,  0,  0, 0]),
+    ("macho-aarch64",              1_320, [  0,  0,  0, 0]),
+    ("macho-aarch64-fp",           1_349, [  0,  0,  0, 0]),
+    ("macho-aarch64-fp-small",     1_335, [  2,  0,  0, 0]),
+    ("llvm22-pe-x86_64-v2",        1_571, [  0,  0,  0, 0]),
+    ("llvm22-pe-aarch64-pac",      1_472, [  0,  0,  0, 0]),
+    ("llvm22-macho-x86_64",        1_377, [  0,  0,  0, 0]),
+    ("llvm22-macho-aarch64",       1_318, [  0,  0,  0, 0]),
+    ("llvm22-macho-aarch64-pac",   1_385, [  0,  0,  0, 0]),
 ];
 
 fn assert_accurate(name: &str, recording: &Recording) {
@@ -83,6 +98,13 @@ fn replays_arm() {
     replay::<Arm>("arm-bare-");
 }
 
+#[test]
+fn replays_windows_and_macos_code() {
+    for case in NEWER_CASES {
+        assert_accurate(case.0, &committed(&format!("guests/{}", case.0)));
+    }
+}
+
 fn step_through(prefix: &str) {
     let folder = tempfile::tempdir().unwrap();
     let cases: Vec<_> = CASES.iter().filter(|case| case.0.starts_with(prefix)).collect();
@@ -108,4 +130,16 @@ fn steps_through_aarch64() {
 #[ignore = "needs arm-linux-gnueabihf-g++, clang, lld and qemu-arm"]
 fn steps_through_arm() {
     step_through("arm-");
+}
+
+#[test]
+#[ignore = "needs clang, lld, x86_64-w64-mingw32-gcc, aarch64-linux-gnu-gcc and qemu-aarch64"]
+fn steps_through_windows_code() {
+    step_through("pe-");
+}
+
+#[test]
+#[ignore = "needs clang, lld, aarch64-linux-gnu-gcc and qemu-aarch64"]
+fn steps_through_macos_code() {
+    step_through("macho-");
 }

@@ -7,6 +7,7 @@ mod accuracy;
 mod cases;
 mod contract;
 mod format;
+mod guests;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod recorder;
 mod released_files;

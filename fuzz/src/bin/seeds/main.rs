@@ -9,8 +9,9 @@ use std::path::Path;
 use libfuzzer_sys as _;
 use unwind_core::Architecture;
 use unwind_fuzz::dwarf::{TAILS, Tail};
+use unwind_fuzz::guests::{MACHO_SECTIONS, PE_SECTIONS};
 use unwind_fuzz::perf::SYSROOT;
-use unwind_fuzz::recorded::{PROGRAMS, Program};
+use unwind_fuzz::recorded::{MACHO_PROGRAMS, PE_PROGRAMS, PROGRAMS, Program};
 use unwind_fuzz::{HEAD, ehabi};
 
 /// Call frame instructions that the recorded programs lack.
@@ -84,6 +85,24 @@ impl Seeds {
         }
     }
 
+    fn guests(&mut self, programs: &[Program], [tables, files]: [&str; 2], sections: [&str; 2]) {
+        for (index, program) in (0..).zip(programs) {
+            for (kind, name) in (0..).zip(sections) {
+                self.write_tail(tables, &[index, kind], program.section(name).0);
+                self.write_tail(files, &[index, kind], program.file());
+            }
+            if files == "macho" {
+                let (cpu, size) = (u32::from(program.file()[4]), program.file().len() as u32);
+                let header = [0xcafe_babe, 1, 1 << 24 | cpu, 0, 28, size, 0].map(u32::to_be_bytes);
+                self.write_tail(
+                    files,
+                    &[index, 0],
+                    &[header.as_flattened(), program.file()].concat(),
+                );
+            }
+        }
+    }
+
     fn ehabi(&mut self, index: u8, program: &Program) {
         let (exidx, _) = program.section(".ARM.exidx");
         if exidx.is_empty() {
@@ -119,6 +138,8 @@ fn main() {
         let noise = seeds.noise(400);
         seeds.write("merge", &noise);
     }
+    seeds.guests(&PE_PROGRAMS, ["pe_tables", "pe"], PE_SECTIONS);
+    seeds.guests(&MACHO_PROGRAMS, ["compact_unwind", "macho"], MACHO_SECTIONS);
     for (target, name, bytes) in
         [("perf_map", "perf-7.map", jit::perf_map()), ("jitdump", "jit-7.dump", jit::dump())]
     {

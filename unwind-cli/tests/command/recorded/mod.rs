@@ -9,6 +9,8 @@ mod jit;
 mod kinds;
 mod node;
 mod output;
+#[cfg(target_arch = "x86_64")]
+mod wine;
 
 use serde_json::Value;
 

@@ -16,6 +16,7 @@ use super::symbols::{MachOSymbols, StubNames};
 use crate::error::LoadErrorKind;
 use crate::image::file::slice_up_to;
 use crate::image::section::Section;
+use crate::image::segment::MAX_SEGMENTS;
 use crate::image::{IdScheme, Image, SectionKind, Segment};
 
 /// That of 64-bit little-endian files, the only kind that macOS still runs.
@@ -63,6 +64,9 @@ pub(super) fn parse_with(
     while let Some(command) = commands.next().map_err(damaged)? {
         match command.variant() {
             Ok(LoadCommandVariant::Segment64(segment, sections)) => {
+                if reader.image.segments.len() == MAX_SEGMENTS {
+                    return Err(LoadErrorKind::BadMachO("it has more than 256 segments"));
+                }
                 let sections = segment.sections(LE, sections).map_err(damaged)?;
                 reader.add_segment(segment, sections, &locate);
             }
@@ -171,7 +175,7 @@ impl<'a> CommandReader<'a> {
                 self.function_starts = Some(command);
             }
             // The kernel starts such a program itself. `LC_MAIN` is no root, since dyld calls it.
-            LoadCommandVariant::Thread(_, state) => {
+            LoadCommandVariant::Thread(_, state) if self.image.roots.is_empty() => {
                 self.image.roots.extend(first_pc(self.image.architecture, state));
             }
             _ => {}

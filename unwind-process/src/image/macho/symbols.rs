@@ -66,9 +66,14 @@ impl MachOSymbols {
             let addresses = section.addresses.clone().step_by(section.stub_size.max(1) as usize);
             addresses.zip(indices.iter().skip(section.first_indirect_symbol as usize))
         });
-        // No two stubs share an index, which also bounds the work for a damaged file.
-        all.take(indices.len()).filter_map(|(address, &index)| {
+        // No two stubs share an index or a name, which bounds the work for a damaged file.
+        let mut room = self.strings.len();
+        let targets = all.take(indices.len()).filter_map(|(address, &index)| {
             let target = self.name_of(self.entries().get(u32::from_le_bytes(index) as usize)?)?;
+            Some((address, target))
+        });
+        targets.map_while(move |(address, target)| {
+            room = room.checked_sub(target.len())?;
             Some((address, Cow::Owned([without_underscore(target), b"@stub"].concat())))
         })
     }

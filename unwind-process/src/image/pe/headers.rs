@@ -19,6 +19,7 @@ use crate::image::contents::DebugLink;
 use crate::image::file::{slice, slice_up_to};
 use crate::image::ids::swap_guid_fields;
 use crate::image::section::Section;
+use crate::image::segment::MAX_SEGMENTS;
 use crate::image::{IdScheme, Image, SectionKind, Segment};
 
 pub(crate) const MAGIC: &[u8] = b"MZ";
@@ -56,6 +57,9 @@ fn parse_as<H: ImageNtHeaders>(bytes: &Bytes, layout: Layout) -> Result<Image, &
     let (headers, directories) =
         H::parse(data, &mut offset).map_err(|_| "its header is damaged")?;
     let sections = headers.sections(data, offset).map_err(|_| "its section table is damaged")?;
+    if sections.len() > MAX_SEGMENTS {
+        return Err("it has more than 256 sections");
+    }
     let (file_header, optional) = (headers.file_header(), headers.optional_header());
     let (base, loaded_size) = (optional.image_base(), optional.size_of_image());
     // An RVA and a size, each of 32 bits, must fit on top of it.

@@ -49,7 +49,8 @@ impl<'a> MappingName<'a> {
     }
 
     /// Whether a mapping with this name may be Wine's of a PE file's first page. Such a mapping is
-    /// worth [noting](crate::AddressSpace::map_header) even if it is not executable.
+    /// worth [noting](crate::AddressSpace::map_header) even if it is not executable. This is only a
+    /// cheap test that spares opening most files, and later versions may draw its line elsewhere.
     pub fn may_be_pe_header(self, range: &Range<u64>, file_offset: u64) -> bool {
         /// Windows loads images at multiples of this.
         const GRANULARITY: u64 = 64 << 10;

@@ -17,6 +17,7 @@ impl BuildDir {
     pub(crate) fn new() -> Self {
         let dir = Self(TempDir::new().unwrap());
         dir.write("calls.c", include_str!("calls.c"));
+        dir.write("shapes.cpp", include_str!("shapes.cpp"));
         dir.write("words.cpp", include_str!("words.cpp"));
         dir.write("words.rs", include_str!("words.rs"));
         dir
