@@ -7,6 +7,7 @@ compile_error!("the benchmarks need Linux on x86-64");
 
 mod allocator;
 mod clock;
+mod guests;
 mod harness;
 mod peers;
 mod recordings;
@@ -14,7 +15,8 @@ mod suites;
 mod table;
 
 use suites::{
-    frame_pointers, jit, labels, live, methods, recorded, signal, slowest_handler, start_up, tool,
+    frame_pointers, jit, labels, live, methods, other_systems, recorded, signal, slowest_handler,
+    start_up, tool,
 };
 
 fn main() {
@@ -25,6 +27,7 @@ fn main() {
     // A child's peak memory starts at its parent's, so this runs while the process is still small.
     tool::run(&mut harness);
     recorded::run(&mut harness);
+    other_systems::run(&mut harness);
     methods::run(&mut harness);
     live::run(&mut harness);
     frame_pointers::run(&mut harness);

@@ -13,6 +13,11 @@ pub(crate) const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloa
 pub(crate) const ARM_TOOLS: [&str; 3] =
     ["arm-linux-gnueabihf-g++", "arm-linux-gnueabihf-objcopy", "qemu-arm"];
 
+/// Unless it translates one instruction at a time, qemu delivers signals only at the start of a
+/// block. The variable that asks for that was renamed in qemu 8.1.
+pub(crate) const ONE_INSTRUCTION_AT_A_TIME: [(&str, &str); 2] =
+    [("QEMU_SINGLESTEP", "1"), ("QEMU_ONE_INSN_PER_TB", "1")];
+
 pub(crate) struct Sample<A: Arch> {
     pub(crate) registers: Registers<A>,
     /// A copy of the stack, from SP upwards.
@@ -95,27 +100,29 @@ pub(crate) fn arm_space_without_dwarf() -> AddressSpace<Arm> {
 pub(crate) fn arm_samples() -> Samples<Arm> {
     let (program, emulator) = (arm_program(), ARM_TOOLS[2]);
     let output = cached_file("arm.samples", |path| {
-        // Unless it translates one instruction at a time, qemu delivers signals only at the start
-        // of a block. The variable that asks for that was renamed in qemu 8.1.
-        let one_by_one = [("QEMU_SINGLESTEP", "1"), ("QEMU_ONE_INSN_PER_TB", "1")];
         run(Command::new(emulator)
-            .envs(one_by_one)
+            .envs(ONE_INSTRUCTION_AT_A_TIME)
             .arg(&program)
             .stdout(File::create(path).unwrap()));
     });
 
-    let space = static_space(&program);
-    let (bytes, mut samples) = (fs::read(output).unwrap(), Vec::new());
-    let mut rest = &bytes[..];
-    while let Some((head, tail)) = rest.split_first_chunk::<68>() {
-        let word = |index: u16| u32::from_le_bytes(head.as_chunks().0[usize::from(index)]);
-        let registers =
-            (0..16).fold(Registers::new(0, 0), |all, n| all.with(Register::new(n), word(n).into()));
-        let stack;
-        (stack, rest) = tail.split_at(word(16) as usize);
+    Samples { space: static_space(&program), samples: read_samples(&output) }
+}
+
+/// Reads what a program that samples itself has written. A sample is a word for each general
+/// register, one for the PC and one for the size of the stack, and then those bytes.
+pub(crate) fn read_samples<A: Arch>(path: &Path) -> Vec<Sample<A>> {
+    let (bytes, mut samples) = (fs::read(path).unwrap(), Vec::new());
+    let (mut rest, count, word_size) = (&bytes[..], A::GENERAL_REGISTERS + 1, A::WORD as usize);
+    while let Some(head) = rest.split_off(..(usize::from(count) + 1) * word_size) {
+        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        let mut words = head.chunks(word_size).map(word);
+        let numbered = (0..count).map(Register::new).zip(&mut words);
+        let registers = numbered.fold(Registers::new(0, 0), |all, (it, value)| all.with(it, value));
+        let stack = rest.split_off(..words.next().unwrap() as usize).unwrap();
         samples.push(Sample { registers, stack: stack.into() });
     }
-    Samples { space, samples }
+    samples
 }
 
 /// Says which of these programs is not on the `PATH`, if one is not.
@@ -126,7 +133,7 @@ pub(crate) fn missing_tool(tools: &[&str]) -> Option<String> {
     tools.iter().find(|tool| !is_there(tool)).map(|tool| format!("needs {tool}"))
 }
 
-fn run(command: &mut Command) {
+pub(crate) fn run(command: &mut Command) {
     let status = command.current_dir(WORKLOADS).status();
     assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?}: {status:?}");
 }
@@ -140,7 +147,7 @@ pub(crate) fn build_release(what: &[&str]) -> PathBuf {
 }
 
 /// A file under `target/tmp`, which `make` writes unless an earlier run has.
-fn cached_file(name: &str, make: impl FnOnce(&Path)) -> PathBuf {
+pub(crate) fn cached_file(name: &str, make: impl FnOnce(&Path)) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if !path.exists() {
         let partial = path.with_extension("partial");

@@ -10,6 +10,7 @@ mod ours;
 use unwind_core::X86_64;
 
 pub(crate) use self::bare_loop::BareLoop;
+pub(crate) use self::framehop::{FramehopArch, framehop_for_guest};
 pub(crate) use self::interface::{Library, Replayer, Tracer};
 pub(crate) use self::ours::{Ours, OursByCallback, OursLive};
 

@@ -6,6 +6,7 @@ pub(crate) mod jit;
 pub(crate) mod labels;
 pub(crate) mod live;
 pub(crate) mod methods;
+pub(crate) mod other_systems;
 pub(crate) mod recorded;
 mod replay;
 pub(crate) mod signal;

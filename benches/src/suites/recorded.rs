@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use unwind_core::X86_64;
 use unwind_process::AddressSpace;
 
-use super::replay::ReplayerPair;
+use super::replay::{ReplayerPair, add_rows};
 use crate::harness::Harness;
 use crate::peers::{Library, Ours, REPLAYERS};
 use crate::recordings::{CPYTHON, GCC, NODE, missing_tool};
@@ -18,27 +18,13 @@ pub(crate) fn run(harness: &mut Harness) {
         }
         let recording = LazyCell::new(|| program.samples());
         for &(peer, new_peer) in REPLAYERS {
-            let mut pair = None;
-            let new_pair = || {
+            add_rows(harness, &format!("recorded {}", program.name), peer, || {
                 let ours = Box::new(Ours::new(&recording.space, None));
                 ReplayerPair::new(
                     [ours, new_peer(&libraries(&recording.space))],
                     &recording.samples,
                 )
-            };
-            let states: [(_, fn(&mut _, _) -> _); 2] = [
-                ("empty cache", ReplayerPair::time_from_empty),
-                ("steady state", ReplayerPair::time_steady),
-            ];
-            for (state, time) in states {
-                let work = format!("recorded {}, {state}", program.name);
-                let times = harness.compare(&work, ["ours", peer], |side| {
-                    time(pair.get_or_insert_with(new_pair), side)
-                });
-                if let (Some([ours, theirs]), Some(pair)) = (times, &pair) {
-                    harness.table.row(&work, ours).beside(peer, theirs).note(&pair.note);
-                }
-            }
+            });
         }
     }
 }

@@ -5,6 +5,7 @@ use std::hint::black_box;
 use unwind_core::Arch;
 
 use crate::clock::Stopwatch;
+use crate::harness::Harness;
 use crate::peers::Replayer;
 use crate::recordings::Sample;
 
@@ -46,6 +47,28 @@ impl<'a, A: Arch> ReplayerPair<'a, A> {
         self.sides[side].reset();
         time(&mut *self.sides[side], first);
         time(&mut *self.sides[side], second)
+    }
+}
+
+/// Adds a row from an empty cache and one for the steady state. The pair is made only if one is run.
+pub(super) fn add_rows<'a, A: Arch>(
+    harness: &mut Harness,
+    name: &str,
+    peer: &'static str,
+    new_pair: impl Fn() -> ReplayerPair<'a, A>,
+) {
+    let states: [(_, fn(&mut _, _) -> _); 2] = [
+        ("empty cache", ReplayerPair::time_from_empty),
+        ("steady state", ReplayerPair::time_steady),
+    ];
+    let mut pair = None;
+    for (state, time) in states {
+        let work = format!("{name}, {state}");
+        let times = harness
+            .compare(&work, ["ours", peer], |side| time(pair.get_or_insert_with(&new_pair), side));
+        if let (Some([ours, theirs]), Some(pair)) = (times, &pair) {
+            harness.table.row(&work, ours).beside(peer, theirs).note(&pair.note);
+        }
     }
 }
 

@@ -148,7 +148,7 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         }
     }
 
-    /// The answer for a frame that is at `start`, if that is in or just after a known prologue.
+    /// The answer for a frame that is at `start`, if that is in or just after a prologue.
     #[inline(never)]
     pub(crate) fn answer_near_entry(&mut self, start: Position) -> Option<Answer> {
         let WorkingMemory { explorer, at_jump, .. } = &mut *self.memory;

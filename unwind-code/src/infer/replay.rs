@@ -95,12 +95,21 @@ impl<A: Arch> Replay<'_, '_, A> {
         None
     }
 
-    /// The same, but only if the function's start is known and a path of at most `budget`
-    /// instructions leads from there to the landmark.
+    /// The same, but only if a path of at most `budget` instructions leads to the landmark, from
+    /// the function's start or else from a prologue just before it.
     pub(crate) fn layout_near_entry(&mut self, budget: u32) -> Option<Layout> {
         self.explorer.budget = budget;
-        let function = self.step.code().whole_function_at(self.landmark.address())?;
-        match self.replay_from(function.start, Some(&function)) {
+        let address = self.landmark.address();
+        let function = self.step.code().whole_function_at(address);
+        let start = match &function {
+            Some(function) => function.start,
+            None => {
+                let last =
+                    self.previous_opening(address.saturating_sub(MAX_PROLOGUE_GAP)..address)?;
+                self.first_of_prologue(last)
+            }
+        };
+        match self.replay_from(start, function.as_ref()) {
             Outcome::Reached(layout) => Some(layout),
             _ => None,
         }
