@@ -122,6 +122,23 @@ impl PackedRule {
         unpack(self.frame_word().0 >> THUMB_FP_KIND_SHIFT, self.thumb_fp_operand.into())
     }
 
+    /// Whether it is the rule of a function that has saved nothing: it counts exactly from SP, and
+    /// leaves the return address in LR and the frame pointers as they are.
+    #[inline(always)]
+    pub(crate) fn is_for_leaf<A: Arch>(&self) -> bool {
+        let word = self.frame_word();
+        let is_in_link =
+            match unpack(word.0 >> RETURN_ADDRESS_KIND_SHIFT, self.return_address_operand) {
+                Location::Register(holder) => Some(holder) == A::LR,
+                location => location == Location::Unchanged,
+            };
+        let frame_pointers = [unpack(word.0 >> FP_KIND_SHIFT, 0), self.thumb_frame_pointer()];
+        is_in_link
+            && frame_pointers == [Location::Unchanged; 2]
+            && (self.base, word.is_sp_exact()) == (A::SP, true)
+            && self.sp_offset >= 0
+    }
+
     /// Where a simple rule has its return address, from the caller's SP.
     #[inline(always)]
     pub(crate) fn return_address_offset<A: Arch>(&self) -> i32 {

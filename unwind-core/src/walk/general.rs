@@ -6,8 +6,8 @@ use crate::unwinder::context::Context;
 use crate::unwinder::cursor::{Cursor, MAX_FRAMES};
 use crate::walk::checkpoint::{Checkpoint, RegisterFile};
 use crate::{
-    Answer, Arch, Cause, CodeMap, Frame, Memory, Method, Note, Registers, Step, Stop, Unwinder,
-    WalkOptions, Workspace,
+    Answer, Arch, Cause, CodeMap, Frame, FrameKind, Memory, Method, Note, Registers, Step, Stop,
+    Unwinder, WalkOptions, Workspace,
 };
 
 /// One walk up one stack: an iterator over its frames, youngest first.
@@ -133,6 +133,13 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             }
         }
         0
+    }
+
+    /// LR, while the walk is still at an interrupted first frame.
+    #[inline(always)]
+    pub(super) fn link_of_first_frame(&self) -> Option<u64> {
+        let is_first = self.at.depth == 0 && self.at.kind == FrameKind::Instruction;
+        self.checkpoint.initial_registers()?.get(A::LR.filter(|_| is_first)?)
     }
 
     #[inline]

@@ -91,7 +91,15 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
 
     #[inline(always)]
     fn follow_cached_rules(&mut self, buffer: &mut [Frame], when_full: WhenFull) -> (usize, Pause) {
-        fast::follow_cached_rules::<A>(&self.context, self.memory, &mut self.at, buffer, when_full)
+        let link = self.link_of_first_frame();
+        fast::follow_cached_rules::<A>(
+            &self.context,
+            self.memory,
+            &mut self.at,
+            link,
+            buffer,
+            when_full,
+        )
     }
 
     /// Ends the walk, or makes the step that the fast walk could not. Says how many frames it put

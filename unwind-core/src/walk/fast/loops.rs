@@ -131,6 +131,12 @@ impl CarriedRegisters {
     }
 
     #[inline(always)]
+    pub(super) fn by_link<A: Arch>(&self, rule: &PackedRule, link: u64) -> Option<FoundCaller> {
+        let sp = self.sp.wrapping_add_signed(rule.sp_offset().into());
+        (sp <= self.highest_sp).then(|| Self { sp, ..*self }.returning_to::<A>(link))
+    }
+
+    #[inline(always)]
     pub(super) fn by_frame_pointer<A: Arch>(
         &self,
         memory: &impl Memory,

@@ -40,12 +40,13 @@ pub(super) enum WhenFull {
 }
 
 /// Writes the frames that follow the one `at` to `buffer`, moves `at` to the last of them, and
-/// returns their number.
+/// returns their number. `link` is the LR of an interrupted first frame.
 #[inline(always)]
 pub(super) fn follow_cached_rules<A: Arch>(
     context: &Context<'_>,
     memory: &impl Memory,
     at: &mut Cursor,
+    link: Option<u64>,
     buffer: &mut [Frame],
     when_full: WhenFull,
 ) -> (usize, Pause) {
@@ -72,7 +73,8 @@ pub(super) fn follow_cached_rules<A: Arch>(
         count: 0,
         count_at_last_fp: 0,
     };
-    let Err(pause) = walk.follow::<A>(entry, at.is_sp_exact);
+    let Err(pause) =
+        walk.follow::<A>(entry, at.is_sp_exact, link.filter(|_| resume_point.is_none()));
     let fp = if pause == Pause::Root || (pause, when_full) == (Pause::Full, WhenFull::Stop) {
         // No step follows, so the frame pointer is not worth looking for.
         UNKNOWN
@@ -81,10 +83,12 @@ pub(super) fn follow_cached_rules<A: Arch>(
         walk.now.fp
     };
     if let Some(last) = walk.buffer.get(walk.count.wrapping_sub(1)) {
+        // Only a leaf's step can leave SP where it is.
+        at.stalls = u8::from(link.is_some() && last.sp == at.sp);
         at.return_to::<A>(last.address | u64::from(last.is_thumb()));
         (at.sp, at.fp, at.thumb_fp) = (last.sp, fp, walk.now.thumb_fp);
         at.is_sp_exact = last.word.is_sp_exact();
-        (at.method, at.follows_call, at.stalls) = (last.method(), last.method().needs_call(), 0);
+        (at.method, at.follows_call) = (last.method(), last.method().needs_call());
         at.depth += walk.count as u32;
     }
     (walk.count, pause)
@@ -116,7 +120,12 @@ impl<'a, M: Memory> FastWalk<'a, '_, M> {
         &mut self,
         mut entry: EntryRef<'a>,
         mut is_sp_exact: bool,
+        link: Option<u64>,
     ) -> Result<Infallible, Pause> {
+        if let Some(link) = link.filter(|_| entry.rule().is_for_leaf::<A>()) {
+            let found = self.now.by_link::<A>(&entry.rule(), link).ok_or(Pause::NotSimple)?;
+            entry = self.take::<A>(self.step_to::<A>(entry, found))?;
+        }
         loop {
             if entry.has(plan::PLAIN) && is_sp_exact {
                 let (free, passed);
@@ -135,20 +144,26 @@ impl<'a, M: Memory> FastWalk<'a, '_, M> {
                 Some(records) if entry.has(plan::RECORD) => self.past_records::<A>(entry, records),
                 _ => self.by_rule::<A>(entry, is_sp_exact),
             };
-            let PendingStep { found, entry: caller, word, needs_call } = next?;
-
-            // An entry vouches that its address is code, and may know that a call precedes it.
-            if caller.is_none_or(|caller| needs_call && !caller.has(plan::FOLLOWS_CALL))
-                && !is_return_site::<A>(self.context, found.return_address, needs_call, caller)
-            {
-                return Err(Pause::NotSimple);
-            }
-            let no_room = if caller.is_some() { Pause::Full } else { Pause::NotSimple };
-            self.now.move_to::<A>(&found, word, self.buffer.get_mut(self.count).ok_or(no_room)?);
-            self.count += 1;
-            is_sp_exact = word.is_sp_exact();
-            entry = caller.ok_or(Pause::NoRule)?;
+            let next = next?;
+            is_sp_exact = next.word.is_sp_exact();
+            entry = self.take::<A>(next)?;
         }
+    }
+
+    /// Checks the caller's address, writes its frame, and gives its entry.
+    #[inline(always)]
+    fn take<A: Arch>(&mut self, step: PendingStep<'a>) -> Result<EntryRef<'a>, Pause> {
+        let PendingStep { found, entry: caller, word, needs_call } = step;
+        // An entry vouches that its address is code, and may know that a call precedes it.
+        if caller.is_none_or(|caller| needs_call && !caller.has(plan::FOLLOWS_CALL))
+            && !is_return_site::<A>(self.context, found.return_address, needs_call, caller)
+        {
+            return Err(Pause::NotSimple);
+        }
+        let no_room = if caller.is_some() { Pause::Full } else { Pause::NotSimple };
+        self.now.move_to::<A>(&found, word, self.buffer.get_mut(self.count).ok_or(no_room)?);
+        self.count += 1;
+        caller.ok_or(Pause::NoRule)
     }
 
     #[inline(always)]
@@ -157,7 +172,7 @@ impl<'a, M: Memory> FastWalk<'a, '_, M> {
         callee: EntryRef<'a>,
         is_sp_exact: bool,
     ) -> Result<PendingStep<'a>, Pause> {
-        let (rule, cache) = (callee.rule(), &self.context.cache);
+        let rule = callee.rule();
         let found = if rule.has(plan::FROM_SP) && is_sp_exact {
             self.now.by_sp::<A>(self.memory, &rule)
         } else if rule.has(plan::FROM_FP | plan::FROM_THUMB_FP)
@@ -169,15 +184,20 @@ impl<'a, M: Memory> FastWalk<'a, '_, M> {
         } else {
             None
         };
-        let found = found.ok_or(Pause::NotSimple)?;
+        Ok(self.step_to::<A>(callee, found.ok_or(Pause::NotSimple)?))
+    }
+
+    #[inline(always)]
+    fn step_to<A: Arch>(&self, callee: EntryRef<'a>, found: FoundCaller) -> PendingStep<'a> {
+        let (rule, cache) = (callee.rule(), &self.context.cache);
         let entry = (cache.same_caller(callee, found.return_address))
             .or_else(|| cache.other_caller::<A>(callee, found.return_address));
-        Ok(PendingStep {
+        PendingStep {
             found,
             entry,
             word: rule.frame_word(),
             needs_call: rule.has(plan::NEEDS_CALL),
-        })
+        }
     }
 
     /// Goes through the callers that are among the `records`, and adds the first that is not.
