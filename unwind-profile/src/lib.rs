@@ -31,6 +31,9 @@
 //! All are on by default. `folded`, `svg`, `firefox` and `pprof` each add a [`Format`];
 //! `minidebuginfo` reads the compressed symbols of Fedora's and Android's system libraries. `macho`
 //! and `pe` name the code of macOS and of Windows, and `pdb` reads the debug files of the latter.
+//!
+//! The crate behind `pdb` panics on some damaged files. The panic is caught, and that file is used
+//! no further, but its message is printed. A program built with `panic = "abort"` would end.
 
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]

@@ -1,5 +1,6 @@
 //! Functions, inlined functions, files and lines from the PDB of a Windows binary.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -26,14 +27,20 @@ pub(super) struct Pdb {
     /// A PDB counts its addresses from here.
     base: u64,
     inlines: bool,
+    has_panicked: Cell<bool>,
 }
 
 impl Pdb {
     /// Finds the PDB that was written together with the module.
     pub(super) fn find(module: &Module, inlines: bool) -> Option<Self> {
         let (candidates, id) = (module.pdb_candidates(), module.build_id()?);
-        let parsed = candidates.iter().find_map(|path| unless_it_panics(|| open(path, id)))?;
-        Some(Self { parsed, base: module.base_address().get(), inlines })
+        let parsed = candidates.iter().find_map(|path| unless_it_panics(|| open(path, id))?)?;
+        Some(Self {
+            parsed,
+            base: module.base_address().get(),
+            inlines,
+            has_panicked: Cell::new(false),
+        })
     }
 
     /// Where the function at `address` starts, and the functions there, innermost first.
@@ -54,7 +61,12 @@ impl Pdb {
             let frames = frames.map(|it| frame(it.function, it.file.map(Into::into), it.line));
             Some((found.start_rva, frames.collect()))
         };
-        let (start, frames) = unless_it_panics(|| self.parsed.with_dependent(|_, it| look_up(it)))?;
+        if self.has_panicked.get() {
+            return None;
+        }
+        let found = unless_it_panics(|| self.parsed.with_dependent(|_, it| look_up(it)));
+        self.has_panicked.set(found.is_none());
+        let (start, frames) = found??;
         Some((self.base + u64::from(start), frames))
     }
 }
@@ -75,6 +87,6 @@ fn open(path: &Path, id: &[u8]) -> Option<Parsed> {
 }
 
 /// The PDB reader trusts some of the offsets in a file, and panics if they are wrong.
-fn unless_it_panics<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(read)).ok()?
+fn unless_it_panics<T>(read: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(read)).ok()
 }
