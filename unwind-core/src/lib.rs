@@ -77,5 +77,6 @@ pub use unwinder::cache_key::CacheKey;
 pub use unwinder::contract::{Chain, Unwinder};
 pub use unwinder::options::{Note, ResumePoint, WalkOptions};
 pub use unwinder::step::Step;
+pub use walk::bookmark::Bookmark;
 pub use walk::general::Walk;
 pub use walk::workspace::{Workspace, WorkspaceFor};

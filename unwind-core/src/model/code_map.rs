@@ -155,6 +155,15 @@ pub trait CodeMap {
         None
     }
 
+    /// Whether there is known to be no memory at `address`, which is more than not knowing of code.
+    ///
+    /// A call through a null pointer faults at such an address, so a walk accepts an interrupted
+    /// frame there. Finding that frame's caller is left to the unwinders.
+    fn is_unmapped(&self, address: u64) -> bool {
+        let _ = address;
+        false
+    }
+
     /// The bits of an AArch64 return address that hold a signature, if the code
     /// [says](Abi::pointer_auth_mask). A walk's
     /// [options](crate::WalkOptions::with_pointer_auth_mask) go before this.

@@ -17,7 +17,7 @@ macro_rules! named_enum {
 
         impl $type {
             /// Every variant, at the index that `as usize` gives for it.
-            pub(crate) const ALL: &'static [Self] = &[$(Self::$variant),*];
+            pub const ALL: &'static [Self] = &[$(Self::$variant),*];
 
             /// A stable name: that of the variant, in snake case.
             pub const fn name(self) -> &'static str {

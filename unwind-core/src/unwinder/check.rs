@@ -158,7 +158,12 @@ impl<A: Arch> Step<'_, A> {
                 return Ok(());
             }
         }
-        let code = self.context.code_of(next).ok_or(Cause::ImplausibleCaller)?;
+        let Some(code) = self.context.code_of(next) else {
+            next.follows_call = false;
+            let has_faulted =
+                next.kind == FrameKind::Instruction && self.context.code.is_unmapped(next.pc);
+            return if has_faulted { Ok(()) } else { Err(Cause::ImplausibleCaller) };
+        };
         next.follows_call = needs_call;
         if needs_call
             && !self.context.options.trusts_addresses

@@ -5,7 +5,7 @@ use core::cell::Cell;
 use crate::cache::records::Records;
 use crate::cache::table::Cache;
 use crate::unwinder::cursor::Cursor;
-use crate::{Arch, Code, CodeKind, CodeMap, Note, ResumePoint, WalkOptions};
+use crate::{Arch, Code, CodeKind, CodeMap, FrameKind, Note, ResumePoint, WalkOptions};
 
 pub(crate) struct Context<'a> {
     pub(crate) code: &'a dyn CodeMap,
@@ -69,10 +69,10 @@ impl<'a> Context<'a> {
     }
 
     /// Whether the frame may have a cache entry, which vouches that its address is code. The walk
-    /// has checked that of every frame but the first.
+    /// has checked that of every frame but the first and the interrupted ones.
     #[inline]
     pub(crate) fn is_code(&self, frame: &Cursor) -> bool {
-        frame.depth > 0 || self.code_of(frame).is_some()
+        (frame.depth > 0 && frame.kind == FrameKind::Return) || self.code_of(frame).is_some()
     }
 
     #[inline]

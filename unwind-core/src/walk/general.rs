@@ -14,7 +14,8 @@ use crate::{
 ///
 /// The first frame is the one that the registers describe, whatever its address. Every later one
 /// has been checked: its address is code, and its SP is no lower than its callee's and within the
-/// stack, unless a signal frame or a declared switch lies between them.
+/// stack, unless a signal frame or a declared switch lies between them. An interrupted frame may
+/// also be at an address that the code map [knows to be unmapped](CodeMap::is_unmapped).
 ///
 /// A walk yields at most 2²⁰ frames, and crosses at most 128 signal frames and stack switches.
 pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
@@ -27,7 +28,7 @@ pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
     /// The last frame found.
     pub(super) at: Cursor,
     pub(super) has_started: bool,
-    has_gap: bool,
+    pub(super) has_gap: bool,
     pub(super) stop: Option<Stop>,
 }
 

@@ -3,6 +3,7 @@
 //! [`general`] can make any step, and alone decides that a walk has failed. [`fast`] makes the
 //! common steps from cached rules. [`output`] uses the two in turn to hand out frames.
 
+pub(crate) mod bookmark;
 mod checkpoint;
 mod fast;
 pub(crate) mod general;

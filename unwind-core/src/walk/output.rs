@@ -1,4 +1,4 @@
-//! The three ways to get a walk's frames: into a buffer, through a callback, and one at a time.
+//! The ways to get a walk's frames: into a buffer, through a callback, and one at a time.
 
 use core::ops::ControlFlow;
 
@@ -27,6 +27,22 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
         (buffer.get_mut(..count).unwrap_or_default(), stop)
     }
 
+    /// Puts the next frames in `buffer`, as fast as [`fill`](Self::fill) does. A full buffer does not
+    /// end the walk, so call it again until there is a [`stop`](Self::stop).
+    #[inline(always)]
+    pub fn fill_part<'b>(&mut self, buffer: &'b mut [Frame]) -> &'b mut [Frame] {
+        let mut count = if buffer.is_empty() { 0 } else { self.write_first_frame(buffer) };
+        while self.stop.is_none() && count < buffer.len() {
+            let free = buffer.get_mut(count..).unwrap_or_default();
+            let (followed, pause) = self.follow_cached_rules(free, WhenFull::ContinueLater);
+            count += followed;
+            if count < buffer.len() {
+                count += self.handle_pause(pause, buffer.get_mut(count));
+            }
+        }
+        buffer.get_mut(..count).unwrap_or_default()
+    }
+
     /// Calls `visit` with each of the remaining frames, and returns the reason for the end.
     ///
     /// This walks as [`fill`](Self::fill) does, so it suits a handler that stores frames in a form
@@ -49,23 +65,13 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
     #[inline(always)]
     pub fn for_each_frame(mut self, mut visit: impl FnMut(Frame) -> ControlFlow<()>) -> Stop {
         let mut batch = [Frame::ZEROED; BATCH_FRAMES];
-        let mut count = self.write_first_frame(&mut batch);
         loop {
-            while self.stop.is_none() && count < BATCH_FRAMES {
-                let free = batch.get_mut(count..).unwrap_or_default();
-                let (followed, pause) = self.follow_cached_rules(free, WhenFull::ContinueLater);
-                count += followed;
-                if count < BATCH_FRAMES {
-                    count += self.handle_pause(pause, batch.get_mut(count));
-                }
-            }
-            if batch.iter().take(count).try_for_each(|frame| visit(*frame)).is_break() {
+            if self.fill_part(&mut batch).iter().try_for_each(|frame| visit(*frame)).is_break() {
                 return Stop::Short(Cause::BufferFull);
             }
             if let Some(stop) = self.stop {
                 return stop;
             }
-            count = 0;
         }
     }
 

@@ -180,3 +180,37 @@ fn signatures_and_thumb_bits_are_removed() {
     let thumb = caller::<Arm>(0x2001, default).unwrap();
     assert_eq!((thumb.address(), thumb.lookup_address(), thumb.is_thumb()), (0x2000, 0x1fff, true));
 }
+
+/// The usual code, with nothing mapped in the first page.
+struct WithNullPage(CodeSlices<'static>);
+
+impl CodeMap for WithNullPage {
+    fn code_at(&self, address: u64) -> Option<Code<'_>> {
+        self.0.code_at(address)
+    }
+
+    fn version(&self) -> Version {
+        self.0.version()
+    }
+
+    fn is_unmapped(&self, address: u64) -> bool {
+        address < 0x1000
+    }
+}
+
+#[test]
+fn only_an_interrupted_frame_may_be_at_an_unmapped_address() {
+    let walk_to = |caller: Caller| {
+        let unwinder = script(move |step| match step.address() {
+            0x1000 => Answer::Caller(caller),
+            _ => pop(Method::Custom),
+        });
+        let code = WithNullPage(CodeSlices::new(&CODE));
+        let (frames, stop) = walk_in(&unwinder, &code, &[0x10, ROOT], WalkOptions::new());
+        (addresses(&frames), stop)
+    };
+    let refused = (vec![0x1000], Stop::Short(Cause::ImplausibleCaller));
+    assert_eq!(walk_to(Caller::interrupted(0, STACK + 8)), (vec![0x1000, 0, ROOT], Stop::Complete));
+    assert_eq!(walk_to(Caller::interrupted(0xa000, STACK + 8)), refused);
+    assert_eq!(walk_to(Caller::new(Method::Custom, 0x10, STACK + 8)), refused);
+}

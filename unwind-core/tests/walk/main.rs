@@ -81,6 +81,20 @@ fn walk_in<U: Unwinder<X86_64>>(
             ControlFlow::Continue(())
         });
     assert_eq!((visited, stop), cold);
+    let (mut parts, mut bookmark) = (Vec::new(), None);
+    let stop = loop {
+        let new = Walk::new(unwinder, code, &stack, &registers, &mut workspace);
+        let mut walk = match bookmark {
+            Some(bookmark) => new.with_options(options.with_skip(0)).after(bookmark),
+            None => new.with_options(options),
+        };
+        parts.extend_from_slice(walk.fill_part(&mut [Frame::default(); 2]));
+        bookmark = walk.bookmark();
+        if let Some(stop) = walk.stop() {
+            break stop;
+        }
+    };
+    assert_eq!((parts, stop), cold);
     cold
 }
 

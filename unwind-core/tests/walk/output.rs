@@ -37,7 +37,7 @@ fn an_observer_is_told_of_frames_and_rejections_in_order() {
     };
     walk_in(&chain, &CodeSlices::new(&CODE), &[ROOT], WalkOptions::new().with_observer(&observer));
     // Each of the ways to walk tells the same.
-    assert_eq!(*told.borrow(), [Ok(0x1000), Err(Cause::ImplausibleCaller), Ok(ROOT)].repeat(4));
+    assert_eq!(*told.borrow(), [Ok(0x1000), Err(Cause::ImplausibleCaller), Ok(ROOT)].repeat(5));
 }
 
 /// Three stages that share a count of how many were asked.
