@@ -201,6 +201,20 @@ impl Module {
             .map(|(address, name)| (FileAddress::new(address), name))
     }
 
+    /// The start and the mangled name of the ELF symbol whose function holds `address`.
+    ///
+    /// It scans every symbol, but neither allocates nor locks, so a signal handler may call it. The
+    /// debug file counts only if something else has opened it already.
+    pub fn elf_symbol_at(&self, address: FileAddress) -> Option<(FileAddress, &[u8])> {
+        let images =
+            [&self.0.image].into_iter().chain(self.0.debug_file.get().into_iter().flatten());
+        let tables = images.flat_map(|image| [&image.exported_symbols, &image.symbols]).flatten();
+        // Of a function's several names, the exported one comes first and is the best known.
+        let found = tables.filter_map(|table| table.scan_for_name(address.get()));
+        let (start, name) = found.min_by_key(|(start, _)| address.get() - start)?;
+        Some((FileAddress::new(start), name))
+    }
+
     /// The file's bytes, unless the module is [missing](Self::missing). Of a fat file, they are
     /// those of the one image.
     pub fn bytes(&self) -> Option<&[u8]> {

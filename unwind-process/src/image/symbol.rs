@@ -46,4 +46,10 @@ pub(crate) trait SymbolTable: Debug + Send + Sync + RefUnwindSafe {
     fn scan_for_function(&self, _address: u64) -> Option<Symbol> {
         None
     }
+
+    /// Scans for the start and the name of the function that holds `address`. It must not allocate,
+    /// lock or panic either.
+    fn scan_for_name(&self, _address: u64) -> Option<(u64, &[u8])> {
+        None
+    }
 }

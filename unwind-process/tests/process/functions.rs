@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use unwind_core::{CodeMap, LoadBias};
+use unwind_core::{CodeMap, FileAddress, LoadBias};
 use unwind_process::{AddressSpace, Loader, Module};
 
 use crate::program::{Native, Program, run};
@@ -40,4 +40,20 @@ fn a_module_of_many_symbols_has_functions_with_tables_and_without() {
     for start in [0x50_0010, 0x50_0018, 0x50_0010 + 8 * 8999] {
         assert_eq!(space.function_at(start + 5), Some(start..start + 8));
     }
+}
+
+#[test]
+fn a_symbol_names_only_the_addresses_within_its_size() {
+    let source = ".type sized, %function\nsized: .fill 16\n.size sized, 8\n\
+                  .type unsized, %function\nunsized: .fill 16\n";
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("a.s"), source).unwrap();
+    let arguments = "-nostdlib -static -Wl,-Ttext=0x500000,-e0 a.s -o a".split(' ');
+    run(Command::new("cc").args(arguments).current_dir(&directory));
+
+    let module = Module::open(directory.path().join("a")).unwrap();
+    let at = |offset: u64| FileAddress::new(0x50_0000 + offset);
+    assert_eq!(module.elf_symbol_at(at(7)), Some((at(0), &b"sized"[..])));
+    assert_eq!(module.elf_symbol_at(at(8)), None);
+    assert_eq!(module.elf_symbol_at(at(31)), Some((at(16), &b"unsized"[..])));
 }

@@ -69,16 +69,39 @@ impl SymbolTable for ElfSymbols {
     fn scan_for_function(&self, address: u64) -> Option<Symbol> {
         self.symbols().filter(|symbol| symbol.range.contains(&address)).max_by_key(Symbol::sort_key)
     }
+
+    fn scan_for_name(&self, address: u64) -> Option<(u64, &[u8])> {
+        if self.is_64 {
+            self.name_at::<Sym64<LE>>(address)
+        } else {
+            self.name_at::<Sym32<LE>>(address)
+        }
+    }
 }
 
 impl ElfSymbols {
-    fn functions<S: Sym<Endian = LE>>(&self) -> Vec<NamedAddress<'_>> {
+    /// Assembly often leaves out a function's size, which is then taken to reach the next function.
+    fn name_at<S: Sym<Endian = LE>>(&self, address: u64) -> Option<(u64, &[u8])> {
+        let start = |entry: &S| entry.st_value(LE).into() & !u64::from(self.is_arm);
+        let size = |entry: &S| -> u64 { entry.st_size(LE).into() };
+        let nearest = (self.function_entries::<S>().filter(|entry| start(entry) <= address))
+            .min_by_key(|entry| (address - start(entry), size(entry) == 0))?;
+        let is_inside = size(nearest) == 0 || address - start(nearest) < size(nearest);
+        let name = nearest.name(LE, StringTable::<&[u8]>::new(&self.strings)).ok()?;
+        is_inside.then_some((start(nearest), name))
+    }
+
+    fn function_entries<S: Sym<Endian = LE>>(&self) -> impl Iterator<Item = &S> {
         let entries = pod::slice_from_all_bytes::<S>(&self.entries).unwrap_or_default();
-        let named = entries.iter().filter(|entry| !entry.is_undefined(LE)).filter_map(|entry| {
+        entries.iter().filter(|entry| {
+            !entry.is_undefined(LE) && matches!(entry.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
+        })
+    }
+
+    fn functions<S: Sym<Endian = LE>>(&self) -> Vec<NamedAddress<'_>> {
+        let named = self.function_entries::<S>().filter_map(|entry| {
             let name = entry.name(LE, StringTable::<&[u8]>::new(&self.strings)).ok()?;
-            let address = entry.st_value(LE).into() & !u64::from(self.is_arm);
-            matches!(entry.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
-                .then_some((address, name.into()))
+            Some((entry.st_value(LE).into() & !u64::from(self.is_arm), name.into()))
         });
         named.collect()
     }
