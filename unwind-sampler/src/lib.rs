@@ -26,6 +26,7 @@
 //! | The same with labels and JIT names | [`init`], then [`Capture`] | yes |
 //! | To unwind later | [`copy_stack`] now, [`address_space`] later | the first |
 //! | A walk of your own | [`LiveStack`], [`address_space`] | the first |
+//! | No set-up, for a library with an allocator of its own | [`on_demand`] | if that allocator allows |
 //! | Generated code in stacks | [`register_jit`], [`resume_point`] | no |
 //!
 //! The default feature `profile` adds `Recording::to_profile`, which leads to flame graphs and other
@@ -47,6 +48,7 @@
 mod arch;
 mod error;
 mod jit;
+pub mod on_demand;
 mod os;
 #[cfg(feature = "profile")]
 mod profile;
@@ -57,7 +59,7 @@ mod threads;
 mod walk;
 mod world;
 
-pub use arch::Native;
+pub use arch::{Native, registers_here};
 pub use error::{Error, Unavailable};
 pub use jit::{JitRange, register_jit, resume_point, unregister_jit};
 pub use os::registers_from_context;

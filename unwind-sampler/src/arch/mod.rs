@@ -15,10 +15,12 @@ pub(crate) use native::{load_u32, load_u64, signature_bits, stack_pointer};
 /// The architecture that this program was compiled for.
 pub type Native = native::Native;
 
-/// The registers of the function that this is inlined into, at a real call site: the one kind of
-/// place where every unwind table is exact. They describe it for as long as it has not returned.
+/// The registers of the calling function, at a real call site: the one kind of place where every
+/// unwind table is exact. They describe that function for as long as it has not returned.
+///
+/// **A signal handler or an allocator may call this.**
 #[inline(always)]
-pub(crate) fn registers_here() -> Registers<Native> {
+pub fn registers_here() -> Registers<Native> {
     let mut saved = MaybeUninit::<[usize; Native::CALLEE_SAVED.len() + 2]>::uninit();
     let (words, count) = (saved.as_mut_ptr().cast::<usize>(), Native::CALLEE_SAVED.len());
     // SAFETY: the array has room for what this writes: `CALLEE_SAVED` in order, SP, the return address.

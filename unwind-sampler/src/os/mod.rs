@@ -15,4 +15,5 @@ pub(crate) use self::linux::sampling::interrupts::Interrupts;
 pub(crate) use self::linux::sampling::new_threads::ThreadFollower;
 pub(crate) use self::linux::signal_mask::AllSignalsBlocked;
 pub(crate) use self::linux::thread_notes::ThreadNotes;
+pub(crate) use self::linux::undisturbed::run_undisturbed;
 pub(crate) use self::linux::{clock, memory, thread};

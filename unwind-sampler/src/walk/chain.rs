@@ -12,25 +12,27 @@ use unwind_process::Scratch;
 use super::budget::{NO_BUDGET, SAMPLER_BUDGET};
 use super::code_copies::CodeCopies;
 use super::late_libraries::LateLibraries;
-use super::unfinished;
+use super::{bad_call, unfinished};
 use crate::arch::Native;
 use crate::os::{TableCopies, memory};
 use crate::world::{FinishedAnalysis, FrameKey, World};
 
 #[derive(Default)]
-pub(super) struct ChainScratch {
+pub(crate) struct ChainScratch {
     pub(super) default_chain: Scratch<Native>,
     tables: TableCopies,
 }
 
 /// The world, and the libraries that have been loaded since it was published.
-pub(super) struct LiveChain<'a> {
+pub(crate) struct LiveChain<'a> {
     world: &'a World,
     late: &'a LateLibraries,
     copies: &'a CodeCopies,
     budget: u32,
     /// Whether the last step came to a return address in code that nobody has surveyed yet.
     pub(super) has_met_new_code: Cell<bool>,
+    /// Whether any step came to an interrupted frame in such code.
+    pub(super) was_interrupted_in_new_code: Cell<bool>,
 }
 
 // SAFETY: an unwinder must be `Sync`, but this one is lent only to a walk on the thread that made
@@ -45,7 +47,8 @@ impl<'a> LiveChain<'a> {
         copies: &'a CodeCopies,
         budget: u32,
     ) -> Self {
-        Self { world, late, copies, budget, has_met_new_code: false.into() }
+        let (has_met_new_code, was_interrupted_in_new_code) = Default::default();
+        Self { world, late, copies, budget, has_met_new_code, was_interrupted_in_new_code }
     }
 
     /// The default chain, with the tables from wherever they are.
@@ -57,8 +60,9 @@ impl<'a> LiveChain<'a> {
         }
     }
 
-    /// The answer for a frame in a late library, or one whose analysis has been finished. This is a
-    /// function of its own so that its frame is not on the stack during code analysis.
+    /// The answer for a frame at a bad address, in a late library, or whose analysis has been
+    /// finished. This is a function of its own so that its frame is not on the stack during code
+    /// analysis.
     #[inline(never)]
     fn by_other_means(
         &self,
@@ -67,7 +71,11 @@ impl<'a> LiveChain<'a> {
     ) -> Option<Answer> {
         let (address, ChainScratch { default_chain, tables }) = (step.lookup_address(), scratch);
         // Looking at the code is what finds the library of a walk's first frame.
-        let is_in_module = step.frame_code().is_some_and(|code| code.kind() == CodeKind::Module);
+        let kind = step.frame_code().map(|code| code.kind());
+        if kind.is_none() && step.kind() == FrameKind::Instruction && self.is_unmapped(address) {
+            return Some(bad_call::caller(step).into());
+        }
+        let is_in_module = kind == Some(CodeKind::Module);
         if let Some(library) = self.late.at(address).filter(|_| is_in_module) {
             return Some(tables.step(&library, step, default_chain));
         }
@@ -197,6 +205,12 @@ impl CodeMap for LiveChain<'_> {
 
     fn is_thumb(&self, address: u64) -> Option<bool> {
         self.hints_for(address)?.is_thumb(address)
+    }
+
+    fn is_unmapped(&self, address: u64) -> bool {
+        let is_readable = usize::try_from(address).ok().and_then(memory::read_array::<1>).is_some();
+        self.was_interrupted_in_new_code.update(|was| was || is_readable);
+        !is_readable
     }
 
     fn entry_point(&self, address: u64) -> Option<u64> {

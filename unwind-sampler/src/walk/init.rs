@@ -22,8 +22,18 @@ pub fn init() {
     own_stack::set_up();
     tracker::refresh();
     // The pool comes last, as a walk takes it for the sign that all is ready.
-    pool::set_up();
+    pool::set_up(pool::has_room_to_make_slots);
     finish_analyses();
+}
+
+/// The same for a caller on a spare stack. It does not ask where the thread's own stack is, for
+/// which the C library would allocate. If memory is short, it does nothing.
+pub(crate) fn init_on_large_stack() {
+    if pool::is_ready() || pool::would_fit() {
+        own_stack::set_up();
+        tracker::refresh();
+        pool::set_up(|| true);
+    }
 }
 
 /// This process's modules as they are now, to unwind or name stacks later. The result does not

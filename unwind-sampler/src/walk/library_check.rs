@@ -8,7 +8,7 @@ use super::late_libraries::{LateLibraries, span_of_both};
 use crate::world::World;
 
 /// The check for one walk.
-pub(super) struct LibraryCheck<'a> {
+pub(crate) struct LibraryCheck<'a> {
     world: &'a World,
     late: &'a LateLibraries,
     /// The start of each library that was confirmed lately, the latest first.
@@ -25,13 +25,13 @@ impl<'a> LibraryCheck<'a> {
 
     /// Whether the walk can stand, given that each of its frames has been checked.
     #[inline]
-    pub(super) fn is_passed(&self) -> bool {
+    pub(crate) fn is_passed(&self) -> bool {
         self.stale.is_none() && !self.late.is_cache_stale()
     }
 
     /// How many of the first frames can be believed.
     #[inline]
-    pub(super) fn count_sound(&mut self, frames: &[Frame]) -> usize {
+    pub(crate) fn count_sound(&mut self, frames: &[Frame]) -> usize {
         if !self.late.has_met_unloadable() {
             return frames.len();
         }
@@ -45,7 +45,7 @@ impl<'a> LibraryCheck<'a> {
     }
 
     #[inline]
-    pub(super) fn is_sound(&mut self, frame: &Frame) -> bool {
+    pub(crate) fn is_sound(&mut self, frame: &Frame) -> bool {
         !self.late.has_met_unloadable() || self.confirm(frame)
     }
 

@@ -4,6 +4,7 @@
 //! [`chain`] into an [`output`]. Its frames are then [checked](library_check) against libraries that
 //! may have been unloaded.
 
+mod bad_call;
 mod budget;
 mod capture;
 mod chain;
@@ -20,12 +21,16 @@ mod start;
 mod unfinished;
 mod walker;
 
+pub(crate) use self::budget::NO_BUDGET;
 pub use self::capture::Capture;
 pub(crate) use self::capture::DEFAULT_FRAMES;
 pub(crate) use self::finish::finish_analyses;
+pub(crate) use self::init::init_on_large_stack;
 pub use self::init::{address_space, init};
+pub(crate) use self::library_check::LibraryCheck;
 pub use self::live_stack::LiveStack;
-pub(crate) use self::pool::{Lease, is_leased, is_pinned};
+pub(crate) use self::output::{LiveWalk, Output};
+pub(crate) use self::pool::{Lease, is_leased, is_pinned, is_ready};
 pub use self::stack_copy::{StackCopy, copy_stack};
-pub(crate) use self::start::Start;
+pub(crate) use self::start::{Outcome, Start};
 pub use self::walker::{Walker, backtrace, walk};

@@ -9,15 +9,21 @@ use super::chain::LiveChain;
 use super::library_check::LibraryCheck;
 use crate::arch::Native;
 
-pub(super) type LiveWalk<'a, 'b> = Walk<'a, Native, LiveChain<'b>, LiveStack<'b>>;
+pub(crate) type LiveWalk<'a, 'b> = Walk<'a, Native, LiveChain<'b>, LiveStack<'b>>;
 
 /// A walk is made again if a library turns out to have changed, so an output may be given several.
-pub(super) trait Output {
+pub(crate) trait Output {
     /// How many frames have been passed on for good, and so must be left out of another attempt.
     fn delivered(&self) -> usize;
 
-    /// Runs the walk, and keeps its frames as far as they pass the check.
-    fn take(&mut self, walk: LiveWalk<'_, '_>, check: &mut LibraryCheck<'_>) -> Stop;
+    /// Runs the walk, and keeps its frames as far as they pass the check. `room` is for an output
+    /// that keeps them in another form, and spares the caller's stack.
+    fn take(
+        &mut self,
+        walk: LiveWalk<'_, '_>,
+        check: &mut LibraryCheck<'_>,
+        room: &mut [Frame],
+    ) -> Stop;
 }
 
 pub(super) struct Buffer<'a> {
@@ -44,7 +50,12 @@ impl Output for Buffer<'_> {
     }
 
     #[inline(always)]
-    fn take(&mut self, mut walk: LiveWalk<'_, '_>, check: &mut LibraryCheck<'_>) -> Stop {
+    fn take(
+        &mut self,
+        mut walk: LiveWalk<'_, '_>,
+        check: &mut LibraryCheck<'_>,
+        _: &mut [Frame],
+    ) -> Stop {
         let (frames, stop) = walk.fill(self.frames);
         self.count = check.count_sound(frames);
         stop
@@ -70,7 +81,12 @@ impl<F: FnMut(Frame) -> ControlFlow<()>> Output for Callback<F> {
     }
 
     #[inline(always)]
-    fn take(&mut self, walk: LiveWalk<'_, '_>, check: &mut LibraryCheck<'_>) -> Stop {
+    fn take(
+        &mut self,
+        walk: LiveWalk<'_, '_>,
+        check: &mut LibraryCheck<'_>,
+        _: &mut [Frame],
+    ) -> Stop {
         let (visit, mut delivered) = (&mut self.visit, self.delivered);
         let stop = walk.for_each_frame(|frame| {
             if !check.is_sound(&frame) {

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use stack_bounds::StackBounds;
-use unwind_core::{ResumePoint, Workspace};
+use unwind_core::{Frame, ResumePoint, Workspace};
 
 use super::chain::ChainScratch;
 use super::code_copies::CodeCopies;
@@ -19,7 +19,7 @@ use crate::arch::{self, Native};
 use crate::error::Unavailable;
 use crate::os::memory::PAGE;
 use crate::os::thread::Identity;
-use crate::os::{AllSignalsBlocked, SpareStack};
+use crate::os::{AllSignalsBlocked, Pages, SpareStack};
 use crate::sync::Published;
 use crate::world::{WORLD, World};
 
@@ -54,6 +54,7 @@ pub(super) struct Tools {
     pub(super) late: LateLibraries,
     pub(super) code: CodeCopies,
     pub(super) page: [u8; PAGE],
+    pub(super) frames: [Frame; 128],
     pub(super) resume_points: [ResumePoint; 256],
 }
 
@@ -69,6 +70,7 @@ impl Slot {
             late: LateLibraries::new(),
             code: CodeCopies::new(),
             page: [0; PAGE],
+            frames: [Frame::default(); 128],
             resume_points: [ResumePoint::default(); 256],
         };
         Self {
@@ -88,23 +90,35 @@ fn pool() -> Option<&'static Pool> {
     unsafe { POOL.load(Acquire).as_ref() }
 }
 
-pub(super) fn is_ready() -> bool {
+pub(crate) fn is_ready() -> bool {
     pool().is_some()
 }
 
-/// Makes the pool unless it is there.
-pub(super) fn set_up() {
+/// How many slots get a full-sized cache, and how many there are in all.
+fn slot_counts() -> (usize, usize) {
+    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    let warm = cpus.next_power_of_two().clamp(4, MAX_WARM_SLOTS);
+    (warm, warm + SPARE_SLOTS + cpus)
+}
+
+/// Whether the process's limits leave the address space for a pool. An allocation that fails aborts.
+pub(super) fn would_fit() -> bool {
+    const BYTES_BESIDE_A_STACK: usize = 1 << 20;
+    let (_, count) = slot_counts();
+    !Pages::new(count * (SpareStack::BYTES + BYTES_BESIDE_A_STACK)).bytes().is_empty()
+}
+
+/// Makes the pool unless it is there. `has_room` says whether the caller's stack will do for that.
+pub(super) fn set_up(has_room: fn() -> bool) {
     if is_ready() {
         return;
     }
-    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-    let warm = cpus.next_power_of_two().clamp(4, MAX_WARM_SLOTS);
-    let count = warm + SPARE_SLOTS + cpus;
+    let (warm, count) = slot_counts();
     let mut slots = Vec::with_capacity(count);
     let mut make_slots = || slots.extend((0..count).map(|index| Slot::new(index < warm)));
     // Workspaces pass through the stack on their way to the heap. The caller's is left only if it is
     // too small, since a garbage collector that stops the thread expects to find it there.
-    match &(!has_room_to_make_slots()).then(SpareStack::new).flatten() {
+    match &(!has_room()).then(SpareStack::new).flatten() {
         // SAFETY: the stack is new, and only running out of memory could end the work, by an abort.
         Some(stack) => unsafe { arch::on_stack(stack.top().as_ptr(), &mut make_slots) },
         None => make_slots(),
@@ -116,7 +130,7 @@ pub(super) fn set_up() {
     }
 }
 
-fn has_room_to_make_slots() -> bool {
+pub(super) fn has_room_to_make_slots() -> bool {
     const NEEDED: usize = if cfg!(debug_assertions) { 1 << 20 } else { 256 << 10 };
     let sp = arch::stack_pointer();
     StackBounds::current().is_ok_and(|stack| stack.contains(sp) && sp - stack.bottom() >= NEEDED)

@@ -33,10 +33,10 @@ pub(crate) struct Start<'a> {
 
 /// How a walk ended.
 #[derive(Clone, Copy)]
-pub(super) struct Outcome {
-    pub(super) stop: Stop,
+pub(crate) struct Outcome {
+    pub(crate) stop: Stop,
     /// Whether it would get further if the process were surveyed again.
-    pub(super) has_met_new_code: bool,
+    pub(crate) has_met_new_code: bool,
 }
 
 impl Outcome {
@@ -55,7 +55,7 @@ impl<'a> Start<'a> {
 
     /// At registers from a user. It must be inlined into a function that outlasts the walk.
     #[inline(always)]
-    pub(super) fn claimed(registers: &'a Registers<Native>, budget: u32) -> Self {
+    pub(crate) fn claimed(registers: &'a Registers<Native>, budget: u32) -> Self {
         Self { real_sp: arch::stack_pointer(), is_claim: true, ..Self::trusted(registers, budget) }
     }
 
@@ -76,7 +76,7 @@ impl<'a> Start<'a> {
 
     // Unoptimised, inlining would only add to what a handler needs of its stack.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn walk(&self, lease: &mut Lease, output: &mut impl Output) -> Outcome {
+    pub(crate) fn walk(&self, lease: &mut Lease, output: &mut impl Output) -> Outcome {
         let readable = self.readable_stack(lease.world(), self.notes);
         // Unoptimised, a walk can take hundreds of KiB, which no thread can be assumed to have.
         if readable.is_empty() || cfg!(debug_assertions) {
@@ -169,13 +169,15 @@ impl<'a> Start<'a> {
         let chain = LiveChain::new(world, &tools.late, &tools.code, self.budget);
         let mut check = LibraryCheck::new(world, &tools.late);
         let walk = Walk::new(&chain, &chain, &memory, self.registers, &mut tools.workspace);
-        let stop = match output.take(walk.with_options(options), &mut check) {
+        let stop = match output.take(walk.with_options(options), &mut check, &mut tools.frames) {
             // Nothing was copied: the top that was guessed for a foreign stack is too high.
             Stop::Short(Cause::StackCopyEnded) => Stop::Short(Cause::UnreadableMemory),
             stop => stop,
         };
         if check.is_passed() {
-            return Some(Outcome { stop, has_met_new_code: chain.has_met_new_code.get() });
+            let has_met_new_code =
+                chain.has_met_new_code.get() || chain.was_interrupted_in_new_code.get();
+            return Some(Outcome { stop, has_met_new_code });
         }
         let stale = check.stale;
         (!tools.late.forget_replaced(stale, world, &mut tools.workspace))

@@ -15,3 +15,4 @@ pub(super) mod sampling;
 pub(super) mod signal_mask;
 pub(crate) mod thread;
 pub(super) mod thread_notes;
+pub(super) mod undisturbed;

@@ -45,7 +45,7 @@ pub(crate) struct SpareStack(Pages);
 
 impl SpareStack {
     /// Unoptimised instruction decoders have enormous frames.
-    const BYTES: usize = if usize::BITS > 32 { 2 << 20 } else { 1 << 20 };
+    pub(crate) const BYTES: usize = if usize::BITS > 32 { 2 << 20 } else { 1 << 20 };
     /// At least a page, whatever the page size.
     const GUARD_BYTES: usize = 64 << 10;
 

@@ -49,11 +49,15 @@ pub(crate) fn refresh() {
 
 /// Whether there may be a new library that walks cannot find by themselves.
 pub(crate) fn has_missed_a_library() -> bool {
-    let has_changed = |world: Arc<World>| {
+    !in_place::is_available() && has_loader_list_changed()
+}
+
+/// Whether a library has come or gone since the last survey.
+pub(crate) fn has_loader_list_changed() -> bool {
+    world::current().is_none_or(|world| {
         let (head, digest) = world.libraries.loader_list;
         link_map::digest(head) != digest
-    };
-    !in_place::is_available() && world::current().is_none_or(has_changed)
+    })
 }
 
 /// What is loaded now, and how that differs from before.
@@ -69,7 +73,7 @@ impl Survey {
     fn new(old: Option<&Libraries>) -> Self {
         // The digest comes first, so that a library that is loaded meanwhile changes the next one.
         let head = link_map::head();
-        let loader_list = (head, if in_place::is_available() { 0 } else { link_map::digest(head) });
+        let loader_list = (head, link_map::digest(head));
         let text = maps::read();
         let regions: Vec<_> = MapsEntry::parse_all(&text).collect();
         let objects = listing::objects(&regions, head);
