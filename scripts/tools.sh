@@ -19,6 +19,21 @@ debian() {
         apt-get -qq install -y --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# foreign_debian ARCHITECTURE PACKAGE...: unpacks packages for another machine in $tools/ARCHITECTURE.
+foreign_debian() { once "$1" unpack_foreign_packages "$@"; }
+
+unpack_foreign_packages() (
+    root=$tools/$1
+    apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "Dir::State::lists=$root/apt"
+        -o "Dir::Cache=$root/apt" -o Dir::State::status=/dev/null -o APT::Sandbox::User=root)
+    mkdir -p "$root/apt/partial"
+    cd "$root/apt"
+    "${apt[@]}" update
+    "${apt[@]}" download "${@:2}"
+    for package in *.deb; do dpkg-deb --extract "$package" "$root"; done
+    rm -r "$root/apt"
+)
+
 # once NAME COMMAND...: runs the command unless it has succeeded before.
 once() {
     local mark=$tools/$1.done
