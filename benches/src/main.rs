@@ -15,8 +15,8 @@ mod suites;
 mod table;
 
 use suites::{
-    frame_pointers, jit, labels, live, methods, other_systems, recorded, signal, slowest_handler,
-    start_up, tool,
+    drop_in, frame_pointers, jit, labels, live, methods, other_systems, recorded, signal,
+    slowest_handler, start_up, tool,
 };
 
 fn main() {
@@ -30,6 +30,7 @@ fn main() {
     other_systems::run(&mut harness);
     methods::run(&mut harness);
     live::run(&mut harness);
+    drop_in::run(&mut harness);
     frame_pointers::run(&mut harness);
     signal::run(&mut harness);
     slowest_handler::run(&mut harness);

@@ -12,6 +12,7 @@ use unwind_core::X86_64;
 pub(crate) use self::bare_loop::BareLoop;
 pub(crate) use self::framehop::{FramehopArch, framehop_for_guest};
 pub(crate) use self::interface::{Library, Replayer, Tracer};
+pub(crate) use self::libunwind::{LIBUNWIND, LocalApi};
 pub(crate) use self::ours::{Ours, OursByCallback, OursLive};
 
 /// Opens the libraries, and does whatever else comes before a first stack.

@@ -16,6 +16,10 @@ pub(super) const DEPTHS: [usize; 3] = [8, 64, 256];
 /// Calls the probe on each stack to be timed.
 type Stacks = fn(&mut dyn FnMut());
 
+/// Each kind of stacks, and how many backtraces of each stack are timed together.
+pub(super) const STACKS: [(&str, Stacks, usize); 2] =
+    [("hot stack", hot_stack, 200), ("many stacks", parser_stacks, 1)];
+
 pub(crate) fn run(harness: &mut Harness) {
     let mut peers = Vec::new();
     for &(name, new) in TRACERS {
@@ -25,9 +29,7 @@ pub(crate) fn run(harness: &mut Harness) {
         }
     }
     let mut ours = OursLive::new();
-    for (kind, stacks, calls) in
-        [("hot stack", hot_stack as Stacks, 200), ("many stacks", parser_stacks, 1)]
-    {
+    for (kind, stacks, calls) in STACKS {
         for depth in DEPTHS {
             let work = format!("live, {kind}, {depth} frames");
             for (name, peer) in &mut peers {
@@ -54,14 +56,14 @@ fn callback_beside_buffer(harness: &mut Harness, by_buffer: &mut OursLive) {
     }
 }
 
-fn time(tracer: &mut dyn Tracer, stacks: Stacks, depth: usize, calls: usize) -> f64 {
+pub(super) fn time(tracer: &mut dyn Tracer, stacks: Stacks, depth: usize, calls: usize) -> f64 {
     let mut watch = Stopwatch::default();
     stacks(&mut || watch.time(|| (0..calls).map(|_| tracer.trace(depth)).sum()));
     watch.nanoseconds_per_unit()
 }
 
 /// Insists that both give the same frames on every stack, and says how many stacks there are.
-fn compare(mut sides: [&mut dyn Tracer; 2], stacks: Stacks, depth: usize) -> String {
+pub(super) fn compare(mut sides: [&mut dyn Tracer; 2], stacks: Stacks, depth: usize) -> String {
     let mut seen = HashSet::new();
     stacks(&mut || {
         let [our_depth, their_depth] = [sides[0].trace(depth), sides[1].trace(depth)];
