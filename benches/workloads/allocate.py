@@ -1,4 +1,4 @@
-"""A fixed amount of work for CPython, with about two million allocations."""
+"""A fixed amount of work for CPython, with about 1.7 million allocations."""
 
 import argparse
 import ast

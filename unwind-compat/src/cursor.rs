@@ -56,8 +56,14 @@ unsafe fn start(room: *mut CursorRoom, context: *const c_void) -> c_int {
     if room.is_null() || context.is_null() {
         return Error::Invalid as c_int;
     }
-    // SAFETY: the caller's promise.
-    unsafe { room.cast::<Cursor>().write_unaligned(Cursor::new(&registers_from_context(context))) };
+    // SAFETY: the caller's promise. An aligned write lets the compiler make the cursor in place.
+    unsafe {
+        let (place, registers) = (room.cast::<Cursor>(), registers_from_context(context));
+        match NEEDS_COPY {
+            true => place.write_unaligned(Cursor::new(&registers)),
+            false => place.write(Cursor::new(&registers)),
+        }
+    }
     0
 }
 

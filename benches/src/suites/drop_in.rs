@@ -10,6 +10,9 @@ use crate::harness::Harness;
 use crate::peers::{LIBUNWIND, LocalApi, Tracer};
 use crate::recordings::{build_release, missing_tool, run as run_command};
 
+/// The one on the `PATH` may be a wrapper, which heaptrack would then record instead.
+const PYTHON: &str = "/usr/bin/python3";
+
 type Way = fn(LocalApi) -> Box<dyn Tracer>;
 
 pub(crate) fn run(harness: &mut Harness) {
@@ -38,7 +41,7 @@ pub(crate) fn run(harness: &mut Harness) {
     }
 
     const WORK: &str = "drop-in, heaptrack on CPython";
-    if let Some(reason) = missing_tool(&["heaptrack", "python3"]) {
+    if let Some(reason) = missing_tool(&["heaptrack", PYTHON]) {
         return harness.table.skip(WORK, &reason);
     }
     let pass = |side| time_heaptrack(if side == 0 { &path } else { "" });
@@ -51,7 +54,7 @@ pub(crate) fn run(harness: &mut Harness) {
 fn time_heaptrack(preload: &str) -> f64 {
     let mut command = Command::new("heaptrack");
     command.arg("-o").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("heaptrack"));
-    command.args(["python3", "allocate.py"]).stdout(Stdio::null()).stderr(Stdio::null());
+    command.args([PYTHON, "allocate.py"]).stdout(Stdio::null()).stderr(Stdio::null());
     let start = Instant::now();
     run_command(command.env("LD_PRELOAD", preload).env("PYTHONMALLOC", "malloc"));
     start.elapsed().as_nanos() as f64

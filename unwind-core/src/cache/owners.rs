@@ -34,11 +34,18 @@ impl Owners {
         chain: CacheKey,
     ) -> (Cache<'a>, Option<Records<'a>>) {
         let version = code.version();
-        let tag = match self.recent.first() {
-            Some(owner) if owner.version == version && owner.chain == chain => owner.tag,
-            _ => self.switch::<A>(store, code, version, chain),
+        let tag = match self.latest_tag(version, chain) {
+            Some(tag) => tag,
+            None => self.switch::<A>(store, code, version, chain),
         };
         store.open::<A>(tag)
+    }
+
+    /// The tag of this pair, if it was the last to be opened.
+    #[inline]
+    pub(crate) fn latest_tag(&self, version: Version, chain: CacheKey) -> Option<u16> {
+        let owner = self.recent.first()?;
+        (owner.version == version && owner.chain == chain).then_some(owner.tag)
     }
 
     #[cold]

@@ -138,6 +138,7 @@ impl Hash for Frame {
 }
 
 impl Default for Frame {
+    #[inline]
     fn default() -> Self {
         Self::new(0, StackPointer::Exact(0), FrameKind::Instruction, Method::Registers)
     }

@@ -98,8 +98,31 @@ fn walk_in<U: Unwinder<X86_64>>(
     cold
 }
 
+/// What the shortcut gives after a walk, if it gets to the end. That must be what the walk gave.
+fn callers_by_shortcut<U: Unwinder<X86_64>>(
+    unwinder: &U,
+    code: &dyn CodeMap,
+    words: &[u64],
+) -> Option<Vec<u64>> {
+    let (bytes, mut workspace) = (bytes(words), Workspace::new());
+    let (stack, registers) = (StackSlice::new(STACK, &bytes), Registers::new(0x1000, STACK));
+    let mut buffer = [Frame::default(); 200];
+    let (frames, stop) =
+        Walk::new(unwinder, code, &stack, &registers, &mut workspace).fill(&mut buffer);
+    let mut callers = Vec::new();
+    let keep = |address| {
+        callers.push(address);
+        ControlFlow::Continue(())
+    };
+    workspace.for_each_cached_caller(unwinder, code, &stack, &registers, 0, keep).then(|| {
+        assert_eq!((&callers, Stop::Complete), (&addresses(&frames[1..]), stop));
+        callers
+    })
+}
+
 fn walk<U: Unwinder<X86_64>>(unwinder: &U, words: &[u64]) -> (Vec<u64>, Stop) {
     let (frames, stop) = walk_in(unwinder, &CodeSlices::new(&CODE), words, WalkOptions::new());
+    callers_by_shortcut(unwinder, &CodeSlices::new(&CODE), words);
     (addresses(&frames), stop)
 }
 

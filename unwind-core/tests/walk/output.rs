@@ -26,6 +26,23 @@ fn a_callback_gets_every_frame_of_a_stack_of_any_depth() {
 }
 
 #[test]
+fn the_shortcut_finds_a_frame_pointer_that_a_younger_frame_saved() {
+    let unwinder = script(|step| match step.address() {
+        0x1000 => {
+            let rule = Rule::new(Method::Dwarf, X86_64::SP, 16, Location::Saved(-8));
+            Answer::Rule(rule.with_frame_pointer(Location::Saved(-16)))
+        }
+        0x2000 => pop(Method::Dwarf),
+        _ => Answer::Rule(Rule::new(Method::Dwarf, X86_64::FP, 16, Location::Saved(-8))),
+    });
+    let code = CodeSlices::new(&CODE);
+    let callers = callers_by_shortcut(&unwinder, &code, &[STACK + 24, 0x2000, 0x3000, 0, ROOT]);
+    assert_eq!(callers, Some(vec![0x2000, 0x3000, ROOT]));
+    // The walk refused the last address, so the cache does not vouch for it.
+    assert_eq!(callers_by_shortcut(&unwinder, &code, &[STACK + 24, 0x2000, 0x3000, 0, 7]), None);
+}
+
+#[test]
 fn an_observer_is_told_of_frames_and_rejections_in_order() {
     let outside = script(|_| Answer::Caller(Caller::new(Method::Custom, 0xa000, STACK + 8)));
     let chain = outside.or(script(|_| pop(Method::Dwarf)));

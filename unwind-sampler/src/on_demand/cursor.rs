@@ -12,6 +12,8 @@ use crate::walk::{LibraryCheck, LiveWalk, Output};
 
 /// Borrowing a workspace costs as much as ten steps, so frames are found this many at a time.
 const BATCH_FRAMES: usize = 30;
+/// Many users want only the youngest few.
+const FIRST_BATCH_FRAMES: usize = 10;
 
 /// A place in the current thread's stack, which moves from a frame to its caller.
 ///
@@ -42,7 +44,7 @@ enum Rest {
 
 impl Cursor {
     /// A cursor at the frame that `registers` describe. It reads nothing yet.
-    #[inline]
+    #[inline(always)]
     pub fn new(registers: &Registers<Native>) -> Self {
         let sp = StackPointer::Exact(registers.sp());
         let mut batch = [Frame::default(); BATCH_FRAMES];
@@ -69,6 +71,15 @@ impl Cursor {
     /// Moves to the caller. If there is none to be found, it stays where it is and says why.
     #[inline]
     pub fn step(&mut self) -> Result<ControlFlow<Stop>, Unavailable> {
+        if self.present == self.last {
+            return self.step_into_next_batch();
+        }
+        self.present += 1;
+        Ok(ControlFlow::Continue(()))
+    }
+
+    #[inline(never)]
+    fn step_into_next_batch(&mut self) -> Result<ControlFlow<Stop>, Unavailable> {
         while self.present == self.last {
             match self.rest {
                 Rest::Nothing(stop) => return Ok(ControlFlow::Break(stop)),
@@ -108,7 +119,9 @@ impl Cursor {
         let first = *self.frame();
         self.steps_before_batch += self.present;
         (self.present, self.last) = (0, 0);
-        let mut output = Batch { first, after, frames: &mut self.batch, count: 0, next: None };
+        let wanted = if after.is_some() { BATCH_FRAMES } else { FIRST_BATCH_FRAMES };
+        let mut output =
+            Batch { first, after, frames: &mut self.batch, wanted, count: 0, next: None };
         let stop = survey::walk(&self.origin, &mut output);
         let Batch { count, next, .. } = output;
         self.batch[0] = first;
@@ -131,6 +144,7 @@ struct Batch<'a> {
     /// Where that frame is in the walk, unless it is the origin.
     after: Option<&'a Bookmark>,
     frames: &'a mut [Frame; BATCH_FRAMES],
+    wanted: usize,
     count: usize,
     next: Option<Bookmark>,
 }
@@ -154,7 +168,8 @@ impl Output for Batch<'_> {
         // The first frame is checked again, as this workspace may have old rules for its address.
         self.frames[0] = self.first;
         let known = usize::from(self.after.is_some());
-        let count = known + walk.fill_part(&mut self.frames[known..]).len();
+        let count = known
+            + walk.fill_part(self.frames.get_mut(known..self.wanted).unwrap_or_default()).len();
         self.count = check.count_sound(self.frames.get(..count).unwrap_or_default());
         self.next = walk.bookmark().filter(|_| check.is_passed());
         walk.stop().unwrap_or(Stop::Short(Cause::BufferFull))

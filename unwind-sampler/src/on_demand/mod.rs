@@ -9,14 +9,14 @@
 //! use unwind_sampler::{on_demand, registers_here};
 //!
 //! let mut addresses = [0; 64];
-//! let count = on_demand::addresses(&registers_here(), 0, &mut addresses)?;
+//! let count = on_demand::callers(&mut addresses)?;
 //!
 //! let mut cursor = on_demand::Cursor::new(&registers_here());
 //! let mut steps = 0;
 //! while cursor.step()?.is_continue() {
 //!     steps += 1;
 //! }
-//! assert_eq!(steps + 1, count);
+//! assert_eq!(steps, count);
 //! # Ok::<(), unwind_sampler::Unavailable>(())
 //! ```
 
@@ -25,6 +25,6 @@ mod cursor;
 mod mapping;
 mod survey;
 
-pub use self::addresses::addresses;
+pub use self::addresses::{addresses, callers};
 pub use self::cursor::Cursor;
 pub use self::mapping::with_mapping_at;

@@ -6,7 +6,9 @@ pub(crate) use self::linux::alarm::Alarm;
 pub use self::linux::context::registers_from_context;
 pub(crate) use self::linux::last_thread::LastThreadCheck;
 pub(crate) use self::linux::libraries::fingerprint::Fingerprint;
-pub(crate) use self::linux::libraries::in_place::{LibraryFinder, TableCopies};
+pub(crate) use self::linux::libraries::in_place::{
+    LibraryFinder, TableCopies, is_in_place_while_in_use,
+};
 pub(crate) use self::linux::libraries::tracker;
 pub(crate) use self::linux::own_stack::{self, StackLearner};
 pub(crate) use self::linux::own_thread::{Ending, OwnThread};

@@ -159,8 +159,8 @@ impl Unwinder<Native> for LiveChain<'_> {
         answer
     }
 
-    /// The world's version says all else.
-    #[inline]
+    /// The world's version says all else. Inlined copies of this could each give another key.
+    #[inline(never)]
     fn cache_key(&self) -> CacheKey {
         CacheKey::of::<Self>()
     }

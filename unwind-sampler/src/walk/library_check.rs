@@ -5,7 +5,8 @@ use std::ops::Range;
 use unwind_core::Frame;
 
 use super::late_libraries::{LateLibraries, span_of_both};
-use crate::world::World;
+use crate::os::is_in_place_while_in_use;
+use crate::world::{LibraryId, World};
 
 /// The check for one walk.
 pub(crate) struct LibraryCheck<'a> {
@@ -40,13 +41,32 @@ impl<'a> LibraryCheck<'a> {
         let is_near = |frame: &Frame| frame.address().wrapping_sub(start) <= end - start;
         frames
             .iter()
-            .position(|frame| is_near(frame) && !self.confirm(frame))
+            .position(|frame| is_near(frame) && !self.is_sound(frame))
             .unwrap_or(frames.len())
     }
 
     #[inline]
     pub(crate) fn is_sound(&mut self, frame: &Frame) -> bool {
-        !self.late.has_met_unloadable() || self.confirm(frame)
+        !self.late.has_met_unloadable()
+            || self.confirm(frame.lookup_address(), |library, _| library.fingerprint.is_in_place())
+    }
+
+    /// Whether all of these can be believed. As a rule this makes no system call.
+    ///
+    /// # Safety
+    ///
+    /// Each must be a return address that the thread really has, provided that those before it are
+    /// sound. So none may come from a guess.
+    #[inline(never)]
+    pub(super) unsafe fn are_sound_callers(mut self, return_addresses: &[usize]) -> bool {
+        // SAFETY: the thread will return into the library, so nobody may unload it meanwhile.
+        let is_in_place =
+            |library: &LibraryId, call| unsafe { is_in_place_while_in_use(library, call) };
+        let Range { start, end } = self.span();
+        // Two bytes back lies the call, whether or not the address has a Thumb bit.
+        let calls = return_addresses.iter().map(|&address| (address as u64).wrapping_sub(2));
+        let mut near = calls.filter(|call| call.wrapping_sub(start) <= end - start);
+        near.all(|call| self.confirm(call, is_in_place)) && self.is_passed()
     }
 
     #[inline]
@@ -56,8 +76,7 @@ impl<'a> LibraryCheck<'a> {
     }
 
     #[inline(never)]
-    fn confirm(&mut self, frame: &Frame) -> bool {
-        let address = frame.lookup_address();
+    fn confirm(&mut self, address: u64, is_in_place: impl Fn(&LibraryId, u64) -> bool) -> bool {
         let known = || self.world.libraries.unloadable_at(address).copied();
         if let Some(library) = self.late.id_at(address).or_else(known)
             && !self.confirmed.contains(&library.start)
@@ -65,7 +84,7 @@ impl<'a> LibraryCheck<'a> {
         {
             let [first, second, third, _] = self.confirmed;
             self.confirmed = [library.start, first, second, third];
-            if !library.fingerprint.is_in_place() {
+            if !is_in_place(&library, address) {
                 self.stale = Some(address);
             }
         }

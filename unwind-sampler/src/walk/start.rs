@@ -27,7 +27,7 @@ pub(crate) struct Start<'a> {
     skip: usize,
     budget: u32,
     pub(crate) thread: Identity,
-    notes: ThreadNotes,
+    pub(super) notes: ThreadNotes,
     pub(super) labels: Option<LabelReader>,
 }
 
@@ -88,7 +88,7 @@ impl<'a> Start<'a> {
 
     /// The part of the stack that may be read directly.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn readable_stack(&self, world: &World, notes: ThreadNotes) -> Range<usize> {
+    pub(super) fn readable_stack(&self, world: &World, notes: ThreadNotes) -> Range<usize> {
         let registered = || notes.is_registered.then(|| world.registration(self.thread)?.stack)?;
         own_stack::readable_from(self.real_sp, self.thread, notes, registered)
     }

@@ -28,7 +28,7 @@ pub(super) struct CarriedRegisters {
 pub(super) struct FoundCaller {
     /// With the Thumb bit.
     pub(super) return_address: u64,
-    registers: CarriedRegisters,
+    pub(super) registers: CarriedRegisters,
 }
 
 /// Has `step` write one frame after another until it fails, and counts them. Going by pairs halves

@@ -2,6 +2,7 @@
 //!
 //! Whatever it cannot accept it leaves to the general step, which alone decides that a walk has failed.
 
+mod addresses;
 mod loops;
 
 use core::convert::Infallible;

@@ -1,6 +1,7 @@
 //! Tells a loaded library from another that has taken its place.
 
 use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
 
 use crate::os::linux::memory;
 
@@ -25,6 +26,10 @@ impl Fingerprint {
     pub(super) fn new(address: usize, bytes: &[u8]) -> Self {
         let bytes = bytes.get(..Self::MAX_BYTES).unwrap_or(bytes);
         Self { address, length: bytes.len(), hash: hash(bytes) }
+    }
+
+    pub(super) fn addresses(&self) -> Range<usize> {
+        self.address..self.address.saturating_add(self.length)
     }
 
     /// Whether `bytes` start with those that it was made of.

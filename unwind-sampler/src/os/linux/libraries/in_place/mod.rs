@@ -9,6 +9,7 @@ mod index;
 
 use std::cell::RefCell;
 use std::ffi::c_int;
+use std::{ptr, slice};
 
 use object::elf;
 use unwind_core::{Answer, Arch, Architecture, Step};
@@ -16,8 +17,9 @@ use unwind_process::Scratch;
 
 use super::elf::{HeaderBuffer, LoadedElf};
 use crate::arch::Native;
+use crate::os::linux::memory::PAGE;
 use crate::os::linux::pages::Pages;
-use crate::world::LateLibrary;
+use crate::world::{LateLibrary, LibraryId};
 
 /// The start of glibc's `struct dl_find_object`, with room for the rest on any architecture.
 #[derive(Default)]
@@ -56,6 +58,31 @@ pub(super) fn is_available() -> bool {
     find_object().is_some()
 }
 
+fn start_of_library_at(address: u64) -> Option<usize> {
+    let mut found = FoundObject::default();
+    // SAFETY: glibc documents the function as safe in a handler, and the result has room enough.
+    let status = unsafe { find_object()?(address.try_into().ok()?, &mut found) };
+    (status == 0).then_some(found.start)
+}
+
+/// Whether `library` is still the one at `address`. Where the loader confirms that its fingerprint
+/// lies in the first page of the one that is there, that is read directly, to spare a system call.
+///
+/// # Safety
+///
+/// Whichever library lies there now must stay loaded during the call.
+pub(crate) unsafe fn is_in_place_while_in_use(library: &LibraryId, address: u64) -> bool {
+    let bytes = library.fingerprint.addresses();
+    match start_of_library_at(address) {
+        Some(start) if start <= bytes.start && bytes.end - start <= PAGE => {
+            let first = ptr::with_exposed_provenance(bytes.start);
+            // SAFETY: the first page of a loaded library is readable, and the caller keeps it loaded.
+            library.fingerprint.matches(unsafe { slice::from_raw_parts(first, bytes.len()) })
+        }
+        _ => library.fingerprint.is_in_place(),
+    }
+}
+
 /// Finds the library whose code holds an address.
 pub(crate) struct LibraryFinder(RefCell<Pages>);
 
@@ -65,13 +92,9 @@ impl LibraryFinder {
     }
 
     pub(crate) fn find(&self, address: u64) -> Option<LateLibrary> {
-        let mut found = FoundObject::default();
-        // SAFETY: glibc documents the function as safe in a handler, and the result has room enough.
-        if unsafe { find_object()?(address.try_into().ok()?, &mut found) } != 0 {
-            return None;
-        }
+        let start = start_of_library_at(address)?;
         let mut buffer = self.0.try_borrow_mut().ok()?;
-        let loaded = LoadedElf::read(found.start, |_| None, buffer.bytes().first_chunk_mut()?)?;
+        let loaded = LoadedElf::read(start, |_| None, buffer.bytes().first_chunk_mut()?)?;
         let range_of = |kind| loaded.segments(kind).next().map_or(0..0, |segment| segment.range);
         let code =
             loaded.segments(elf::PT_LOAD).find(|s| s.is_code && s.range.contains(&address))?;
