@@ -3,6 +3,7 @@
 mod aarch64;
 mod arm;
 mod layout;
+mod perf_sample;
 mod port;
 mod x86_64;
 
@@ -10,6 +11,7 @@ use self::port::Port;
 use crate::Architecture;
 
 pub use self::layout::RegisterLayout;
+pub use self::perf_sample::perf_registers;
 
 #[inline(always)]
 pub(crate) const fn port(architecture: Architecture) -> Port {
