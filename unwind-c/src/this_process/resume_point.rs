@@ -1,0 +1,68 @@
+//! Records the frame of a C function that is about to call generated code.
+
+use std::arch::naked_asm;
+
+use unwind_core::{Arch, ResumePoint};
+use unwind_sampler::Native;
+
+use super::scope::{self, uwc_scope};
+use crate::boundary::uwc_status;
+
+/// Records the calling function's frame until `uwc_pop`, so that a walk that gets lost in generated code
+/// goes on from there, with a marked gap. Your scope is in use until then.
+///
+/// Call it in the very function that calls the generated code, just before, and pass that code no
+/// arguments on the stack. A thread holds 256 resume points. Handler: no.
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C" fn uwc_push_resume_point(scope: *mut uwc_scope) -> uwc_status {
+    // Only assembly sees the caller's registers before a prologue changes them.
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        ".cfi_startproc",
+        "mov rsi, [rsp]",
+        "lea rdx, [rsp + 8]",
+        "mov rcx, rbp",
+        "jmp {push}",
+        ".cfi_endproc",
+        push = sym push,
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        ".cfi_startproc",
+        "mov x1, x30",
+        "mov x2, sp",
+        "mov x3, x29",
+        "b {push}",
+        ".cfi_endproc",
+        push = sym push,
+    );
+    // The fifth argument goes on the stack.
+    #[cfg(target_arch = "arm")]
+    naked_asm!(
+        "mov r1, lr",
+        "mov r2, sp",
+        "mov r3, r11",
+        "push {{r7, lr}}",
+        "bl {push}",
+        "pop {{r7, pc}}",
+        push = sym push,
+    );
+}
+
+/// `thumb_fp` is junk where there is no such register.
+unsafe extern "C" fn push(
+    scope: *mut uwc_scope,
+    return_address: usize,
+    sp: usize,
+    fp: usize,
+    thumb_fp: usize,
+) -> uwc_status {
+    let mut point =
+        ResumePoint::new(return_address as u64, sp as u64).with_frame_pointer(fp as u64);
+    if Native::THUMB_FP.is_some() {
+        point = point.with_thumb_frame_pointer(thumb_fp as u64);
+    }
+    // SAFETY: the header's rules.
+    unsafe { scope::open(scope, |stack| Ok(stack.push_resume_point(point))) }
+}
