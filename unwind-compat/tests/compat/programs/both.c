@@ -134,7 +134,8 @@ NOINLINE static void compare_cursors(void) {
     int expected_count = walk(&theirs, &context, expected), count = walk(&ours, &context, found);
     print("libunwind", expected, expected_count);
     print("ours     ", found, count);
-    CHECK(count >= expected_count && expected_count > 3);
+    int was_held_back = !THEIRS_CROSSES_SIGNALS && expected[expected_count - 1].is_signal_frame;
+    CHECK(was_held_back ? count > expected_count + 3 : count >= expected_count && expected_count > 3);
     CHECK(strcmp(found[0].name, "compare_cursors") == 0);
     for (int index = 0; index < expected_count; index++)
         compare_frames(&expected[index], &found[index]);
