@@ -1,6 +1,6 @@
 //! `unw_local_addr_space`, the only address space here, and the calls about its cache.
 //!
-//! The cache needs no care: it is always on, and it notices libraries that come and go.
+//! They do nothing. The cache is always on, and tells libraries that come and go by their build ids.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;

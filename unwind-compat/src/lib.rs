@@ -38,3 +38,12 @@ mod status;
 
 #[global_allocator]
 static ALLOCATOR: allocator::PageAllocator = allocator::PageAllocator::new();
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = at_load;
+
+/// All else waits for the first walk, since many processes that inherit a preload never make one.
+extern "C" fn at_load() {
+    unwind_sampler::on_demand::reserve_thread_key();
+}

@@ -35,5 +35,6 @@ scenarios![
     loaded_late,
     after_a_call_through_null,
     in_libraries_that_come_and_go,
+    before_code_is_generated,
     in_the_child_of_a_fork,
 ];

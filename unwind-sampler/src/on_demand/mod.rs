@@ -28,3 +28,9 @@ mod survey;
 pub use self::addresses::{addresses, callers};
 pub use self::cursor::Cursor;
 pub use self::mapping::with_mapping_at;
+
+/// Takes the `pthread` key under which walks remember each thread's stack. Call it when your library is
+/// loaded: once the host has taken glibc's first 32 keys, the kernel has to copy every stack.
+pub fn reserve_thread_key() {
+    crate::os::ThreadNotes::set_up();
+}

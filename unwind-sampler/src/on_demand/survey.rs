@@ -25,7 +25,7 @@ const TURN_NANOSECONDS: u64 = 100_000_000;
 
 /// When the present turn ends, by the monotonic clock.
 static NEXT_TURN: AtomicU64 = AtomicU64::new(0);
-/// When the pause ends, by the monotonic clock.
+/// When the pause of walks ends, by the monotonic clock.
 static NEXT_SURVEY: AtomicU64 = AtomicU64::new(0);
 
 /// Walks into `output`, and does it again if a survey then changes what is known.
@@ -60,7 +60,7 @@ fn remedy(
         match last {
             Err(Unavailable::Busy) => std::thread::yield_now(),
             Ok(Outcome { has_met_new_code: false, .. }) => break,
-            _ if survey(tracker::has_missed_a_library) => {}
+            _ if survey(&NEXT_SURVEY, tracker::has_missed_a_library) => {}
             _ => break,
         }
         last = attempt(registers, output);
@@ -71,9 +71,9 @@ fn remedy(
 /// Sets up and surveys. During a pause, it does so only if that is known to help. Says whether
 /// another walk is worth a try.
 #[inline(never)]
-pub(super) fn survey(would_help: fn() -> bool) -> bool {
+pub(super) fn survey(pause_end: &AtomicU64, would_help: fn() -> bool) -> bool {
     let started = clock::now();
-    if is_ready() && started < NEXT_SURVEY.load(Relaxed) && !would_help() {
+    if is_ready() && started < pause_end.load(Relaxed) && !would_help() {
         return false;
     }
     let libraries = || world::current().map(|world| Arc::clone(&world.libraries));
@@ -86,7 +86,7 @@ pub(super) fn survey(would_help: fn() -> bool) -> bool {
         if before.zip(libraries()).is_some_and(|(before, after)| Arc::ptr_eq(&before, &after)) {
             let now = clock::now();
             let pause = now.saturating_sub(started).saturating_mul(PAUSE_FACTOR);
-            NEXT_SURVEY.store(now.saturating_add(pause.min(MAX_PAUSE_NANOSECONDS)), Relaxed);
+            pause_end.store(now.saturating_add(pause.min(MAX_PAUSE_NANOSECONDS)), Relaxed);
         }
     });
     has_run && is_ready()

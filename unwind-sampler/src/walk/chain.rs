@@ -127,15 +127,22 @@ impl<'a> LiveChain<'a> {
 
 /// Whether a call instruction ends with the byte at `address`, as it does before a return address.
 fn ends_a_call(address: u64) -> bool {
-    const LONGEST_CALL: u64 = 8;
-    let (start, end) = (address.saturating_sub(LONGEST_CALL - 1), address.wrapping_add(1));
-    let bytes =
-        usize::try_from(start).ok().and_then(memory::read_array::<{ LONGEST_CALL as usize }>);
-    bytes.is_some_and(|bytes| {
-        let code = Code::anonymous(start..end).with_bytes(&bytes);
-        let site = |is_thumb| code.return_site::<Native>(end, is_thumb);
-        [false, Native::HAS_THUMB].map(site).contains(&ReturnSite::AfterCall)
-    })
+    const LONGEST_CALL: usize = 8;
+    let Some(end) = usize::try_from(address).ok().and_then(|last| last.checked_add(1)) else {
+        return false;
+    };
+    let is_call_from = |start: usize| {
+        let mut buffer = [0; LONGEST_CALL];
+        let bytes = memory::read_into(start, buffer.get_mut(..end - start)?);
+        let code = Code::anonymous(start as u64..end as u64).with_bytes(bytes);
+        let site = |is_thumb| code.return_site::<Native>(end as u64, is_thumb);
+        let is_call = [false, Native::HAS_THUMB].map(site).contains(&ReturnSite::AfterCall);
+        (bytes.len() == end - start).then_some(is_call)
+    };
+    // Code may start with its page, and have nothing before it.
+    let (earliest, page) = (end.saturating_sub(LONGEST_CALL), (end - 1) & !(memory::PAGE - 1));
+    is_call_from(earliest).or_else(|| is_call_from(Some(page).filter(|&page| page > earliest)?))
+        == Some(true)
 }
 
 impl Unwinder<Native> for LiveChain<'_> {

@@ -168,6 +168,35 @@ static void *allocate(void *unused) {
     return unused;
 }
 
+static char *generated;
+
+NOINLINE static void check_caller_is_generated(void) {
+    void *frames[4];
+    CHECK(backtrace_function(frames, 4) == 4 && (size_t)((char *)frames[1] - generated) <= 12);
+    check_stack();
+}
+
+/* Its call lies so near the start of its page that the longest call would not fit before it. */
+static void run_new_code(void) {
+#if defined __x86_64__
+    /* push rbp; mov rbp, rsp; call rdi; pop rbp; ret */
+    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+#elif defined __aarch64__
+    /* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
+    static const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+#else
+    /* push {r11, lr}; mov r11, sp; blx r0; pop {r11, pc} */
+    static const unsigned code[] = {0xe92d4800, 0xe1a0b00d, 0xe12fff30, 0xe8bd8800};
+#endif
+    size_t page = sysconf(_SC_PAGESIZE);
+    char *start = (char *)mmap(NULL, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + page;
+    CHECK(mprotect(start, page, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+    memcpy(start, code, sizeof code);
+    __builtin___clear_cache(start, start + sizeof code);
+    generated = start;
+    ((void (*)(void (*)(void)))start)(check_caller_is_generated);
+}
+
 static void run_scenario(void) {
     if (is_scenario("in_every_malloc")) {
         pthread_t thread;
@@ -200,6 +229,9 @@ static void run_scenario(void) {
         marked(NULL);
     } else if (is_scenario("in_libraries_that_come_and_go")) {
         marked(load_and_unload_libraries);
+    } else if (is_scenario("before_code_is_generated")) {
+        check_stack();
+        marked(run_new_code);
     } else if (is_scenario("in_the_child_of_a_fork")) {
         marked(fork_while_a_thread_sets_up);
     }
