@@ -30,8 +30,8 @@ static void check(uwc_status status) {
 
 static void take_copy(int signal, siginfo_t *info, void *context) {
     (void)signal, (void)info;
-    UWC_INIT(&registers);
-    UWC_INIT(&stack);
+    UWC_PREPARE(&registers);
+    UWC_PREPARE(&stack);
     copy_status = uwc_registers_from_context(context, &registers);
     if (copy_status == UWC_OK) copy_status = uwc_copy_stack(&registers, stack_bytes, sizeof stack_bytes, &stack);
 }
@@ -62,7 +62,7 @@ static uwc_space *read_mappings(void) {
 static void print_frame(uwc_symbolizer *symbolizer, const uwc_space *space, uwc_frame frame) {
     uwc_function function;
     size_t depth = 0;
-    UWC_INIT(&function);
+    UWC_PREPARE(&function);
     do {
         printf("%#14" PRIx64 " %-13s ", frame.address, uwc_method_name(frame.method));
         if (uwc_symbolize(symbolizer, space, uwc_lookup_address(frame), depth++, &function) != UWC_OK) {

@@ -39,7 +39,7 @@ int main(int count, char **arguments) {
     uwc_totals totals;
     pthread_t helper;
 
-    UWC_INIT(&options);
+    UWC_PREPARE(&options);
     options.frequency = 500;
     check(uwc_sampler_start(&options, &sampler));
     if (pthread_create(&helper, NULL, work, "helper") != 0) return 1;
@@ -47,7 +47,7 @@ int main(int count, char **arguments) {
     pthread_join(helper, NULL);
     check(uwc_sampler_stop(sampler, &recording));
 
-    UWC_INIT(&totals);
+    UWC_PREPARE(&totals);
     check(uwc_recording_totals(recording, &totals));
     check(uwc_recording_save(recording, path, UWC_FORMAT_BY_NAME, "rabbits"));
     printf("%s has %lu samples, %lu of them complete\n", path, (unsigned long)totals.samples,

@@ -5,11 +5,12 @@
 // Owners    Nothing that you pass is kept after the call, unless the function says so. A handle is
 //           yours until you free it, in any order. Freeing null does nothing. If a handle cannot
 //           be made, you get null.
-// Structs   Prepare a struct that has a `size` with UWC_INIT. Zero is the default of every field.
+// Structs   A struct that has a `size` needs UWC_PREPARE. Zero is the default of every field.
 //           Later versions may add fields at the end, and values to any enum.
 // Threads   Many threads may use a const handle at once. Any other use must be the only one.
 // Handlers  "Handler: yes" means that a signal handler or an allocator may call the function. It
-//           does not allocate, lock or change errno.
+//           does not allocate, lock or change errno. Allow it 16 KiB of stack.
+// Systems   The functions that unwind, sample or label this process exist only on Linux.
 // Text      Names are UTF-8, and bad bytes become U+FFFD. Paths are bytes.
 
 #ifndef UNWIND_C_H
@@ -207,6 +208,8 @@ typedef struct uwc_loader_options {
     const char *shared_cache;
     // The `uwc_architecture` to take from a fat file. The default is this machine's.
     uint32_t architecture;
+    // It must be 0.
+    uint32_t reserved;
 } uwc_loader_options;
 
 // The registers of one frame. Give all that you have: a step may need any of them.
@@ -231,7 +234,7 @@ typedef struct uwc_place {
     // The module's path as the process knew it. It has no terminating zero.
     const char *path;
     size_t path_length;
-    // The GNU build id, Mach-O's UUID, or the GUID and age of a PDB. Its length is 0 if there is none.
+    // The GNU build id, Mach-O's UUID, or the GUID and age of a PDB. Null if there is none.
     const uint8_t *build_id;
     size_t build_id_length;
     // What the module's file calls the address.
@@ -289,7 +292,7 @@ typedef struct uwc_trace {
     size_t frame_size;
     // Out: how many frames there are.
     size_t count;
-    // Out: a `uwc_stop`.
+    // Out: a `uwc_stop`. After an error there are no frames, and it is `UWC_STOP_NO_PROGRESS`.
     uint32_t stop;
     // How many instructions code analysis may follow in one walk, or 0 for no limit.
     uint32_t analysis_budget;
@@ -359,10 +362,10 @@ typedef struct uwc_jit_function {
     uint32_t tier;
 } uwc_jit_function;
 
-// Holds a label or a resume point from its push to `uwc_pop`. Make it a local variable: its address
+// Stands for a label or a resume point from its push to `uwc_pop`. Make it a local variable: its address
 // says which native frame a label belongs to. It must not move meanwhile, and stays on its thread.
 typedef struct uwc_scope {
-    size_t opaque[12];
+    size_t opaque[2];
 } uwc_scope;
 
 // A thread holds 64 KiB of labels. A name or text is cut at 2,047 bytes, and a category at 255.
@@ -500,7 +503,7 @@ uwc_status uwc_space_unmap(struct uwc_space *space, uint64_t start, uint64_t end
 //
 // A file that cannot be used is no error, and its mappings count as code without tables. Such files
 // are counted in `unusable`, and `uwc_last_error` then has a line on each. `loader` and `unusable` may
-// be null. Handler: no.
+// be null. A malformed line is an error, but all the others are added. Handler: no.
 uwc_status uwc_space_map_proc_maps(struct uwc_space *space,
                                    const struct uwc_loader *loader,
                                    const char *text,
@@ -628,15 +631,15 @@ uwc_status uwc_register_thread(const char *name);
 // Undoes `uwc_register_thread` before the thread ends. Handler: no.
 uwc_status uwc_unregister_thread(void);
 
-// Pops a label or a resume point, and any younger ones of its sort that an exception or `longjmp` has
-// left behind. Handler: no.
+// Pops a label or a resume point, and any younger ones that an exception or `longjmp` has left behind.
+// Handler: no.
 uwc_status uwc_pop(struct uwc_scope *scope);
 
 // Makes everything that `uwc_backtrace` and `uwc_walk_context` need, and surveys the process's code.
 //
-// With glibc 2.35 or later, walks find a new library by themselves; otherwise call this again after
-// `dlopen`. It also finishes the code analyses that ran over a budget. A running sampler does all of
-// that by itself. Handler: no.
+// Call it again after mapping code that you do not register, and after `dlopen` unless the C library is
+// glibc 2.35 or later. It also finishes the code analyses that ran over a budget. A running sampler
+// does all of that by itself. Handler: no.
 uwc_status uwc_init(void);
 
 // Takes this thread's stack. The first frame is the caller's. It needs `uwc_init`. Handler: yes.
@@ -667,12 +670,12 @@ uwc_status uwc_space_of_this_process(struct uwc_space **result);
 #endif  // __cplusplus
 
 // Gives a struct its size, and all other fields their defaults. Handler: yes.
-#define UWC_INIT(pointer) (memset((pointer), 0, sizeof *(pointer)), (void)((pointer)->size = sizeof *(pointer)))
+#define UWC_PREPARE(pointer) (memset((pointer), 0, sizeof *(pointer)), (void)((pointer)->size = sizeof *(pointer)))
 
 // A trace that fills your array. Handler: yes.
 static inline uwc_trace uwc_make_trace(uwc_frame *frames, size_t capacity) {
     uwc_trace trace;
-    UWC_INIT(&trace);
+    UWC_PREPARE(&trace);
     trace.frames = frames;
     trace.capacity = capacity;
     trace.frame_size = sizeof *frames;

@@ -6,7 +6,10 @@ use unwind_core::{Frame, Stop};
 
 use crate::boundary::growable::{self, Growable};
 use crate::boundary::{Fault, argument};
-use crate::frame::{stop_number, uwc_frame};
+use crate::frame::{stop_number, uwc_frame, uwc_stop};
+
+/// The size of a frame in the first release.
+const FIRST_FRAME_SIZE: usize = 24;
 
 /// Where a walk puts its frames, and what it found. Make one with `uwc_make_trace`, and reuse it.
 #[derive(Clone, Copy)]
@@ -20,7 +23,7 @@ pub struct uwc_trace {
     frame_size: usize,
     /// Out: how many frames there are.
     count: usize,
-    /// Out: a `uwc_stop`.
+    /// Out: a `uwc_stop`. After an error there are no frames, and it is `UWC_STOP_NO_PROGRESS`.
     stop: u32,
     /// How many instructions code analysis may follow in one walk, or 0 for no limit.
     analysis_budget: u32,
@@ -36,20 +39,21 @@ pub(crate) struct TraceWriter {
 }
 
 impl TraceWriter {
-    /// Empties the trace, so that a failed walk leaves no frames of an earlier one.
+    /// Empties the trace, so that a failed walk does not pass for an earlier or a complete one.
     ///
     /// # Safety
     ///
     /// `place` must be null, or it and its array must stay valid while the writer lives.
     #[inline(always)]
     pub(crate) unsafe fn new(place: *mut uwc_trace) -> Result<Self, Fault> {
-        // SAFETY: the caller's promise. Every version of the struct has a count.
+        // SAFETY: the caller's promise. Every version of the struct has these fields.
         let trace = unsafe {
             let trace = growable::read(place, "trace")?;
             (&raw mut (*place).count).write_unaligned(0);
+            (&raw mut (*place).stop).write_unaligned(uwc_stop::UWC_STOP_NO_PROGRESS as u32);
             uwc_trace { count: 0, ..trace }
         };
-        growable::check_size(trace.frame_size, size_of::<uwc_frame>(), "frame_size")?;
+        growable::check_size(trace.frame_size, FIRST_FRAME_SIZE, "frame_size")?;
         argument::check_array(trace.frames, trace.capacity, trace.frame_size, "frames")?;
         Ok(Self { place, trace })
     }

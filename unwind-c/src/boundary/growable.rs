@@ -13,7 +13,8 @@ const MAX_SIZE: usize = 4096;
 
 /// # Safety
 ///
-/// The type must be `repr(C)`, start with its size as a `usize`, and be valid with any bytes.
+/// The type must be `repr(C)`, start with its size as a `usize`, and be valid with any bytes. It must
+/// not end in padding, where a later field would go unnoticed.
 pub(crate) unsafe trait Growable: Copy {
     /// Its size in the first release. When you add a field, set this to that field's offset.
     const FIRST_SIZE: usize = size_of::<Self>();

@@ -9,7 +9,7 @@ use super::architecture;
 use crate::boundary::argument::{array, path, required};
 use crate::boundary::growable::{self, Growable};
 use crate::boundary::handle::{self, Handle};
-use crate::boundary::{Fault, uwc_status};
+use crate::boundary::{Fault, UWC_ERROR_SIZE, uwc_status};
 
 /// Finds the files of a process that ran on another machine, or on an earlier day.
 pub struct uwc_loader(Loader);
@@ -34,6 +34,8 @@ pub struct uwc_loader_options {
     shared_cache: *const c_char,
     /// The `uwc_architecture` to take from a fat file. The default is this machine's.
     architecture: u32,
+    /// It must be 0.
+    reserved: u32,
 }
 
 // SAFETY: it starts with its size, and has only numbers and pointers.
@@ -60,6 +62,9 @@ pub unsafe extern "C" fn uwc_loader_new(
     unsafe {
         handle::create(result, || {
             let options = growable::read_or_default(options, "options")?;
+            if options.reserved != 0 {
+                return Err(Fault(UWC_ERROR_SIZE, "options").into());
+            }
             let mut loader = Loader::new();
             if let Some(directory) = path(options.sysroot) {
                 loader = loader.with_sysroot(directory);

@@ -1,8 +1,10 @@
 //! The code of one process, as its mappings change.
 
 use std::ffi::{c_char, c_void};
+use std::ptr;
 
 use unwind_core::{Arch, LoadBias, for_architecture};
+use unwind_process::linux::MapsEntry;
 use unwind_process::{AddressSpace, Mapping};
 
 use super::architecture::{self, PerArchitecture};
@@ -12,7 +14,8 @@ use crate::boundary::argument::{array, range};
 use crate::boundary::growable::{self, Growable};
 use crate::boundary::handle::{self, Handle};
 use crate::boundary::{
-    Fault, UWC_ERROR_NOT_FOUND, call, call_in_handler, set_last_error, uwc_status,
+    Error, Fault, UWC_ERROR_ARGUMENT, UWC_ERROR_NOT_FOUND, call, call_in_handler, set_last_error,
+    uwc_status,
 };
 
 /// The code of one process. Tell it of each executable mapping, oldest first; a new one replaces
@@ -54,7 +57,7 @@ pub struct uwc_place {
     /// The module's path as the process knew it. It has no terminating zero.
     path: *const c_char,
     path_length: usize,
-    /// The GNU build id, Mach-O's UUID, or the GUID and age of a PDB. Its length is 0 if there is none.
+    /// The GNU build id, Mach-O's UUID, or the GUID and age of a PDB. Null if there is none.
     build_id: *const u8,
     build_id_length: usize,
     /// What the module's file calls the address.
@@ -174,7 +177,7 @@ pub unsafe extern "C" fn uwc_space_unmap(
 ///
 /// A file that cannot be used is no error, and its mappings count as code without tables. Such files
 /// are counted in `unusable`, and `uwc_last_error` then has a line on each. `loader` and `unusable` may
-/// be null. Handler: no.
+/// be null. A malformed line is an error, but all the others are added. Handler: no.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_space_map_proc_maps(
     space: *mut uwc_space,
@@ -196,8 +199,18 @@ pub unsafe extern "C" fn uwc_space_map_proc_maps(
         if !unusable.is_null() {
             unusable.write_unaligned(problems.len());
         }
-        Ok(())
+        check_lines(text)
     })
+}
+
+fn check_lines(maps: &[u8]) -> Result<(), Error> {
+    let is_bad =
+        |line: &[u8]| !line.trim_ascii().is_empty() && MapsEntry::parse_all(line).count() == 0;
+    let Some(index) = maps.split(|&byte| byte == b'\n').position(is_bad) else { return Ok(()) };
+    Err(Error::new(
+        UWC_ERROR_ARGUMENT,
+        format_args!("line {} is not one of a maps file", index + 1),
+    ))
 }
 
 /// Finds the module whose code holds `address`, or else gives `UWC_ERROR_NOT_FOUND`. The pointers are
@@ -214,13 +227,13 @@ pub unsafe extern "C" fn uwc_space_locate(
         let mapping = handle::get(space, "space")?.mapping_at(address);
         let mapping = mapping.ok_or(Fault(UWC_ERROR_NOT_FOUND, "address"))?;
         let path = mapping.module().path().as_os_str().as_encoded_bytes();
-        let build_id = mapping.module().build_id().unwrap_or_default();
+        let build_id = mapping.module().build_id();
         let answer = uwc_place {
             size: 0,
             path: path.as_ptr().cast(),
             path_length: path.len(),
-            build_id: build_id.as_ptr(),
-            build_id_length: build_id.len(),
+            build_id: build_id.map_or(ptr::null(), <[u8]>::as_ptr),
+            build_id_length: build_id.map_or(0, <[u8]>::len),
             file_address: mapping.file_address(address).get(),
             start: mapping.range().start,
             end: mapping.range().end,

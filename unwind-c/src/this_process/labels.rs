@@ -8,7 +8,7 @@ use self::uwc_label_kind::*;
 use super::scope::{self, uwc_scope};
 use crate::boundary::argument::{choice, required, text};
 use crate::boundary::growable::{self, Growable};
-use crate::boundary::{call, uwc_status};
+use crate::boundary::uwc_status;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -82,20 +82,14 @@ pub unsafe extern "C" fn uwc_push_label(
 /// Moves an interpreted frame to another line. Handler: no.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_set_line(scope: *mut uwc_scope, line: u32) -> uwc_status {
-    call(|| {
-        // SAFETY: the header's rules.
-        unsafe { (*scope::guard(scope)?).set_line(line) };
-        Ok(())
-    })
+    // SAFETY: the header's rules.
+    unsafe { scope::change(scope, |label| label.set_line(line)) }
 }
 
 /// Says whether an interpreted frame's function now runs as JIT code further down the stack. It is then
 /// shown once, as the JIT frame. Handler: no.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_set_replaced(scope: *mut uwc_scope, is_replaced: c_int) -> uwc_status {
-    call(|| {
-        // SAFETY: the header's rules.
-        unsafe { (*scope::guard(scope)?).set_replaced(is_replaced != 0) };
-        Ok(())
-    })
+    // SAFETY: the header's rules.
+    unsafe { scope::change(scope, |label| label.set_replaced(is_replaced != 0)) }
 }

@@ -1,35 +1,35 @@
-//! The caller's room for the guard of a label or a resume point.
+//! The labels and resume points that C has pushed, and the scopes by which it pops them.
 
-use std::ptr;
+use std::cell::RefCell;
 
 use unwind_sampler::stack_merge::{self, Guard, LabelStack};
 
 use crate::boundary::argument::check_array;
-use crate::boundary::{Fault, UWC_ERROR_HANDLE, call, uwc_status};
+use crate::boundary::{Fault, UWC_ERROR_BUSY, UWC_ERROR_HANDLE, call, uwc_status};
 
-/// Holds a label or a resume point from its push to `uwc_pop`. Make it a local variable: its address
+/// Stands for a label or a resume point from its push to `uwc_pop`. Make it a local variable: its address
 /// says which native frame a label belongs to. It must not move meanwhile, and stays on its thread.
 #[repr(C)]
 pub struct uwc_scope {
-    opaque: [usize; 12],
+    opaque: [usize; 2],
 }
 
-#[repr(C)]
-struct OpenScope {
-    /// Tells an open scope from one that was popped, copied or never pushed.
-    seal: usize,
-    stack: &'static LabelStack,
-    guard: Guard<'static>,
+/// The address of a scope, and what was pushed for it.
+type Entry = (usize, Guard<'static>);
+
+thread_local! {
+    /// Oldest first. A scope holds only its index here, so one that is stale or copied does no harm.
+    static OPEN: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
 }
 
-const _: () = assert!(size_of::<OpenScope>() <= size_of::<uwc_scope>());
-const _: () = assert!(align_of::<OpenScope>() <= align_of::<uwc_scope>());
-
-fn seal(scope: *const uwc_scope) -> usize {
-    scope.addr() ^ 0x5c09_e5ea
+/// This fails in a destructor at the thread's exit, or in an allocator that a push has called.
+#[inline]
+fn with_entries(work: impl FnOnce(&mut Vec<Entry>) -> Result<(), Fault>) -> Result<(), Fault> {
+    let outcome = OPEN.try_with(|open| open.try_borrow_mut().map(|mut open| work(&mut open)));
+    outcome.ok().and_then(Result::ok).unwrap_or(Err(Fault(UWC_ERROR_BUSY, "scope")))
 }
 
-/// Keeps what `push` gives in the scope. If that fails, popping the scope is a harmless error.
+/// Keeps what `push` gives until the scope is popped. If that fails, popping it is a harmless error.
 ///
 /// # Safety
 ///
@@ -41,46 +41,55 @@ pub(super) unsafe fn open(
 ) -> uwc_status {
     call(|| {
         check_array(scope, 1, size_of::<uwc_scope>(), "scope")?;
-        let stack = stack_merge::current();
-        // SAFETY: the caller's promise, and the room is large enough and aligned.
-        unsafe {
-            scope.cast::<usize>().write(0);
-            scope.cast::<OpenScope>().write(OpenScope {
-                seal: seal(scope),
-                stack,
-                guard: push(stack)?,
-            });
-        }
-        Ok(())
+        // SAFETY: the caller's promise.
+        let set_index = |index| unsafe { scope.write(uwc_scope { opaque: [index, 0] }) };
+        set_index(usize::MAX);
+        Ok(with_entries(|entries| {
+            entries.push((scope.addr(), push(stack_merge::current())?));
+            set_index(entries.len() - 1);
+            Ok(())
+        })?)
     })
 }
 
-/// The guard in a scope that this thread has opened.
+/// Gives `work` this thread's entries, and the index of the scope's.
 ///
 /// # Safety
 ///
 /// `scope` must be null, or valid for a read.
 #[inline]
-pub(super) unsafe fn guard(scope: *const uwc_scope) -> Result<*const Guard<'static>, Fault> {
-    check_array(scope, 1, size_of::<uwc_scope>(), "scope")?;
-    let open = scope.cast::<OpenScope>();
-    // SAFETY: the caller's promise, and the seal vouches for the rest.
-    unsafe {
-        match (*open).seal == seal(scope) && ptr::eq((*open).stack, stack_merge::current()) {
-            true => Ok(&raw const (*open).guard),
-            false => Err(Fault(UWC_ERROR_HANDLE, "scope")),
-        }
-    }
+unsafe fn with_index(
+    scope: *const uwc_scope,
+    work: impl FnOnce(&mut Vec<Entry>, usize),
+) -> uwc_status {
+    call(|| {
+        check_array(scope, 1, size_of::<uwc_scope>(), "scope")?;
+        // SAFETY: the caller's promise.
+        let [index, _] = unsafe { (*scope).opaque };
+        Ok(with_entries(|entries| {
+            let entry = entries.get(index).filter(|entry| entry.0 == scope.addr());
+            entry.ok_or(Fault(UWC_ERROR_HANDLE, "scope"))?;
+            work(entries, index);
+            Ok(())
+        })?)
+    })
 }
 
-/// Pops a label or a resume point, and any younger ones of its sort that an exception or `longjmp` has
-/// left behind. Handler: no.
+/// The body of a function that changes a label.
+///
+/// # Safety
+///
+/// `scope` must be null, or valid for a read.
+#[inline]
+pub(super) unsafe fn change(scope: *const uwc_scope, work: impl FnOnce(&Guard<'_>)) -> uwc_status {
+    // SAFETY: the caller's promise.
+    unsafe { with_index(scope, |entries, index| work(&entries[index].1)) }
+}
+
+/// Pops a label or a resume point, and any younger ones that an exception or `longjmp` has left behind.
+/// Handler: no.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_pop(scope: *mut uwc_scope) -> uwc_status {
-    // SAFETY: the header's rules. Without its seal, the guard is never read again.
-    call(|| unsafe {
-        drop(guard(scope)?.read());
-        scope.cast::<usize>().write(0);
-        Ok(())
-    })
+    // SAFETY: the header's rules.
+    unsafe { with_index(scope, |entries, index| entries.truncate(index)) }
 }

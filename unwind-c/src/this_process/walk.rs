@@ -19,9 +19,9 @@ use crate::trace::{TraceWriter, uwc_trace};
 
 /// Makes everything that `uwc_backtrace` and `uwc_walk_context` need, and surveys the process's code.
 ///
-/// With glibc 2.35 or later, walks find a new library by themselves; otherwise call this again after
-/// `dlopen`. It also finishes the code analyses that ran over a budget. A running sampler does all of
-/// that by itself. Handler: no.
+/// Call it again after mapping code that you do not register, and after `dlopen` unless the C library is
+/// glibc 2.35 or later. It also finishes the code analyses that ran over a budget. A running sampler
+/// does all of that by itself. Handler: no.
 #[unsafe(no_mangle)]
 pub extern "C" fn uwc_init() -> uwc_status {
     call(|| {

@@ -30,7 +30,7 @@ static void check(const struct example *example) {
     uwc_stack stack;
     uwc_frame frames[4];
     uwc_trace trace = uwc_make_trace(frames, COUNT(frames));
-    UWC_INIT(&registers), UWC_INIT(&stack);
+    UWC_PREPARE(&registers), UWC_PREPARE(&stack);
     OK(uwc_space_new(architecture, &parent));
     OK(uwc_workspace_new(architecture, 0, &workspace));
     OK(uwc_space_map_anonymous(parent, CALLER, CALLER + example->length, example->code));

@@ -26,11 +26,14 @@ static void files(void) {
     uwc_loader *loader = (uwc_loader *)8;
     uwc_module *module;
     const char *directories[] = {"/usr", NULL};
-    UWC_INIT(&options);
+    UWC_PREPARE(&options);
     options.architecture = 99;
     SAYS(ARGUMENT, "architecture", uwc_loader_new(&options, &loader));
     CHECK(loader == NULL);
     options.architecture = 0;
+    options.reserved = 1;
+    FAILS(SIZE, uwc_loader_new(&options, &loader));
+    options.reserved = 0;
     options.debug_directories = directories;
     options.debug_directory_count = 2;
     SAYS(NULL, "debug_directories", uwc_loader_new(&options, &loader));
@@ -69,7 +72,7 @@ static void copied_stacks(void) {
     uwc_function function;
     size_t unusable;
     uint64_t values[2] = {8, 8};
-    UWC_INIT(&registers), UWC_INIT(&stack), UWC_INIT(&place), UWC_INIT(&function);
+    UWC_PREPARE(&registers), UWC_PREPARE(&stack), UWC_PREPARE(&place), UWC_PREPARE(&function);
 
     SAYS(ARGUMENT, "architecture", uwc_space_new(0, &space));
     SAYS(ARGUMENT, "architecture", uwc_workspace_new(99, 0, &workspace));
@@ -85,9 +88,12 @@ static void copied_stacks(void) {
     SAYS(ARGUMENT, "code", uwc_space_map_anonymous(space, 0, UINT64_MAX, maps));
     SAYS(ARGUMENT, "end", uwc_space_unmap(space, 2, 1));
     SAYS(NULL, "text", uwc_space_map_proc_maps(space, NULL, NULL, 1, NULL));
+    SAYS(ARGUMENT, "line 2", uwc_space_map_proc_maps(space, NULL, "\ngarbage\n", 9, NULL));
     OK(uwc_space_map_proc_maps(space, NULL, maps, strlen(maps), &unusable));
     CHECK(unusable == 1 && strstr(uwc_last_error(), "/no/library.so"));
     FAILS(NOT_FOUND, uwc_space_locate(space, 0x2000, &place));
+    OK(uwc_space_locate(space, 0x1000, &place));
+    CHECK(place.build_id == NULL && place.path_length == strlen("/no/library.so"));
     FAILS(NULL, uwc_space_locate(space, 0x1000, NULL));
 
     FAILS(ARGUMENT, uwc_registers_from_perf(UWC_X86_64, UWC_X86_64, 0x180, values, 1, &registers));
@@ -132,8 +138,9 @@ static void this_thread(void) {
     uwc_registers registers;
     uwc_stack stack;
     uwc_bounds bounds = {0};
-    UWC_INIT(&registers), UWC_INIT(&stack);
+    UWC_PREPARE(&registers), UWC_PREPARE(&stack);
     FAILS(NOT_INITIALIZED, uwc_backtrace(&trace));
+    CHECK(trace.stop == UWC_STOP_NO_PROGRESS);
     OK(uwc_init());
     FAILS(NULL, uwc_backtrace(NULL));
     FAILS(NULL, uwc_walk_context(NULL, &trace));
@@ -151,8 +158,8 @@ static void this_thread(void) {
     OK(uwc_copy_stack(&registers, frames, sizeof frames, &stack));
     CHECK(stack.length == 0);
     SAYS(NULL, "result", uwc_space_of_this_process(NULL));
-    SAYS(SIZE, "UWC_INIT", uwc_stack_bounds(&bounds));
-    UWC_INIT(&bounds);
+    SAYS(SIZE, "UWC_PREPARE", uwc_stack_bounds(&bounds));
+    UWC_PREPARE(&bounds);
     SAYS(NULL, "thread", uwc_thread_stack_bounds(0, &bounds));
     FAILS(NOT_FOUND, uwc_alternate_stack_bounds(&bounds));
 }
@@ -161,7 +168,7 @@ static void sampling(void) {
     uwc_sampler_options options;
     uwc_sampler *sampler, *second;
     uwc_recording *recording;
-    UWC_INIT(&options);
+    UWC_PREPARE(&options);
     options.frequency = 10001;
     SAYS(ARGUMENT, "10001 Hz", uwc_sampler_start(&options, &sampler));
     options.frequency = 0;
@@ -202,7 +209,7 @@ static void labels_and_generated_code(void) {
     SAYS(NULL, "scope", uwc_push_resume_point(NULL));
     SAYS(NULL, "name", uwc_push_name(&scope, NULL));
     SAYS(HANDLE, "scope", uwc_pop(&scope));
-    UWC_INIT(&label);
+    UWC_PREPARE(&label);
     label.kind = 3;
     SAYS(ARGUMENT, "kind", uwc_push_label(&scope, &label));
     SAYS(HANDLE, "scope", uwc_set_line(&scope, 1));
@@ -214,7 +221,18 @@ static void labels_and_generated_code(void) {
     OK(uwc_pop(&scope));
     SAYS(HANDLE, "scope", uwc_pop(&scope));
 
-    UWC_INIT(&function);
+    // A scope that went with an older one must not touch the label that has taken its place.
+    uwc_scope younger, successor;
+    OK(uwc_push_name(&scope, "a"));
+    OK(uwc_push_name(&younger, "b"));
+    OK(uwc_pop(&scope));
+    OK(uwc_push_name(&scope, "a longer name"));
+    OK(uwc_push_name(&successor, "c"));
+    SAYS(HANDLE, "scope", uwc_set_line(&younger, 1));
+    SAYS(HANDLE, "scope", uwc_pop(&younger));
+    OK(uwc_pop(&successor));
+
+    UWC_PREPARE(&function);
     SAYS(NULL, "function", uwc_register_jit(NULL));
     SAYS(NULL, "name", uwc_register_jit(&function));
     function.name = "name";

@@ -14,7 +14,7 @@ int main(int count, char **arguments) {
     uwc_function function;
     uwc_frame frames[4];
     uwc_trace trace = uwc_make_trace(frames, COUNT(frames));
-    UWC_INIT(&registers), UWC_INIT(&stack), UWC_INIT(&function);
+    UWC_PREPARE(&registers), UWC_PREPARE(&stack), UWC_PREPARE(&function);
     OK(uwc_module_load(NULL, arguments[1], 0, NULL, 0, &module));
     OK(uwc_space_new(UWC_X86_64, &space));
     OK(uwc_space_add_module(space, bias, module));

@@ -2,21 +2,21 @@
 
 #include "check.h"
 
-// Where each struct's last field ended in its first version. A new field may only come after that.
-#define ENDS(type, field, on_64_bits, on_32_bits)                                   \
-    _Static_assert(offsetof(type, field) + sizeof(((type *)0)->field) ==           \
-                   (sizeof(void *) == 8 ? on_64_bits : on_32_bits), #type)
+// Each struct's first size, with no padding after its last field. If you add a field, set FIRST_SIZE.
+#define ENDS(type, field, on_64_bits, on_32_bits)                                         \
+    _Static_assert(offsetof(type, field) + sizeof(((type *)0)->field) == sizeof(type) && \
+                   sizeof(type) == (sizeof(void *) == 8 ? on_64_bits : on_32_bits), #type)
 ENDS(uwc_bounds, readable_end, 40, 20);
 ENDS(uwc_frame, flags, 24, 24);
 ENDS(uwc_function, is_named, 40, 24);
 ENDS(uwc_inlined, end, 32, 24);
 ENDS(uwc_jit_function, tier, 72, 48);
 ENDS(uwc_label, line, 40, 24);
-ENDS(uwc_loader_options, architecture, 52, 28);
+ENDS(uwc_loader_options, reserved, 56, 32);
 ENDS(uwc_place, file_offset, 72, 56);
 ENDS(uwc_registers, instruction_set, 288, 288);
 ENDS(uwc_sampler_options, buffered_samples, 32, 28);
-ENDS(uwc_scope, opaque, 96, 48);
+ENDS(uwc_scope, opaque, 16, 8);
 ENDS(uwc_stack, signature_bits, 64, 48);
 ENDS(uwc_symbolizer_options, symbols_only, 16, 8);
 ENDS(uwc_totals, nanoseconds, 48, 48);

@@ -11,7 +11,7 @@ static NOINLINE void sample(void) { raise(SIGUSR2); }
 static NOINLINE void labelled(void) {
     uwc_scope scope;
     uwc_label label;
-    UWC_INIT(&label);
+    UWC_PREPARE(&label);
     label.name = "fetch";
     label.text = "/a\xff";
     label.category = "network";
@@ -24,7 +24,7 @@ static NOINLINE void interpret(void) {
     static uwc_scope frames[2];
     uwc_scope loop;
     uwc_label label;
-    UWC_INIT(&label);
+    UWC_PREPARE(&label);
     label.kind = UWC_LABEL_MARKER;
     OK(uwc_push_label(&loop, &label));
     label.kind = UWC_LABEL_INTERPRETED;
@@ -78,7 +78,7 @@ int main(void) {
     uwc_recording *recording;
     uwc_totals totals;
     pthread_t thread;
-    UWC_INIT(&options), UWC_INIT(&totals);
+    UWC_PREPARE(&options), UWC_PREPARE(&totals);
     options.clock = UWC_CLOCK_EXTERNAL;
     options.signal = SIGUSR2;
     OK(uwc_sampler_start(&options, &sampler));
@@ -89,7 +89,7 @@ int main(void) {
     void *code = generate();
     uwc_jit_function function;
     uwc_inlined inlined[2];
-    UWC_INIT(&function), UWC_INIT(&inlined[0]);
+    UWC_PREPARE(&function), UWC_PREPARE(&inlined[0]);
     function.name = "compiled";
     function.tier = UWC_TIER_OPTIMIZED;
     function.start = inlined[0].start = (uintptr_t)code;

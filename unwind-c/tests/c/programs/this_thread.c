@@ -32,7 +32,7 @@ static void check_copy(const uwc_stack *copy) {
 
 static void handler(int signal, siginfo_t *info, void *context) {
     uwc_bounds bounds;
-    UWC_INIT(&bounds), UWC_INIT(&registers), UWC_INIT(&stack);
+    UWC_PREPARE(&bounds), UWC_PREPARE(&registers), UWC_PREPARE(&stack);
     is_in_handler = 1;
     errno = EDOM;
     OK(uwc_backtrace(&backtrace));
@@ -66,7 +66,7 @@ static void check_names(uwc_frame frame) {
     uwc_symbolizer *symbolizer;
     uwc_function function;
     uwc_place place;
-    UWC_INIT(&options), UWC_INIT(&function), UWC_INIT(&place);
+    UWC_PREPARE(&options), UWC_PREPARE(&function), UWC_PREPARE(&place);
     OK(uwc_symbolizer_new(&options, &symbolizer));
     OK(uwc_symbolize(symbolizer, space, uwc_lookup_address(frame), 0, &function));
     CHECK(!strcmp(function.name, "inner") && function.is_inlined && function.is_named);
@@ -111,7 +111,7 @@ int main(void) {
     check_names(frame[-1]);
 
     uwc_stack callback;
-    UWC_INIT(&callback);
+    UWC_PREPARE(&callback);
     callback.read = read_copy;
     callback.context = &stack;
     check_copy(&stack);
@@ -125,7 +125,7 @@ int main(void) {
     CHECK(trace.stop == UWC_STOP_STACK_COPY_ENDED && trace.count == (size_t)(frame - by_context));
 
     uwc_bounds own, by_id;
-    UWC_INIT(&own), UWC_INIT(&by_id);
+    UWC_PREPARE(&own), UWC_PREPARE(&by_id);
     OK(uwc_stack_bounds(&own));
     OK(uwc_thread_stack_bounds(pthread_self(), &by_id));
     CHECK(own.bottom < frame->sp && frame->sp < own.readable_end && own.top == by_id.top);
