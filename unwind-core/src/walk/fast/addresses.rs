@@ -12,8 +12,8 @@ use crate::{Arch, CodeMap, Memory, Registers, Unwinder, Workspace};
 
 impl<A: Arch, S> Workspace<A, S> {
     /// Calls `visit` with each caller's return address, Thumb bit included, by the rules that the last
-    /// [`Walk`](crate::Walk) with this unwinder and code map left here. On a short stack that takes
-    /// half as long as a walk.
+    /// [`Walk`](crate::Walk) with this unwinder and code map left here. That spares the set-up of
+    /// a walk, which on a short stack costs more than the steps.
     ///
     /// It says whether it got to the root, or to where `visit` broke. If not, a rule was missing,
     /// unusual or not from a table, and you must start again with a walk. It ignores resume points.
