@@ -23,7 +23,8 @@ self_cell::self_cell!(
 );
 
 pub(super) struct Pdb {
-    parsed: Parsed,
+    /// It is not used again after a panic. Symbolizers and profiles are `UnwindSafe` only if it is.
+    parsed: AssertUnwindSafe<Parsed>,
     /// A PDB counts its addresses from here.
     base: u64,
     inlines: bool,
@@ -36,7 +37,7 @@ impl Pdb {
         let (candidates, id) = (module.pdb_candidates(), module.build_id()?);
         let parsed = candidates.iter().find_map(|path| unless_it_panics(|| open(path, id))?)?;
         Some(Self {
-            parsed,
+            parsed: AssertUnwindSafe(parsed),
             base: module.base_address().get(),
             inlines,
             has_panicked: Cell::new(false),
