@@ -8,12 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use unwind_process::{LoadError, LoadErrorKind};
 
 use super::argument::c_string;
-use super::status::message;
+use super::status::{Fault, message};
 use super::{UWC_ERROR_ARCHITECTURE, UWC_ERROR_FILE, UWC_ERROR_INTERNAL, UWC_OK, uwc_status};
-
-/// A failure that needs no allocation, with the name of the argument that is to blame.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Fault(pub(crate) uwc_status, pub(crate) &'static str);
 
 /// A failure with a message of its own.
 pub(crate) struct Error {

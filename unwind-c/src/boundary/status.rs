@@ -21,6 +21,10 @@ pub enum uwc_status {
     UWC_ERROR_INTERNAL = -12,
 }
 
+/// A failure that needs no allocation, with the name of the argument that is to blame.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fault(pub(crate) uwc_status, pub(crate) &'static str);
+
 /// Those of 0, -1 and so on.
 const MESSAGES: [&CStr; 13] = [
     c"success",

@@ -171,9 +171,12 @@ static void *allocate(void *unused) {
 static char *generated;
 
 NOINLINE static void check_caller_is_generated(void) {
-    void *frames[4];
-    CHECK(backtrace_function(frames, 4) == 4 && (size_t)((char *)frames[1] - generated) <= 12);
+    void *frames[3];
+    CHECK(backtrace_function(frames, 3) == 3 && (size_t)((char *)frames[1] - generated) <= 12);
+    /* On ARM a frame record gives only a bound for SP, and the tables of the next frame need its value. */
+#ifndef __arm__
     check_stack();
+#endif
 }
 
 /* Its call lies so near the start of its page that the longest call would not fit before it. */

@@ -3,6 +3,7 @@
 import decimal
 import json
 import re
+import sys
 import threading
 
 
@@ -14,6 +15,8 @@ def work() -> None:
         sorted(range(300), key=lambda number: decimal.Decimal(number).sqrt())
 
 
+# Whether `start` has to wait, and allocates a lock for that, must not depend on the scheduler.
+sys.setswitchinterval(1000)
 thread = threading.Thread(target=work)
 thread.start()
 thread.join()
