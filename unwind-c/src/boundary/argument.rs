@@ -1,7 +1,7 @@
 //! C's strings, arrays, ranges and numbered choices as Rust values.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::slice;
@@ -49,6 +49,20 @@ pub(crate) unsafe fn array<'a, T>(
     check_array(pointer, count, size_of::<T>(), name)?;
     // SAFETY: the caller's promise, and the check.
     Ok(unsafe { slice::from_raw_parts(pointer, count) })
+}
+
+/// The bytes of the code at `range`, unless they were not given.
+///
+/// # Safety
+///
+/// `pointer` must be null, or have a byte for each address that lasts for `'a`.
+pub(crate) unsafe fn code_bytes<'a>(
+    pointer: *const c_void,
+    range: &Range<u64>,
+) -> Result<Option<&'a [u8]>, Fault> {
+    let length = usize::try_from(range.end - range.start).unwrap_or(usize::MAX);
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| unsafe { array(pointer.cast(), length, "code") }).transpose()
 }
 
 /// Refuses what cannot be an array of `count` elements that lie `stride` bytes apart.

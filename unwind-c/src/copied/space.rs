@@ -10,7 +10,7 @@ use unwind_process::{AddressSpace, Mapping};
 use super::architecture::{self, PerArchitecture};
 use super::loader::{self, uwc_loader};
 use super::module::uwc_module;
-use crate::boundary::argument::{array, range};
+use crate::boundary::argument::{array, code_bytes, range};
 use crate::boundary::growable::{self, Growable};
 use crate::boundary::handle::{self, Handle};
 use crate::boundary::{
@@ -148,12 +148,9 @@ pub unsafe extern "C" fn uwc_space_map_anonymous(
     // SAFETY: the header's rules.
     call(|| unsafe {
         let range = range(start, end)?;
-        if code.is_null() {
-            change!(space, space => space.map_anonymous(range));
-        } else {
-            let length = usize::try_from(end - start).unwrap_or(usize::MAX);
-            let code = array(code.cast::<u8>(), length, "code")?;
-            change!(space, space => space.map_code(start, code.to_vec()));
+        match code_bytes(code, &range)? {
+            Some(code) => change!(space, space => space.map_code(start, code.to_vec())),
+            None => change!(space, space => space.map_anonymous(range)),
         }
         Ok(())
     })

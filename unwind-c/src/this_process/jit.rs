@@ -6,7 +6,7 @@ use unwind_sampler::JitRange;
 use unwind_sampler::stack_merge::Tier;
 
 use self::uwc_tier::*;
-use crate::boundary::argument::{array, check_array, choice, range, required, text};
+use crate::boundary::argument::{check_array, choice, code_bytes, range, required, text};
 use crate::boundary::growable::{self, Growable};
 use crate::boundary::{Fault, call, uwc_status};
 
@@ -72,20 +72,23 @@ unsafe fn to_range(given: &uwc_jit_function) -> Result<JitRange, Fault> {
     // SAFETY: the caller's promise.
     unsafe {
         let name = required(text(given.name), "name")?;
-        let mut function = JitRange::new(range(given.start, given.end)?, &name);
+        let addresses = range(given.start, given.end)?;
+        let mut function = JitRange::new(addresses.clone(), &name);
         if let Some(tier) = choice(given.tier, &TIERS, "tier")? {
             function = function.with_tier(tier);
         }
         if let Some(file) = text(given.file) {
             function = function.with_source(&file, given.line);
         }
-        if !given.code.is_null() {
-            let length = usize::try_from(given.end - given.start).unwrap_or(usize::MAX);
-            function = function.with_bytes(array(given.code.cast(), length, "code")?);
+        if let Some(code) = code_bytes(given.code, &addresses)? {
+            function = function.with_bytes(code);
         }
+        if given.inlined_count == 0 {
+            return Ok(function);
+        }
+        let stride = growable::size_at(given.inlined, "inlined")?;
+        check_array(given.inlined, given.inlined_count, stride, "inlined")?;
         for index in 0..given.inlined_count {
-            let stride = growable::size_at(given.inlined, "inlined")?;
-            check_array(given.inlined, given.inlined_count, stride, "inlined")?;
             let inlined = growable::read(given.inlined.byte_add(index * stride), "inlined")?;
             let name = required(text(inlined.name), "the name of an inlined function")?;
             function = function.with_inlined(range(inlined.start, inlined.end)?, &name);

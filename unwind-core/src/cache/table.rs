@@ -189,6 +189,16 @@ impl<'a> Cache<'a> {
         Some(found?.1)
     }
 
+    /// The entry of `callee`'s caller, by its last one if that will do.
+    #[inline(always)]
+    pub(crate) fn caller_of<A: Arch>(
+        &self,
+        callee: EntryRef<'a>,
+        address: u64,
+    ) -> Option<EntryRef<'a>> {
+        self.same_caller(callee, address).or_else(|| self.other_caller::<A>(callee, address))
+    }
+
     /// Adds every entry to the index, which must be empty.
     #[cfg(feature = "alloc")]
     pub(crate) fn reindex<A: Arch>(&self) {

@@ -58,11 +58,6 @@ struct Addresses<'a> {
 
 impl Output for Addresses<'_> {
     #[inline(always)]
-    fn delivered(&self) -> usize {
-        0
-    }
-
-    #[inline(always)]
     fn take(
         &mut self,
         mut walk: LiveWalk<'_, '_>,

@@ -151,11 +151,6 @@ struct Batch<'a> {
 
 impl Output for Batch<'_> {
     #[inline(always)]
-    fn delivered(&self) -> usize {
-        0
-    }
-
-    #[inline(always)]
     fn take(
         &mut self,
         mut walk: LiveWalk<'_, '_>,
@@ -185,10 +180,6 @@ struct RegistersOf {
 }
 
 impl Output for RegistersOf {
-    fn delivered(&self) -> usize {
-        0
-    }
-
     fn take(
         &mut self,
         mut walk: LiveWalk<'_, '_>,

@@ -14,7 +14,10 @@ pub(crate) type LiveWalk<'a, 'b> = Walk<'a, Native, LiveChain<'b>, LiveStack<'b>
 /// A walk is made again if a library turns out to have changed, so an output may be given several.
 pub(crate) trait Output {
     /// How many frames have been passed on for good, and so must be left out of another attempt.
-    fn delivered(&self) -> usize;
+    #[inline(always)]
+    fn delivered(&self) -> usize {
+        0
+    }
 
     /// Runs the walk, and keeps its frames as far as they pass the check. `room` is for an output
     /// that keeps them in another form, and spares the caller's stack.
@@ -44,11 +47,6 @@ impl<'a> Buffer<'a> {
 }
 
 impl Output for Buffer<'_> {
-    #[inline(always)]
-    fn delivered(&self) -> usize {
-        0
-    }
-
     #[inline(always)]
     fn take(
         &mut self,

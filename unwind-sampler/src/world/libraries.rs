@@ -67,7 +67,7 @@ pub(crate) struct Libraries {
     pub(crate) other_code: Vec<Range<u64>>,
     /// The most that the thread-locals of all libraries take in one thread.
     pub(crate) thread_local_bytes: usize,
-    /// Where the loader's list starts, and a digest of it if that has to be watched.
+    /// Where the loader's list starts, and a digest of it.
     pub(crate) loader_list: (Option<usize>, u64),
 }
 

@@ -65,9 +65,9 @@ impl<A: Arch, S> Workspace<A, S> {
             };
             let Some(found) = found else { return false };
             // An entry vouches that its address is code.
-            let caller = (cache.same_caller(entry, found.return_address))
-                .or_else(|| cache.other_caller::<A>(entry, found.return_address));
-            let Some(caller) = caller else { return false };
+            let Some(caller) = cache.caller_of::<A>(entry, found.return_address) else {
+                return false;
+            };
             (entry, now) = (caller, found.registers);
             let offset = frame_pointer_offset(rule.frame_word());
             if offset != 0 {

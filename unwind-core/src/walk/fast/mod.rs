@@ -191,8 +191,7 @@ impl<'a, M: Memory> FastWalk<'a, '_, M> {
     #[inline(always)]
     fn step_to<A: Arch>(&self, callee: EntryRef<'a>, found: FoundCaller) -> PendingStep<'a> {
         let (rule, cache) = (callee.rule(), &self.context.cache);
-        let entry = (cache.same_caller(callee, found.return_address))
-            .or_else(|| cache.other_caller::<A>(callee, found.return_address));
+        let entry = cache.caller_of::<A>(callee, found.return_address);
         PendingStep {
             found,
             entry,

@@ -82,13 +82,18 @@ impl SymbolTable for ElfSymbols {
 impl ElfSymbols {
     /// Assembly often leaves out a function's size, which is then taken to reach the next function.
     fn name_at<S: Sym<Endian = LE>>(&self, address: u64) -> Option<(u64, &[u8])> {
-        let start = |entry: &S| entry.st_value(LE).into() & !u64::from(self.is_arm);
+        let start = |entry: &S| self.start_of(entry);
         let size = |entry: &S| -> u64 { entry.st_size(LE).into() };
         let nearest = (self.function_entries::<S>().filter(|entry| start(entry) <= address))
             .min_by_key(|entry| (address - start(entry), size(entry) == 0))?;
         let is_inside = size(nearest) == 0 || address - start(nearest) < size(nearest);
         let name = nearest.name(LE, StringTable::<&[u8]>::new(&self.strings)).ok()?;
         is_inside.then_some((start(nearest), name))
+    }
+
+    /// Where a function starts, without its Thumb bit.
+    fn start_of<S: Sym<Endian = LE>>(&self, entry: &S) -> u64 {
+        entry.st_value(LE).into() & !u64::from(self.is_arm)
     }
 
     fn function_entries<S: Sym<Endian = LE>>(&self) -> impl Iterator<Item = &S> {
@@ -101,7 +106,7 @@ impl ElfSymbols {
     fn functions<S: Sym<Endian = LE>>(&self) -> Vec<NamedAddress<'_>> {
         let named = self.function_entries::<S>().filter_map(|entry| {
             let name = entry.name(LE, StringTable::<&[u8]>::new(&self.strings)).ok()?;
-            Some((entry.st_value(LE).into() & !u64::from(self.is_arm), name.into()))
+            Some((self.start_of(entry), name.into()))
         });
         named.collect()
     }
