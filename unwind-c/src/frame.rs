@@ -36,6 +36,9 @@ pub enum uwc_frame_flag {
     UWC_FRAME_EXACT_SP = 1,
     /// The frame is known to run Thumb code.
     UWC_FRAME_THUMB = 2,
+    /// The step to this frame rests on a heuristic. The frame may be false, or a true one before it
+    /// may be missing.
+    UWC_FRAME_GUESSED = 4,
 }
 
 /// How a frame was found.
@@ -95,7 +98,8 @@ impl From<Frame> for uwc_frame {
             method: frame.method() as u16,
             gap: frame.gap().map_or(0, |cause| stop_number(Stop::Short(cause))),
             flags: flag(frame.sp().exact().is_some(), uwc_frame_flag::UWC_FRAME_EXACT_SP)
-                | flag(frame.is_thumb(), uwc_frame_flag::UWC_FRAME_THUMB),
+                | flag(frame.is_thumb(), uwc_frame_flag::UWC_FRAME_THUMB)
+                | flag(frame.is_guessed(), uwc_frame_flag::UWC_FRAME_GUESSED),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod binary;
 mod compare;
 mod debuginfod;
 mod explain;
@@ -10,6 +11,7 @@ mod names;
 mod read;
 mod report;
 mod script;
+mod tables;
 mod text;
 
 use std::io;
@@ -47,6 +49,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Run each way of unwinding alone over a recording, beside the default chain
     Compare(compare::Arguments),
+    /// Print the rule for every instruction of a binary, from its tables and from its code
+    Tables(tables::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -55,6 +59,7 @@ fn main() -> ExitCode {
         Command::Script(arguments) => script::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
+        Command::Tables(arguments) => tables::run(&arguments),
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {

@@ -45,9 +45,14 @@
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 
+#[cfg(feature = "alloc")]
+extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
+#[cfg(feature = "alloc")]
+mod export;
+mod function;
 mod heuristics;
 mod infer;
 mod isa;
@@ -57,6 +62,8 @@ mod scratch;
 mod stages;
 mod unwinders;
 
+#[cfg(feature = "alloc")]
+pub use export::{rows_by_analysis, rows_of_unwinder};
 pub use heuristics::function_end::function_end;
 pub use scratch::Scratch;
 pub use stages::Stages;

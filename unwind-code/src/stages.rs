@@ -4,8 +4,11 @@ use core::fmt;
 
 use unwind_core::{Answer, Arch, Cause, Code, CodeKind, FrameKind, ReturnSite, Step, Unwinder};
 
+use crate::function::store::Origin;
 use crate::heuristics::overwritten_return;
-use crate::infer::analysis::{Analysis, Scope};
+use crate::infer::analysis::Analysis;
+use crate::infer::forward::Scope;
+use crate::infer::guesses::Question;
 use crate::infer::readings::{self, Readings};
 use crate::infer::{correct, roots};
 use crate::isa::{Isa, Reader};
@@ -34,7 +37,8 @@ use crate::{Scratch, os};
 /// ```
 pub struct Stages<'a, A: Arch, S = ()> {
     scratch: &'a mut Scratch<A, S>,
-    readings: Option<Readings>,
+    /// The ways to read the frame's code, once a stage has needed them.
+    readings: Option<Option<Readings>>,
     /// A stage has recognised the frame. If the walk rejects that answer, any other would be false.
     is_recognised: bool,
     /// The tables for call sites have said all that they can.
@@ -103,13 +107,12 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
     }
 
     fn is_root(&mut self, step: &Step<'_, A>, code: &Code<'_>) -> bool {
-        let Some(isa) = self.readings(step, code).first().map(|start| start.isa) else {
+        let Some(isa) = self.readings(step, code).map(|readings| readings.likeliest.isa) else {
             return false;
         };
         let starts_fiber = step.kind() == FrameKind::Return
             && code.return_site::<A>(step.address(), isa == Isa::Thumb) == ReturnSite::ContextStart;
-        starts_fiber
-            || roots::is_root(&mut self.scratch.memory.explorer, &Reader::new(code), step, isa)
+        starts_fiber || roots::is_root(&mut self.scratch.memory, &Reader::new(code), step, isa)
     }
 
     /// Asks tables that hold only at call sites, if the frame is at one or its code is not known.
@@ -129,19 +132,36 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         if self.are_tables_done { answer } else { Answer::NotMine }
     }
 
-    /// Runs the code forward until it returns or comes to a call that `tables` know, and else
-    /// replays its prologue.
+    /// Finds the frame among the rows of its function, or runs the code forward until it returns or
+    /// comes to a call that `tables` know. A guess is checked against the call that it leads to.
     pub fn analysis(
         &mut self,
         step: &mut Step<'_, A>,
         tables: &impl Unwinder<A, Scratch = S>,
     ) -> Answer {
-        let Some((code, starts)) = self.readable_code(step) else { return Answer::NotMine };
+        let Some((code, readings)) = self.readable_code(step) else { return Answer::NotMine };
         let Scratch { memory, inner } = &mut *self.scratch;
         memory.first_calls.clear();
-        let mut analysis =
-            Analysis::new(step, Reader::new(&code), memory, (tables, inner), scope_of(&code));
-        let answer = readings::choose(&mut analysis, &starts, Analysis::answer);
+        let (reader, question) = (Reader::new(&code), Question::of(step, tables.cache_key()));
+        let needs_only_rule = !step.wants_registers() && !step.is_observed();
+        let recent = memory.guesses.get(question, step, &reader).filter(|_| needs_only_rule);
+        let mut analysis = Analysis::new(step, reader, memory, (tables, inner), scope_of(&code));
+        // If that is refuted, the next stage needs the paths that the analysis leaves behind.
+        let answer = match recent.map(|rule| analysis.check_guess(Answer::Rule(rule))) {
+            Some(Answer::Failed(_)) | None => {
+                let found = readings::choose(&mut analysis, readings, Analysis::answer);
+                let holds_in_any_sample = !analysis.step.depends_on_sample();
+                let checked = analysis.check_guess(found);
+                if let (Answer::Rule(rule), None) = (found, recent)
+                    && holds_in_any_sample
+                    && step.depends_on_sample()
+                {
+                    memory.guesses.add(question, Origin::of(&reader, step.code()), rule);
+                }
+                checked
+            }
+            Some(checked) => checked,
+        };
         self.analysis_answered = Some(answer != Answer::NotMine);
         self.was_ambiguous = answer == Answer::Failed(Cause::Ambiguous);
         match answer {
@@ -160,7 +180,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         step: &mut Step<'_, A>,
         unwinder: &impl Unwinder<A, Scratch = S>,
     ) -> Answer {
-        let (Some((code, starts)), Some(analysis_answered)) =
+        let (Some((code, readings)), Some(analysis_answered)) =
             (self.readable_code(step), self.analysis_answered)
         else {
             return match self.call_site_tables(step, unwinder) {
@@ -169,32 +189,34 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             };
         };
         let Scratch { memory, inner } = &mut *self.scratch;
-        if step.kind() == FrameKind::Return {
-            // The analysis outranks a weak answer, even if the walk has rejected what it found.
-            let answer = unwinder.step(step, inner);
-            return if analysis_answered && is_weak(answer) { Answer::NotMine } else { answer };
-        }
+        let (kind, is_whole) = (step.kind(), is_frame_whole(step, &code));
         let mut analysis =
             Analysis::new(step, Reader::new(&code), memory, (unwinder, inner), scope_of(&code));
         // Without the tables, only one of two readings may lead anywhere, so both are run again.
         let answer_from =
             if self.was_ambiguous { Analysis::answer } else { Analysis::answer_at_first_call };
-        match readings::choose(&mut analysis, &starts, answer_from) {
-            Answer::NotMine if !analysis_answered && is_frame_whole(step, &code) => {
-                unwinder.step(step, inner)
-            }
-            answer => answer,
-        }
+        let answer = match kind {
+            // The analysis outranks a weak answer, even if the walk has rejected what it found.
+            FrameKind::Return => match analysis.answer_of_inner() {
+                answer if analysis_answered && is_weak(answer) => Answer::NotMine,
+                answer => answer,
+            },
+            _ => match readings::choose(&mut analysis, readings, answer_from) {
+                Answer::NotMine if !analysis_answered && is_whole => analysis.answer_of_inner(),
+                answer => answer,
+            },
+        };
+        analysis.check_guess(answer)
     }
 
     /// The frame's code and the ways to read it, if there is any to analyse.
     fn readable_code<'b>(&mut self, step: &Step<'b, A>) -> Option<(Code<'b>, Readings)> {
         let code = code_of(step).filter(|_| !self.is_recognised)?;
-        Some((code, self.readings(step, &code).clone())).filter(|(_, starts)| !starts.is_empty())
+        Some((code, self.readings(step, &code)?))
     }
 
-    fn readings(&mut self, step: &Step<'_, A>, code: &Code<'_>) -> &Readings {
-        self.readings.get_or_insert_with(|| readings::of(step, &Reader::new(code)))
+    fn readings(&mut self, step: &Step<'_, A>, code: &Code<'_>) -> Option<Readings> {
+        *self.readings.get_or_insert_with(|| readings::of(step, &Reader::new(code)))
     }
 }
 

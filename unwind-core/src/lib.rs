@@ -69,6 +69,7 @@ pub use model::memory::{Memory, StackSlice};
 pub use model::method::Method;
 pub use model::registers::Registers;
 pub use model::return_site::ReturnSite;
+pub use model::row::{Row, RowKind};
 pub use model::rule::{Location, Rule};
 pub use model::stop::{Cause, Stop};
 pub use model::version::Version;

@@ -7,6 +7,7 @@ use unwind_core::{
 
 use crate::entry::{Cie, Section};
 use crate::expression::{Evaluator, Inputs, signed};
+use crate::landing;
 use crate::row::{COLUMNS, Column, Row};
 
 /// glibc's AArch64 `rawmemchr` keeps its return address here while it calls `strlen`.
@@ -23,16 +24,26 @@ pub(crate) struct FoundRow<'a> {
 impl FoundRow<'_> {
     #[inline]
     pub(crate) fn answer<A: Arch>(&mut self, step: &mut Step<'_, A>) -> Answer {
-        if self.column(self.return_register()) == Column::Undefined {
+        if self.is_root() {
             return Answer::Root;
         }
-        let Some(rule) = self.rule(step) else { return self.caller(step).into() };
+        let Some(rule) = self.rule::<A>(step.address()) else { return self.caller(step).into() };
+        if landing::may_land::<A>(self.row)
+            && let Some(answer) = landing::caller(step, &rule)
+        {
+            return answer;
+        }
         if step.wants_registers()
             && let Ok(cfa) = step.caller_sp(&rule)
         {
             self.restore_registers(step, cfa);
         }
         Answer::Rule(rule)
+    }
+
+    #[inline]
+    pub(crate) fn is_root(&self) -> bool {
+        self.column(self.return_register()) == Column::Undefined
     }
 
     #[inline]
@@ -46,7 +57,7 @@ impl FoundRow<'_> {
     }
 
     #[inline]
-    fn rule<A: Arch>(&mut self, step: &Step<'_, A>) -> Option<Rule> {
+    pub(crate) fn rule<A: Arch>(&mut self, address: u64) -> Option<Rule> {
         let cfa_is_sp =
             matches!(self.column(A::SP), Column::Unspecified | Column::Same | Column::Is(0));
         if self.cie.is_signal_frame || !cfa_is_sp {
@@ -57,7 +68,7 @@ impl FoundRow<'_> {
             (Register::new(cfa.register), cfa.offset)
         } else {
             // The expression of a PLT depends on nothing but SP and the address.
-            let inputs = Inputs::<A>::Address(step.address());
+            let inputs = Inputs::<A>::Address(address);
             let value = self
                 .evaluator
                 .evaluate(self.section, cfa.expression as usize, None, &inputs)

@@ -69,6 +69,12 @@ impl Index<'_> {
         self.pairs.partition_point(|pair| i64::from(start(pair)) <= distance).checked_sub(1)
     }
 
+    /// Where the first function after `address` starts.
+    pub(crate) fn start_after(&self, address: u64) -> Option<u64> {
+        let pair = self.pairs.get(self.search_afresh(address).map_or(0, |last| last + 1))?;
+        Some(self.code_base.wrapping_add_signed(start(pair).into()))
+    }
+
     #[inline]
     pub(crate) fn fde_offset(&self, position: usize) -> Option<usize> {
         let [.., a, b, c, d] = *self.pairs.get(position)?;

@@ -78,17 +78,33 @@ impl<D: Deref<Target = [u8]>> CallFrameInfo<D> {
     /// The code described by the entry that covers `address`. That is usually one function, or the
     /// cold part of one.
     pub fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
-        let (section, address) = (self.section(), address.get());
-        let covers = |code: &Range<u64>| code.contains(&address);
-        let code = match self.index() {
+        let (_, code) = self.fde_at(address.get())?;
+        Some(FileAddress::new(code.start)..FileAddress::new(code.end))
+    }
+
+    /// Where the first entry after `address` starts.
+    pub fn next_entry_start(&self, address: FileAddress) -> Option<FileAddress> {
+        let is_after = |start: &u64| *start > address.get();
+        let start = match self.index() {
+            Some(index) => index.start_after(address.get()).filter(is_after),
+            None => self.section().fdes().map(|(_, fde)| fde.code.start).filter(is_after).min(),
+        };
+        start.map(FileAddress::new)
+    }
+
+    /// The offset of the entry that covers `address`, and its code.
+    pub(crate) fn fde_at(&self, address: u64) -> Option<(usize, Range<u64>)> {
+        let section = self.section();
+        let covers = |(_, code): &(usize, Range<u64>)| code.contains(&address);
+        match self.index() {
             Some(index) => {
                 let last = index.search_afresh(address)?;
                 let positions = [Some(last), index.duplicate_before(last)].into_iter().flatten();
-                positions.filter_map(|at| section.code_of(index.fde_offset(at)?)).find(covers)
+                let offsets = positions.filter_map(|position| index.fde_offset(position));
+                offsets.filter_map(|at| Some((at, section.code_of(at)?))).find(covers)
             }
-            None => section.fdes().map(|(_, fde)| fde.code).find(covers),
-        }?;
-        Some(FileAddress::new(code.start)..FileAddress::new(code.end))
+            None => section.fdes().map(|(offset, fde)| (offset, fde.code)).find(covers),
+        }
     }
 
     #[inline]

@@ -51,11 +51,13 @@ mod answer;
 mod cie_cache;
 mod describe;
 mod entry;
+mod export;
 mod expression;
 #[cfg(test)]
 mod glibc_oracle;
 mod index;
 mod info;
+mod landing;
 mod program;
 mod quirks;
 mod reader;

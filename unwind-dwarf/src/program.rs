@@ -28,6 +28,7 @@ impl Default for Interpreter {
 }
 
 /// Instructions, and what is needed to read them.
+#[derive(Clone, Copy)]
 pub(crate) struct Program<'a> {
     pub(crate) section: &'a Section<'a>,
     pub(crate) cie: &'a Cie,
@@ -40,30 +41,51 @@ pub(crate) struct Program<'a> {
 impl Interpreter {
     /// Leaves the row for `address` in `self.row`. `None` if the program is malformed.
     pub(crate) fn run(&mut self, program: &Program<'_>, address: u64) -> Option<()> {
+        self.reset(program.initial);
+        self.advance(&mut { *program }, address).map(|_| ())
+    }
+
+    #[inline(always)]
+    pub(crate) fn reset(&mut self, initial: &Row) {
+        self.row = *initial;
+        self.remembered.clear();
+    }
+
+    /// Goes on from the present row to that for `address`, and gives the address at which that ends.
+    /// `program` is left as the rest, which starts there.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self, program: &mut Program<'_>, address: u64) -> Option<u64> {
         let Program { section, cie, initial, .. } = *program;
         let row = &mut self.row;
-        *row = *initial;
-        self.remembered.clear();
-
         let code_alignment = u64::from(cie.code_alignment);
         let factored = |n: i64| n.checked_mul(cie.data_alignment.into());
         let slot = |n: i64| i32::try_from(factored(n)?).ok();
         let mut remaining = address.checked_sub(program.start)?;
         let mut reader = Reader(program.instructions);
+        macro_rules! stop_at {
+            ($next:expr, $rest:expr) => {{
+                (program.start, program.instructions) = ($next, $rest);
+                return Some(program.start);
+            }};
+        }
         macro_rules! advance {
             ($delta:expr) => {
-                match remaining.checked_sub(u64::from($delta) * code_alignment) {
-                    Some(rest) => remaining = rest,
-                    None => return Some(()),
-                }
+                advance!($delta, reader.0)
             };
+            ($delta:expr, $rest:expr) => {{
+                let distance = u64::from($delta) * code_alignment;
+                match remaining.checked_sub(distance) {
+                    Some(less) => remaining = less,
+                    None => stop_at!(address.saturating_add(distance - remaining), $rest),
+                }
+            }};
         }
 
         loop {
             // Most of any x86-64 program is pushes and pops, so those take one round each: an
             // advance, `def_cfa_offset` and, for a push, `offset`.
             while let [delta @ 0x40..0x80, 0x0e, offset @ ..0x80, rest @ ..] = reader.0 {
-                advance!(delta & 0x3f);
+                advance!(delta & 0x3f, reader.0.get(1..)?);
                 (row.cfa.offset, reader.0) = ((*offset).into(), rest);
                 if let [register @ 0x80..0xc0, words @ ..0x80, rest @ ..] = rest {
                     row.set((register & 0x3f).into(), Column::At(slot((*words).into())?))?;
@@ -86,7 +108,9 @@ impl Interpreter {
                     let mut copy = reader;
                     let location = copy.pointer(cie.pointer_encoding, section.size, here)?;
                     reader = copy;
-                    let Some(rest) = address.checked_sub(location) else { break };
+                    let Some(rest) = address.checked_sub(location) else {
+                        stop_at!(location, reader.0)
+                    };
                     remaining = rest;
                 }
 
@@ -134,7 +158,7 @@ impl Interpreter {
                 }
             }
         }
-        Some(())
+        Some(u64::MAX)
     }
 }
 

@@ -41,10 +41,10 @@ impl<D> Copy for Dwarf<'_, D> {}
 /// The working memory of [`Dwarf`], about 14 KiB. One serves any number of modules.
 #[derive(Default)]
 pub struct DwarfScratch {
-    interpreter: Interpreter,
-    cies: CieCache,
+    pub(crate) interpreter: Interpreter,
+    pub(crate) cies: CieCache,
     hints: Hints,
-    evaluator: Evaluator,
+    pub(crate) evaluator: Evaluator,
 }
 
 impl fmt::Debug for DwarfScratch {

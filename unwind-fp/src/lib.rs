@@ -5,7 +5,8 @@
 //! SP where a record gives only a bound. [`BareFramePointers`] is the chain alone. Neither allocates.
 //!
 //! Neither can tell that a function in the middle of a stack keeps no frame pointer, and its caller
-//! is then skipped. Where that may be so, ask `unwind_code::CodeAnalysis` first.
+//! is then skipped. So a frame that only a record leads to is marked as a
+//! [guess](unwind_core::Frame::is_guessed). For proof, ask `unwind_code::CodeAnalysis` first.
 //!
 //! ```
 //! use unwind_core::*;
@@ -94,11 +95,12 @@ impl<A: Arch> Unwinder<A> for BareFramePointers {
     fn step(&self, step: &mut Step<'_, A>, _: &mut ()) -> Answer {
         // After a jump to nowhere, the record would skip the function that jumped.
         let Some(code) = step.frame_code() else { return Answer::NotMine };
-        match code.abi().frame_record(A::ID) {
+        let answer = match code.abi().frame_record(A::ID) {
             Some(rule) => Answer::Rule(rule),
             None if A::ID == Architecture::Arm => arm::answer(step, self.arm_layout),
             None => Answer::NotMine,
-        }
+        };
+        answer.guessed()
     }
 
     fn cache_key(&self) -> CacheKey {

@@ -54,6 +54,7 @@ mod locate;
 mod module;
 mod one_method;
 mod os;
+mod rows;
 mod space;
 mod symbol_index;
 mod tables;

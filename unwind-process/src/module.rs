@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use unwind_core::{Architecture, Code, FileAddress, for_architecture};
+use unwind_core::{Architecture, Code, FileAddress, Row, for_architecture};
 
 use crate::error::{LoadError, LoadErrorKind, hex};
 use crate::image::{self, Image, SectionKind, Wanted, file};
@@ -37,6 +37,8 @@ struct Contents {
     search: Arc<SearchPaths>,
     /// Walks never touch this: what they need of it is in `tables` and `symbols`.
     debug_file: OnceLock<Option<Image>>,
+    /// The rows of the code that has no table. Walks never touch these either.
+    analysed_rows: OnceLock<Vec<Row>>,
 }
 
 impl Module {
@@ -138,7 +140,17 @@ impl Module {
         tables.roots = image.roots.iter().filter_map(function_at).collect();
         let path = path.to_owned();
         let debug_file = early_debug_file.map_or_else(OnceLock::new, |file| Some(file).into());
-        Self(Arc::new(Contents { path, image, start_in_file, tables, symbols, search, debug_file }))
+        let analysed_rows = OnceLock::new();
+        Self(Arc::new(Contents {
+            path,
+            image,
+            start_in_file,
+            tables,
+            symbols,
+            search,
+            debug_file,
+            analysed_rows,
+        }))
     }
 
     /// The path as the process knew it.
@@ -314,6 +326,15 @@ impl Module {
     /// The address of the first loadable segment, from which profile formats measure addresses.
     pub fn base_address(&self) -> FileAddress {
         FileAddress::new(self.0.image.base_address())
+    }
+
+    /// How many bytes its sections of code hold, or its executable segments if it lists no sections.
+    pub fn code_size(&self) -> u64 {
+        self.0.image.code_ranges().iter().map(|range| range.end - range.start).sum()
+    }
+
+    pub(crate) fn analysed_rows(&self) -> &OnceLock<Vec<Row>> {
+        &self.0.analysed_rows
     }
 
     #[inline]

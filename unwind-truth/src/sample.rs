@@ -1,6 +1,6 @@
 //! What a profiler takes from a thread.
 
-use unwind_core::{Arch, Memory, Registers, ResumePoint, StackSlice, WalkOptions};
+use unwind_core::{Arch, Frame, Memory, Registers, ResumePoint, StackSlice, WalkOptions};
 
 /// A thread's registers and a copy of its stacks: all that one walk starts from.
 #[derive(Clone, Debug)]
@@ -9,18 +9,27 @@ pub struct Sample<A: Arch> {
     /// Each copy with the address of its first byte.
     pub(crate) stacks: Vec<(u64, Vec<u8>)>,
     pub(crate) resume_points: Vec<ResumePoint>,
+    pub(crate) truth: Option<Vec<Frame>>,
 }
 
 impl<A: Arch> Sample<A> {
     /// A sample with no stack yet.
     pub fn new(registers: Registers<A>) -> Self {
-        Self { registers, stacks: Vec::new(), resume_points: Vec::new() }
+        Self { registers, stacks: Vec::new(), resume_points: Vec::new(), truth: None }
     }
 
     /// This sample, with one more stack, whose `bytes` lay at `start` and above.
     #[must_use]
     pub fn with_stack(mut self, start: u64, bytes: Vec<u8>) -> Self {
         self.stacks.push((start, bytes));
+        self
+    }
+
+    /// This sample with its true frames, youngest first. [`check_contract`](crate::check_contract)
+    /// then also holds a walk to those, up to its first guess.
+    #[must_use]
+    pub fn with_truth(mut self, frames: Vec<Frame>) -> Self {
+        self.truth = Some(frames);
         self
     }
 

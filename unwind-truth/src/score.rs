@@ -25,6 +25,12 @@ pub enum Verdict {
     WrongSp,
     /// It is not wrong, but takes a return address for an interrupted instruction, or the reverse.
     WrongKind,
+    /// Some frame is marked as a guess.
+    Guessed,
+    /// It is wrong, and neither its first false frame nor a younger one is marked as a guess.
+    WrongWithoutGuess,
+    /// It is wrong, and where it first goes wrong it has left out a true frame for an older one.
+    SkipsFrame,
 }
 
 /// The tally of [`Verdict`]s on many stacks.
@@ -34,11 +40,11 @@ pub enum Verdict {
 #[derive(Clone, Debug, Default)]
 pub struct Score {
     samples: usize,
-    counts: [usize; Verdict::WrongKind as usize + 1],
+    counts: [usize; Verdict::SkipsFrame as usize + 1],
     misses: Vec<Miss>,
 }
 
-/// A stack that is anything less than exact and complete, with every SP.
+/// A stack that is anything less than exact and complete, with every SP and no guess.
 #[derive(Clone, Debug)]
 pub struct Miss {
     sample: usize,
@@ -116,10 +122,31 @@ impl Score {
     }
 }
 
+/// A frame that is not the true one at its depth.
+#[derive(Clone, Copy)]
+pub(crate) struct Fault {
+    pub(crate) frame: Frame,
+    /// The true one, if the frame belongs further up.
+    pub(crate) skipped: Option<Frame>,
+    /// The frame or a younger one is marked as a guess.
+    pub(crate) follows_guess: bool,
+}
+
+impl Fault {
+    pub(crate) fn first(truth: &[Frame], frames: &[Frame]) -> Option<Self> {
+        let depth =
+            truth.iter().zip(frames).take_while(|(a, b)| a.address() == b.address()).count();
+        let frame = *frames.get(depth)?;
+        let is_older = truth[depth..].iter().any(|older| older.address() == frame.address());
+        let follows_guess = frames[..=depth].iter().any(Frame::is_guessed);
+        Some(Self { frame, skipped: is_older.then(|| truth[depth]), follows_guess })
+    }
+}
+
 fn judge(truth: &[Frame], frames: &[Frame], stop: Stop) -> Vec<Verdict> {
     let any = |test: fn(&Frame, &Frame) -> bool| truth.iter().zip(frames).any(|(a, b)| test(a, b));
-    let wrong =
-        frames.len() > truth.len() || any(|truth, frame| truth.address() != frame.address());
+    let fault = Fault::first(truth, frames);
+    let wrong = fault.is_some();
     let exact = !wrong && frames.len() == truth.len();
     let false_sp = any(|truth, frame| match (truth.sp().exact(), frame.sp()) {
         (Some(truth), StackPointer::Exact(sp)) => sp != truth,
@@ -135,6 +162,9 @@ fn judge(truth: &[Frame], frames: &[Frame], stop: Stop) -> Vec<Verdict> {
         (Verdict::InexactSp, exact && any(|_, frame| frame.sp().exact().is_none())),
         (Verdict::WrongSp, !wrong && false_sp),
         (Verdict::WrongKind, !wrong && any(|truth, frame| truth.kind() != frame.kind())),
+        (Verdict::Guessed, frames.iter().any(Frame::is_guessed)),
+        (Verdict::WrongWithoutGuess, fault.is_some_and(|fault| !fault.follows_guess)),
+        (Verdict::SkipsFrame, fault.is_some_and(|fault| fault.skipped.is_some())),
     ];
     all.into_iter().filter_map(|(verdict, holds)| holds.then_some(verdict)).collect()
 }
@@ -162,8 +192,12 @@ mod tests {
         assert_eq!(of(&[a, b, c], lost), [Exact]);
         assert_eq!(of(&[a, b], lost), [Short]);
         assert_eq!(of(&[a, b], Stop::Complete), [Short, FalselyComplete]);
-        assert_eq!(of(&[a, c], lost), [Wrong]);
-        assert_eq!(of(&[a, b, c, c], lost), [Wrong]);
+        assert_eq!(of(&[a, c], lost), [Wrong, WrongWithoutGuess, SkipsFrame]);
+        assert_eq!(of(&[a, b, c, c], lost), [Wrong, WrongWithoutGuess]);
+        assert_eq!(of(&[a, b.guessed(), c], lost), [Exact, Guessed]);
+        assert_eq!(of(&[a, c.guessed()], lost), [Wrong, Guessed, SkipsFrame]);
+        // A guess further up does not excuse the step that went wrong.
+        assert_eq!(of(&[a, a, c.guessed()], lost), [Wrong, Guessed, WrongWithoutGuess]);
         assert_eq!(of(&[a, frame(2, At(24))], lost), [Short, WrongSp]);
         assert_eq!(of(&[a, frame(2, AtLeast(24)), c], lost), [Exact, InexactSp]);
         assert_eq!(of(&[a, frame(2, AtLeast(40)), c], lost), [Exact, InexactSp, WrongSp]);

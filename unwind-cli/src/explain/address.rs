@@ -4,50 +4,36 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use unwind_core::{
-    Arch, Architecture, Cause, Frame, LoadBias, Note, Register, Registers, StackSlice, Stop, Walk,
-    WalkOptions, Workspace, for_architecture,
+    Arch, Cause, Frame, LoadBias, Note, Register, Registers, StackSlice, Stop, Walk, WalkOptions,
+    Workspace, for_architecture,
 };
-use unwind_process::{AddressSpace, Loader, Module};
+use unwind_process::{AddressSpace, Module};
 use unwind_profile::Symbolizer;
 
 use super::Arguments;
-use super::arguments::FatImage;
 use super::notes::{Entry, Notes, describe};
-use crate::message::print_message;
+use crate::binary;
 use crate::read::{Place, Site};
 
 /// Where the imagined stack lies.
 const SP: u64 = 0xf000_0000;
 
 pub(super) fn explain(arguments: &Arguments, address: u64) -> Result<()> {
-    let path = &arguments.input.file;
-    let wanted = arguments.arch.map(FatImage::architecture);
-    let loader = wanted.into_iter().fold(arguments.input.loader(), Loader::with_architecture);
-    let module = loader.load(std::path::absolute(path)?, 0, None)?;
-    if module.is_cut_short() {
-        print_message("warning", format_args!("{}: the file is cut short", path.display()));
-    }
-    let is_return = arguments.return_address;
-    // A module fits only an address space of its own architecture.
-    let explained = Architecture::ALL.iter().filter(|&&it| wanted.is_none_or(|wanted| wanted == it)).find_map(
-        |architecture| for_architecture!(architecture, A => step::<A>(&module, address, is_return)),
-    );
-    explained.unwrap_or_else(|| {
-        let kinds = wanted.map_or("x86-64, AArch64 or 32-bit ARM".into(), |it| it.to_string());
-        bail!("{}: not a program or library for {kinds}", path.display())
-    })
+    let input = &arguments.input;
+    let (module, architecture) = binary::load(&input.file, input.loader(), arguments.arch)?;
+    for_architecture!(architecture, A => step::<A>(&module, address, arguments.return_address))
 }
 
-fn step<A: Arch>(module: &Module, address: u64, is_return: bool) -> Option<Result<()>> {
+fn step<A: Arch>(module: &Module, address: u64, is_return: bool) -> Result<()> {
     let mut space = AddressSpace::<A>::default();
-    space.add_module(module, LoadBias::new(0)).ok()?;
+    space.add_module(module, LoadBias::new(0))?;
     let mut registers =
         if is_return { Registers::at_return(address, SP) } else { Registers::new(address, SP) };
     // Whichever register the rule starts from, it leads into the stack.
     for register in (0..A::GENERAL_REGISTERS).map(Register::new) {
         registers.set(register, SP);
     }
-    Some(print(module, &space, &registers))
+    print(module, &space, &registers)
 }
 
 fn print<A: Arch>(

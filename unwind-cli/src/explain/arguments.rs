@@ -1,8 +1,8 @@
 //! The command line of `unwind explain`.
 
 use anyhow::{Result, anyhow};
-use unwind_core::Architecture;
 
+use crate::binary::FatImage;
 use crate::read::{Input, parse_time};
 
 #[derive(clap::Args)]
@@ -34,23 +34,6 @@ pub(crate) struct Arguments {
     pub(super) arch: Option<FatImage>,
     #[command(flatten)]
     pub(super) input: Input,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum FatImage {
-    #[value(name = "x86_64", alias = "x86-64")]
-    X86_64,
-    #[value(alias = "aarch64")]
-    Arm64,
-}
-
-impl FatImage {
-    pub(super) fn architecture(self) -> Architecture {
-        match self {
-            Self::X86_64 => Architecture::X86_64,
-            Self::Arm64 => Architecture::Aarch64,
-        }
-    }
 }
 
 fn parse_address(text: &str) -> Result<u64> {

@@ -21,6 +21,8 @@ pub(super) struct Health {
     /// How many samples the kernel dropped.
     pub(super) lost: u64,
     complete: u64,
+    /// How many hold a frame that is a guess.
+    guessed: u64,
     /// How many callers each method found.
     methods: BTreeMap<Method, u64>,
     stops: FxHashMap<StopReason, Tally>,
@@ -45,6 +47,7 @@ impl Health {
             samples: 0,
             lost: 0,
             complete: 0,
+            guessed: 0,
             methods: BTreeMap::new(),
             stops: FxHashMap::default(),
             without_jit_file: 0,
@@ -60,6 +63,7 @@ impl Health {
 
     pub(super) fn add(&mut self, stack: &Stack<'_>) {
         self.samples += 1;
+        self.guessed += u64::from(stack.frames.iter().any(|(frame, _)| frame.is_guessed()));
         let mut has_unnamed_jit = false;
         for &(frame, id) in stack.frames {
             let place = &stack.site(id).place;
@@ -98,6 +102,8 @@ impl Health {
             self.samples
         )?;
         self.print_stops(out)?;
+        let guessed = percent(self.guessed, self.samples);
+        writeln!(out, "{guessed:>8} of stacks hold a guessed frame")?;
         self.print_other_flaws(out)?;
         self.print_methods(out)
     }

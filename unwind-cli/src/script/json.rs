@@ -63,8 +63,9 @@ impl Layout for Json {
             } else {
                 frame.method().name()
             };
+            let guess = if frame.is_guessed() { r#"","guessed":true"# } else { "\"" };
             for part in
-                [r#","kind":""#, kind, r#"","method":""#, method, "\"", &sites[id as usize], "}"]
+                [r#","kind":""#, kind, r#"","method":""#, method, guess, &sites[id as usize], "}"]
             {
                 out.extend(part.as_bytes());
             }

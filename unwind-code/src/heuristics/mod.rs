@@ -1,6 +1,8 @@
 //! Guesses about what the code does not say outright. Each file holds one, with its own tests.
 
 pub(crate) mod call_returns;
+#[cfg(feature = "alloc")]
+pub(crate) mod call_sites;
 pub(crate) mod function_end;
 pub(crate) mod jump_tables;
 pub(crate) mod literal_pools;
@@ -11,6 +13,7 @@ pub(crate) mod pushed_arguments;
 pub(crate) mod run_up;
 pub(crate) mod switch_cases;
 pub(crate) mod thumb_state;
+pub(crate) mod unreached_code;
 
 #[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
 mod listing;

@@ -2,9 +2,8 @@
 
 use unwind_core::Arch;
 
-use crate::isa::effect::{Effect, Flow, Instruction};
-use crate::machine::state::State;
-use crate::machine::value::{Value, number};
+use crate::isa::effect::{Effect, Flow, Instruction, Reg};
+use crate::machine::value::number;
 
 /// What has become of arguments that a path has pushed on x86-64. A call that returns is followed
 /// by code that drops them before it branches; otherwise SP is off in whatever comes next.
@@ -19,11 +18,14 @@ pub(crate) enum Arguments {
 }
 
 impl Arguments {
-    /// `state` is the one before the instruction.
-    pub(crate) fn after<A: Arch>(self, instruction: &Instruction, state: &State) -> Self {
+    /// `is_prologue_push` says whether to push this register now would be part of a prologue.
+    #[inline]
+    pub(crate) fn after<A: Arch>(
+        self,
+        instruction: &Instruction,
+        is_prologue_push: impl Fn(Reg) -> bool,
+    ) -> Self {
         let sp = number(A::SP);
-        let is_prologue_push =
-            |from| state.is_callee_saved(from) && state.get(from) == Value::Sum(from, 0);
         match (self, instruction.flow, instruction.effects.as_slice()) {
             (Self::Abandoned, ..) => self,
             (Self::Pushed, Flow::Call(_), _) => Self::Passed,
@@ -56,11 +58,14 @@ mod tests {
     use super::*;
     use crate::heuristics::listing::Listing;
     use crate::isa::Isa;
+    use crate::machine::state::State;
 
     fn after(abi: Abi, listing: &str) -> Arguments {
         let (listing, mut state) = (Listing::new(Isa::X86_64, listing), State::BLANK);
         state.reset::<X86_64>(abi);
-        listing.instructions().fold(Arguments::None, |now, next| now.after::<X86_64>(&next, &state))
+        listing.instructions().fold(Arguments::None, |now, next| {
+            now.after::<X86_64>(&next, |from| state.is_unsaved(from))
+        })
     }
 
     #[test]

@@ -9,6 +9,8 @@ use crate::isa::{Isa, Position, Reader};
 pub(crate) struct RunUp {
     /// Decoding from further back arrives here, so an instruction probably starts here.
     pub(crate) is_boundary: bool,
+    /// The last instruction is padding, or one after which the code does not simply go on.
+    pub(crate) follows_end: bool,
     /// It loads through an index register, as a `switch` does.
     pub(crate) has_lookup: bool,
     /// It pops registers, as an epilogue does.
@@ -22,6 +24,7 @@ pub(crate) struct RunUp {
 impl RunUp {
     const NONE: Self = Self {
         is_boundary: false,
+        follows_end: false,
         has_lookup: false,
         has_pop: false,
         if_then: 0,
@@ -69,6 +72,8 @@ pub(crate) fn before(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
             }
             _ => run = RunUp::NONE,
         }
+        let goes_on = matches!(instruction.flow, Flow::Next | Flow::Branch(_) | Flow::Call(_));
+        run.follows_end = instruction.is_padding || (!goes_on && condition == ALWAYS);
     }
     if at.address == address {
         RunUp { is_boundary: true, if_then: at.if_then, ..run }

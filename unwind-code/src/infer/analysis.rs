@@ -1,22 +1,23 @@
-//! One frame's analysis: forward to a return or to a call that a table knows, else by replay.
-
-use core::cell::OnceCell;
+//! One frame's analysis: by the rows of its function, or forward from its address.
 
 use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
 
-use crate::heuristics::pushed_arguments::Arguments;
-use crate::heuristics::run_up;
+use crate::function::entry::Entry;
+use crate::function::search::Located;
 use crate::infer::finding::Finding;
-use crate::infer::forward;
+use crate::infer::forward::{Forward, Leads, Outcome, Scope, Sureness};
+use crate::infer::guesses::{self, Reach};
 use crate::infer::layout::Layout;
-use crate::infer::replay::{Landmark, Replay};
-use crate::infer::simulate::{self};
 use crate::infer::working_memory::WorkingMemory;
-use crate::isa::{Position, Reader};
-use crate::machine::explorer::{Aim, Event};
+use crate::infer::{path_ends, simulate};
+use crate::isa::effect::ALWAYS;
+use crate::isa::{Isa, Position, Reader};
+use crate::machine::explorer::Aim;
+use crate::machine::state::State;
 use crate::os;
 
 const FORWARD_BUDGET: u32 = 2048;
+/// For the way to the next call or return, where tables or rows can take over if it is far.
 const NEARBY_BUDGET: u32 = 256;
 
 /// The analysis of one frame.
@@ -27,43 +28,9 @@ pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
     /// An unwinder that is exact at call sites.
     inner: (&'a U, &'a mut U::Scratch),
     scope: Scope,
-    /// Whether the last answer came from a path that leaves the function for certain, or that ends
-    /// at a call that the inner unwinder knows.
+    /// Whether the last answer came from a function's rows, from a path that leaves the function
+    /// for certain, or from one that ends at a call that the inner unwinder knows.
     pub(crate) is_proven: bool,
-}
-
-/// How much an analysis may take for granted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
-    /// A compiler's code, which keeps the platform's calling convention.
-    Compiled,
-    /// A JIT's code. Its callees may pop arguments, and build or take down its frame for it.
-    Generated,
-    /// Only the way to the first call, jump or return; the inner unwinder is right from there on.
-    Nearby,
-}
-
-enum Outcome {
-    Found(Finding, Method),
-    Answered(Answer),
-    Nothing,
-}
-
-/// What a search that found no certain return has to go on.
-#[derive(Default)]
-struct Leads {
-    call: Option<Landmark>,
-    jump: Option<Landmark>,
-    /// The first return that may belong to another function.
-    doubtful: Option<Finding>,
-    /// That return is in doubt only for breaking the calling convention, as a small function may.
-    is_unconventional: bool,
-    /// SP moved by an amount that only the sample knows.
-    needs_amount: bool,
-    /// Every path was followed to its end, and none left the function or made a call.
-    is_dead_end: bool,
-    /// One of those paths met no instruction, so the code is probably being read in the wrong set.
-    is_junk: bool,
 }
 
 impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
@@ -86,48 +53,95 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         for is_seeded in [false, true] {
             let may_try_again = is_interrupted && !is_seeded;
             let mut leads = Leads::default();
-            self.is_proven = false;
-            // The first path usually settles it, and is cheap to follow when no other is kept.
-            let mut outcome = Outcome::Nothing;
-            if may_try_again {
-                outcome = self.run_forward(start, Aim::FirstEnd, false, &mut leads);
-            }
-            if let Outcome::Nothing = outcome {
-                leads = Leads::default();
-                outcome = self.run_forward(start, Aim::Return, is_seeded, &mut leads);
-            }
-
-            let is_exact = !matches!(
-                outcome,
-                Outcome::Nothing | Outcome::Found(Finding { is_sp_exact: false, .. }, _)
-            );
-            if may_try_again && leads.needs_amount && !is_exact {
-                continue;
-            }
-            if matches!(outcome, Outcome::Nothing) && self.scope != Scope::Nearby {
-                outcome = self
-                    .replay(start, &leads)
-                    .map_or(Outcome::Nothing, |found| Outcome::Found(found, Method::CodeAnalysis));
-            }
+            let outcome = self.weigh_evidence(start, is_seeded, &mut leads);
+            self.is_proven = match outcome {
+                Outcome::Found(_, _, sureness) => sureness != Sureness::Guess || leads.has_exit,
+                Outcome::Answered(_) => true,
+                Outcome::Nothing => false,
+            };
             match outcome {
-                Outcome::Found(finding, _)
+                Outcome::Answered(answer) => return answer,
+                Outcome::Found(Finding { is_sp_exact: false, .. }, ..)
+                | Outcome::Found(_, _, Sureness::Guess)
+                | Outcome::Nothing
+                    if may_try_again && leads.needs_amount && !leads.has_exact_exit => {}
+                Outcome::Found(finding, ..)
                     if self.scope == Scope::Generated && !self.holds_in_a_jit(&finding) =>
                 {
                     break;
                 }
-                Outcome::Nothing => break,
-                Outcome::Answered(answer) => return answer,
-                Outcome::Found(finding, method) => {
-                    match self.as_rule(&finding, method, is_seeded) {
-                        Some(answer) => return answer,
-                        None if may_try_again => {}
-                        None => return simulate::caller(self.step, &finding).into(),
-                    }
+                Outcome::Found(finding, method, sureness) => {
+                    let answer = match self.as_rule(&finding, method, is_seeded) {
+                        Some(answer) => answer,
+                        None if may_try_again && leads.has_exit => continue,
+                        None => simulate::caller(self.step, &finding).into(),
+                    };
+                    return sureness.mark(answer);
                 }
+                Outcome::Nothing => break,
             }
         }
         self.step.note(format_args!("the code does not show where the caller is"));
         Answer::NotMine
+    }
+
+    /// Gathers evidence from the cheapest on, until some of it is proof.
+    fn weigh_evidence(&mut self, start: Position, is_seeded: bool, leads: &mut Leads) -> Outcome {
+        let (code, address) = (self.step.code(), self.step.lookup_address());
+        let function =
+            (self.scope != Scope::Nearby).then(|| code.whole_function_at(address)).flatten();
+        let entry = function.map(|function| Entry::of_bounds(&function, start.isa));
+        // The first path often settles it, and is cheap to follow when no other is kept.
+        let mut is_first_path_endless = false;
+        if self.step.kind() == FrameKind::Instruction && !is_seeded {
+            let is_alone = entry.is_none() && self.scope != Scope::Nearby;
+            let budget = if is_alone { FORWARD_BUDGET } else { NEARBY_BUDGET };
+            match self.run_forward(start, Aim::FirstEnd, budget, false, leads) {
+                Outcome::Found(_, Method::CodeAnalysis, Sureness::Likely) | Outcome::Nothing => {}
+                outcome => return outcome,
+            }
+            is_first_path_endless = is_alone && self.memory.explorer.budget == 0;
+            *leads = Leads::default();
+        }
+        if self.scope == Scope::Nearby {
+            return self.run_forward(start, Aim::Return, NEARBY_BUDGET, is_seeded, leads);
+        }
+
+        let mut by_rows = entry.and_then(|entry| self.by_rows(start, Some(entry)));
+        if let Some((finding, Sureness::Proved)) = by_rows {
+            return Outcome::Found(finding, Method::CodeAnalysis, Sureness::Proved);
+        }
+        // A search of all paths would start with that one too.
+        let budget = if is_first_path_endless { 0 } else { FORWARD_BUDGET };
+        let forward = match self.run_forward(start, Aim::Return, budget, is_seeded, leads) {
+            Outcome::Found(finding, Method::CodeAnalysis, Sureness::Likely) => Some(finding),
+            Outcome::Nothing => None,
+            outcome => return outcome,
+        };
+        if entry.is_none() && !leads.is_junk {
+            by_rows = self.by_rows(start, None);
+        }
+        let found = match (by_rows, forward) {
+            (Some((rows, Sureness::Proved)), _) => Some((rows, Sureness::Proved)),
+            // The way here and the way on cannot be misled by the same call.
+            (Some((rows, _)), Some(forward)) if rows.has_same_caller(&forward) => {
+                Some((forward, Sureness::Proved))
+            }
+            // A path that runs into the next function loses the link register, and ends there.
+            (None, Some(forward)) if A::LR.is_some() && leads.has_exit => {
+                Some((forward, Sureness::Proved))
+            }
+            (_, Some(forward)) => Some((forward, Sureness::Guess)),
+            (_, None) => self.by_leads(start, entry, by_rows, leads),
+        };
+        found.map_or(Outcome::Nothing, |(finding, sureness)| {
+            Outcome::Found(finding, Method::CodeAnalysis, sureness)
+        })
+    }
+
+    /// The inner unwinder's answer about the frame itself.
+    pub(crate) fn answer_of_inner(&mut self) -> Answer {
+        self.inner.0.step(self.step, self.inner.1)
     }
 
     /// The inner unwinder's answer about the first call that an earlier analysis came to from `start`.
@@ -135,12 +149,13 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         let Some(call) = self.memory.first_calls.get(start) else { return Answer::NotMine };
         let is_seeded = call.is_seeded;
         self.memory.explorer.path = call.path;
-        let outcome = self.ask_inner();
+        let outcome = self.forward().ask_inner();
         self.is_proven = outcome.is_some();
         match outcome {
-            Some(Outcome::Found(finding, method)) => self
-                .as_rule(&finding, method, is_seeded)
-                .unwrap_or_else(|| simulate::caller(self.step, &finding).into()),
+            Some(Outcome::Found(finding, method, sureness)) => sureness.mark(
+                self.as_rule(&finding, method, is_seeded)
+                    .unwrap_or_else(|| simulate::caller(self.step, &finding).into()),
+            ),
             Some(Outcome::Answered(answer)) => answer,
             // That path has lost the frame pointer, but one to another call may have kept it.
             Some(Outcome::Nothing) => self.answer(start),
@@ -148,17 +163,36 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         }
     }
 
-    /// The answer for a frame that is at `start`, if that is in or just after a prologue.
+    /// The answer of the rows of the function at `entry`, or else of one whose prologue is found.
     #[inline(never)]
-    pub(crate) fn answer_near_entry(&mut self, start: Position) -> Option<Answer> {
-        let WorkingMemory { explorer, at_jump, .. } = &mut *self.memory;
-        let (reader, step, isa) = (&self.reader, &*self.step, start.isa);
-        let landmark = Landmark::Other { address: start.address, follows_lookup: false };
-        let layout = Replay { explorer, reader, step, isa, landmark, may_guess: false }
-            .layout_near_entry(NEARBY_BUDGET)?;
-        at_jump.state.reset::<A>(reader.abi());
-        let finding = Finding::through::<A>(&at_jump.state, &layout)?;
-        self.as_rule(&finding, Method::CodeAnalysis, false)
+    pub(crate) fn answer_by_rows(&mut self, start: Position, entry: Option<Entry>) -> Answer {
+        let Some((finding, sureness)) = self.by_rows(start, entry) else { return Answer::NotMine };
+        sureness
+            .mark(self.as_rule(&finding, Method::CodeAnalysis, false).unwrap_or(Answer::NotMine))
+    }
+
+    /// A guess, or what the call that it leads to makes of it.
+    #[inline(never)]
+    pub(crate) fn check_guess(&mut self, guess: Answer) -> Answer {
+        // A JIT's calls go through stubs, and are patched while it runs.
+        if !guess.is_guessed() || self.scope == Scope::Generated {
+            return guess;
+        }
+        let Some(callee) = self.step.callee_of_caller(&guess) else { return guess };
+        match guesses::reach(&mut self.memory.search, self.step, callee) {
+            Reach::Reaches(located, isa) if !located.is_guess && self.may_be_in(isa) => {
+                self.step.note(format_args!("the caller has called {callee:#x}, which comes here"));
+                let Some((finding, _)) = self.finding_here(&located) else { return guess };
+                self.as_rule(&finding, Method::CodeAnalysis, false)
+                    .unwrap_or_else(|| simulate::caller(self.step, &finding).into())
+            }
+            Reach::Reaches(..) | Reach::Unknown => guess,
+            Reach::Misses => guesses::refuted(self.step, callee),
+        }
+    }
+
+    fn may_be_in(&self, isa: Isa) -> bool {
+        self.step.thumb().is_none_or(|is_thumb| is_thumb == (isa == Isa::Thumb))
     }
 
     /// A finding as a rule, if it holds for every sample and a rule can say it.
@@ -170,8 +204,8 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         Some(Answer::Rule(rule))
     }
 
-    /// In a JIT's code, a frame pointer or a return is proof. Anything else is a guess, which is made
-    /// only for an interrupted frame, and only if the sample bears it out.
+    /// In a JIT's code, a frame pointer or a return is evidence. Anything else is a guess that is
+    /// made only for an interrupted frame, and only if the sample bears it out.
     fn holds_in_a_jit(&mut self, finding: &Finding) -> bool {
         self.is_proven
             || finding.is_from_frame_pointer::<A>()
@@ -179,179 +213,123 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
                 && matches!(simulate::caller(self.step, finding), Ok(Answer::Caller(caller)) if self.step.is_plausible(&caller)))
     }
 
-    /// Puts the explorer at the frame's address, with the state that is known there.
-    fn begin(&mut self, start: Position, aim: Aim, is_seeded: bool) {
-        let explorer = &mut self.memory.explorer;
-        explorer.budget = if self.scope == Scope::Nearby { NEARBY_BUDGET } else { FORWARD_BUDGET };
-        explorer.start::<A>(self.reader.abi(), start, aim);
-        if is_seeded {
-            simulate::seed(self.step, &mut explorer.path.state);
-        }
+    fn forward(&mut self) -> Forward<'_, 'b, A, U> {
+        let (step, memory, inner) = (&mut *self.step, &mut *self.memory, &mut self.inner);
+        Forward { step, reader: self.reader, memory, inner: (inner.0, inner.1), scope: self.scope }
     }
 
     fn run_forward(
         &mut self,
         start: Position,
         aim: Aim,
+        budget: u32,
         is_seeded: bool,
         leads: &mut Leads,
     ) -> Outcome {
-        let ways = if matches!(aim, Aim::FirstEnd) { "its likeliest path" } else { "all paths" };
-        self.step.note(format_args!("running the code forward, along {ways}"));
-        self.begin(start, aim, is_seeded);
-        let function_end = OnceCell::new();
-        if self.step.kind() == FrameKind::Return {
-            self.memory.at_call = self.memory.explorer.path;
-            self.memory.explorer.path.last = run_up::direct_call(&self.reader, start);
-            leads.call = Some(Landmark::Call(start.address));
-            self.run_past_call(&function_end);
-        }
-        let mut has_event = false;
-        while let Some(event) = self.memory.explorer.next(&self.reader, self.step) {
-            has_event = true;
-            if event == Event::Call && self.memory.explorer.path.calls == 0 {
-                if let Some(outcome @ (Outcome::Found(..) | Outcome::Answered(_))) =
-                    self.ask_inner()
-                {
-                    self.is_proven = true;
-                    return outcome;
-                }
-                self.memory.first_calls.offer(start, &self.memory.explorer.path, is_seeded);
-                // Pushed arguments make a call's frame unlike that of the body, which may stand in for it.
-                let is_plain = self.memory.explorer.path.arguments == Arguments::None;
-                if leads.call.is_none()
-                    || (is_plain && self.memory.at_call.arguments != Arguments::None)
-                {
-                    self.memory.at_call = self.memory.explorer.path;
-                    leads.call = Some(Landmark::Call(self.memory.at_call.at.address));
-                }
-            }
-            let path = &self.memory.explorer.path;
-            leads.needs_amount |= path.state.needs_amount;
-            match (forward::exit::<A>(&self.reader, path, event), event) {
-                (Some(finding), _) if !forward::is_doubtful::<A>(path, &finding) => {
-                    self.step.note(format_args!("the function is left at {:#x}", path.last));
-                    self.is_proven = event == Event::Return
-                        || (event == Event::TailCall && self.scope != Scope::Generated);
-                    return Outcome::Found(finding, Method::CodeAnalysis);
-                }
-                (Some(finding), _) if !forward::ran_through_a_function::<A>(path, &finding) => {
-                    leads.is_unconventional |= leads.doubtful.is_none() && !path.is_doubtful;
-                    leads.doubtful.get_or_insert(finding);
-                }
-                (None, Event::Indirect { .. }) if self.scope == Scope::Nearby => {
-                    return self.ask_inner().unwrap_or(Outcome::Nothing);
-                }
-                (None, Event::Call)
-                    if self.scope == Scope::Nearby || matches!(aim, Aim::FirstEnd) => {}
-                (None, Event::Call) => self.run_past_call(&function_end),
-                (None, Event::Indirect { follows_lookup })
-                    if leads.jump.is_none() && !path.is_doubtful =>
-                {
-                    self.memory.at_jump = *path;
-                    leads.jump = Some(Landmark::Other { address: path.last, follows_lookup });
-                }
-                _ => {}
-            }
-        }
-        let explorer = &self.memory.explorer;
-        leads.is_junk = !has_event && explorer.met_junk;
-        leads.is_dead_end = !has_event && explorer.budget > 0;
-        Outcome::Nothing
+        self.memory.explorer.budget = budget;
+        self.forward().run(start, aim, is_seeded, leads)
     }
 
-    /// A call that is its function's last instruction does not return.
-    fn run_past_call(&mut self, function_end: &OnceCell<Option<u64>>) {
-        let step = &*self.step;
-        let end = function_end
-            .get_or_init(|| Some(step.code().whole_function_at(step.lookup_address())?.end));
-        match &mut self.memory.explorer {
-            explorer if *end == Some(explorer.path.at.address) => explorer.abandon_path(),
-            explorer => explorer.run_past_call::<A>(&self.reader),
-        }
-    }
-
-    /// Applies the inner unwinder to the state in which the path has come to a call. It gives
-    /// `None` if that has no answer, and nothing if the state lacks what its rule needs.
-    fn ask_inner(&mut self) -> Option<Outcome> {
-        let (inner, scratch) = &mut self.inner;
-        let WorkingMemory { explorer, simulation, .. } = &mut *self.memory;
-        let (step, path) = (&mut *self.step, &explorer.path);
-        step.note(format_args!("the path comes to a call or a jump at {:#x}", path.last));
-        let mut answer = simulation.ask_about_address(step, path, *inner, scratch);
-        if !matches!(answer, Answer::Rule(_) | Answer::Root | Answer::NotMine) {
-            answer = simulation.ask_about_sample(step, path, *inner, scratch).into();
-        }
-        let rule = match answer {
-            Answer::NotMine => return None,
-            // It is about the frame as it will be at the call, however it was chosen.
-            Answer::Rule(rule) => rule,
-            answer => return Some(Outcome::Answered(answer)),
-        };
-        let layout = Layout::of_rule::<A>(&rule, path.state.abi());
-        let Some(finding) = Finding::through::<A>(&path.state, &layout) else {
-            return Some(Outcome::Nothing);
-        };
-        let is_as_at_call = finding.to_rule::<A>(rule.method()) == Some(rule);
-        let method = if is_as_at_call { rule.method() } else { Method::CodeAnalysis };
-        if step.wants_registers() {
-            // The rule does not say where the other registers are, but the unwinder restores them.
-            let _ = simulation.ask_about_sample(step, path, *inner, scratch);
-        }
-        Some(Outcome::Found(finding, method))
-    }
-
-    /// Each attempt is a function of its own, so that only one of them is on a handler's stack.
-    fn replay(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
-        if let found @ Some(_) = self.replay_to_landmarks(start, leads) {
-            return found;
-        }
-        if !leads.is_unconventional && !leads.is_junk && self.step.kind() == FrameKind::Instruction
-        {
-            return self.replay_to_here(start, leads);
-        }
-        leads
-            .doubtful
-            .filter(|finding| leads.is_unconventional || finding.is_from_frame_pointer::<A>())
+    fn locate(&mut self, address: u64, isa: Isa, entry: Option<Entry>) -> Option<Located> {
+        let (search, reader, step) = (&mut self.memory.search, &self.reader, &*self.step);
+        let located = match entry {
+            Some(entry) => search.locate_from::<A>(entry, address, reader, step),
+            // Where every function with a frame has a table, only proof goes against a leaf.
+            None => (search.locate_by_prologue::<A>(address, isa, reader, step))
+                .filter(|located| !located.is_guess || !os::requires_tables(reader.abi())),
+        }?;
+        let (entry, doubt) = (located.entry, if located.is_guess { "a guess" } else { "a row" });
+        step.note(format_args!("the function at {entry:#x} has {doubt} for {address:#x}"));
+        Some(located)
     }
 
     #[inline(never)]
-    fn replay_to_landmarks(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
-        let WorkingMemory { explorer, at_call, at_jump, .. } = &mut *self.memory;
-        let (reader, step) = (&self.reader, &*self.step);
-        // An unconventional return is better evidence than a prologue from which no path leads here.
-        let may_guess = !leads.is_unconventional && !os::requires_tables(reader.abi());
-        // A far landmark may be in a cold part of the function, away from its prologue.
-        let mut landmarks = [(leads.call, &*at_call), (leads.jump, &*at_jump)];
-        landmarks.sort_unstable_by_key(|(_, path)| path.last.abs_diff(start.address) >> 12);
-        for (landmark, path) in landmarks {
-            let Some(landmark) = landmark else { continue };
-            let isa = path.at.isa;
-            let layout =
-                match (Replay { explorer, reader, step, isa, landmark, may_guess }).layout() {
-                    Some(layout) => layout,
-                    None if matches!(landmark, Landmark::Call(_)) => continue,
-                    // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
-                    None => Layout::at_entry::<A>(),
-                };
-            let finding = Finding::through::<A>(&path.state, &layout);
-            if finding.as_ref().is_some_and(|finding| !forward::is_doubtful::<A>(path, finding)) {
-                return finding;
-            }
+    fn by_rows(&mut self, start: Position, entry: Option<Entry>) -> Option<(Finding, Sureness)> {
+        // A row cannot say which way a conditional instruction has gone.
+        if start.assumed != ALWAYS {
+            return None;
         }
-        None
+        let located = self.locate(self.step.lookup_address(), start.isa, entry)?;
+        self.finding_here(&located)
     }
 
-    #[inline(never)]
-    fn replay_to_here(&mut self, start: Position, leads: &Leads) -> Option<Finding> {
-        let WorkingMemory { explorer, at_jump, .. } = &mut *self.memory;
-        let (reader, step, isa) = (&self.reader, &*self.step, start.isa);
-        let landmark = Landmark::Other { address: start.address, follows_lookup: false };
-        let may_guess = !os::requires_tables(reader.abi());
-        let layout = Replay { explorer, reader, step, isa, landmark, may_guess }
-            .layout()
-            .or(leads.is_dead_end.then(Layout::at_entry::<A>))?;
-        at_jump.state.reset::<A>(reader.abi());
-        Finding::through::<A>(&at_jump.state, &layout)
+    fn finding_here(&mut self, located: &Located) -> Option<(Finding, Sureness)> {
+        let state = &mut self.memory.explorer.path.state;
+        state.reset::<A>(self.reader.abi());
+        finding_at::<A>(state, located, self.step.kind() == FrameKind::Return, self.scope)
     }
+
+    /// For a frame from which no path returns for certain, and that has no proved row.
+    #[inline(never)]
+    fn by_leads(
+        &mut self,
+        start: Position,
+        entry: Option<Entry>,
+        by_rows: Option<(Finding, Sureness)>,
+        leads: &Leads,
+    ) -> Option<(Finding, Sureness)> {
+        let as_guess = |finding| (finding, Sureness::Guess);
+        // A small function may break the calling convention, and then its return is good evidence.
+        let doubtful =
+            leads.doubtful.filter(|it| leads.is_unconventional || it.is_from_frame_pointer::<A>());
+        let is_interrupted = self.step.kind() == FrameKind::Instruction;
+        let at_call =
+            (leads.has_call && is_interrupted).then(|| self.at_landmark(start, entry, true));
+        let found = match (at_call.flatten(), by_rows, doubtful) {
+            (proof @ Some((_, Sureness::Proved)), ..) => proof,
+            (_, Some((rows, _)), Some(exit)) if exit.has_same_caller(&rows) => {
+                Some((rows, Sureness::Proved))
+            }
+            (_, Some(_), Some(exit)) if leads.is_unconventional => Some(as_guess(exit)),
+            (at_call, ..) => {
+                let at_jump =
+                    || leads.has_jump.then(|| self.at_landmark(start, entry, false)).flatten();
+                by_rows.or(at_call).or_else(at_jump).or(doubtful.map(as_guess))
+            }
+        };
+        found.or_else(|| {
+            let state = &mut self.memory.explorer.path.state;
+            state.reset::<A>(self.reader.abi());
+            let is_leaf = leads.is_dead_end && !leads.is_junk && is_interrupted;
+            Finding::through::<A>(state, &Layout::at_entry::<A>()).filter(|_| is_leaf).map(as_guess)
+        })
+    }
+
+    /// By the row of the first call or computed jump that a path from the frame has come to.
+    fn at_landmark(
+        &mut self,
+        start: Position,
+        entry: Option<Entry>,
+        is_call: bool,
+    ) -> Option<(Finding, Sureness)> {
+        let address = if is_call { self.memory.at_call.last } else { self.memory.at_jump.last };
+        let located = self.locate(address, start.isa, entry);
+        let path = if is_call { &self.memory.at_call } else { &self.memory.at_jump };
+        let (finding, sureness) = match located {
+            Some(located) => finding_at::<A>(&path.state, &located, is_call, self.scope)?,
+            None if is_call => return None,
+            // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
+            None => {
+                let is_leaf = os::requires_tables(self.reader.abi());
+                let finding = Finding::through::<A>(&path.state, &Layout::at_entry::<A>())?;
+                (finding, if is_leaf { Sureness::Proved } else { Sureness::Guess })
+            }
+        };
+        let sureness = if path.calls > 0 { Sureness::Guess } else { sureness };
+        (!path_ends::is_doubtful::<A>(path, &finding)).then_some((finding, sureness))
+    }
+}
+
+/// What a row says, for a path that has come to its instruction in `state`.
+fn finding_at<A: Arch>(
+    state: &State,
+    located: &Located,
+    is_in_call: bool,
+    scope: Scope,
+) -> Option<(Finding, Sureness)> {
+    let shape = if is_in_call { located.shape.during_call::<A>() } else { located.shape };
+    let finding = Finding::of_shape::<A>(state, &shape, located.popped)?;
+    // A JIT's callees may pop arguments, and build or take down its frame for it.
+    let is_guess = located.is_guess || (scope == Scope::Generated && !shape.has_record());
+    Some((finding, if is_guess { Sureness::Guess } else { Sureness::Proved }))
 }

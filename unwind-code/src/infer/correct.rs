@@ -3,7 +3,9 @@
 use unwind_core::{Abi, Answer, Arch, Architecture, Method, Rule, Step, Unwinder};
 
 use crate::Scratch;
-use crate::infer::analysis::{Analysis, Scope};
+use crate::function::entry::Entry;
+use crate::infer::analysis::Analysis;
+use crate::infer::forward::Scope;
 use crate::infer::{readings, roots};
 use crate::isa::Reader;
 
@@ -32,32 +34,37 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
 ) -> Answer {
     let Some(code) = step.code().code_at(step.address()) else { return stated };
     let (reader, Scratch { memory, inner }) = (Reader::new(&code), scratch);
-    let starts = readings::of(step, &reader);
-    if stated == Answer::Root
-        && starts
-            .first()
-            .is_some_and(|start| roots::is_root(&mut memory.explorer, &reader, step, start.isa))
-    {
+    let Some(readings) = readings::of(step, &reader) else { return stated };
+    let start = readings.likeliest;
+    if stated == Answer::Root && roots::is_root(memory, &reader, step, start.isa) {
         return stated;
     }
     let mut analysis = Analysis::new(step, reader, memory, (tables, inner), Scope::Nearby);
     // Where the tables stand they are asked again, as the analysis has undone what they restored.
-    match (stated, readings::choose(&mut analysis, &starts, Analysis::answer)) {
+    match (stated, readings::choose(&mut analysis, readings, Analysis::answer)) {
         (Answer::Rule(stated), Answer::Rule(found)) if agree(&stated, &found) => {
             tables.step(step, inner)
         }
         // clang describes a prologue only at its end, and a long function may go far before its
-        // first call. So a claim that there is no frame yet is also checked from the function's start.
-        (Answer::Rule(stated), Answer::NotMine) if stated.caller_sp() == (A::SP, 0) => {
-            let only_start = starts.first().filter(|_| starts.len() == 1);
-            match only_start.and_then(|&start| analysis.answer_near_entry(start)) {
-                Some(Answer::Rule(found)) if found.caller_sp() != (A::SP, 0) => Answer::Rule(found),
+        // first call. So a claim that there is no frame yet is also checked against the function's rows.
+        (Answer::Rule(stated), Answer::NotMine)
+            if claims_no_frame::<A>(&stated) && readings.is_clear =>
+        {
+            // If the table's entry starts inside a frame, its code refutes it as a function.
+            let function = analysis.step.code().function_at(start.address);
+            let entry = function.map(|function| Entry::of_bounds(&function, start.isa));
+            match analysis.answer_by_rows(start, entry) {
+                Answer::Rule(found) if !claims_no_frame::<A>(&found) => Answer::Rule(found),
                 _ => tables.step(step, inner),
             }
         }
         (_, Answer::NotMine | Answer::Failed(_)) => tables.step(step, inner),
         (_, found) => found,
     }
+}
+
+fn claims_no_frame<A: Arch>(rule: &Rule) -> bool {
+    rule.caller_sp() == (A::SP, if A::CALL_PUSHES_RETURN_ADDRESS { A::WORD as i32 } else { 0 })
 }
 
 fn agree(stated: &Rule, found: &Rule) -> bool {

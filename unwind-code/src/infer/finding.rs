@@ -2,7 +2,9 @@
 
 use unwind_core::{Abi, Arch, Architecture, Location, Method, Register, Rule};
 
-use crate::infer::layout::{Layout, MOST_SAVED};
+use crate::function::entry::Popped;
+use crate::infer::layout::Layout;
+use crate::machine::shape::{Base, MOST_SAVED, Shape, Spot, Whereabouts};
 use crate::machine::state::State;
 use crate::machine::value::{INDIRECT, Root, Value, is_frame_pointer, number};
 
@@ -81,6 +83,69 @@ impl Finding {
             indirect: state.indirect,
         };
         finding.is_coherent::<A>().then_some(finding)
+    }
+
+    /// For a path that has come to an instruction whose shape is known.
+    pub(crate) fn of_shape<A: Arch>(
+        state: &State,
+        shape: &Shape,
+        popped: Option<Popped>,
+    ) -> Option<Self> {
+        let mut indirect = state.indirect;
+        let (origin, known_spot) = match shape.base::<A>()? {
+            Base::Register(pointer) => (state.get(pointer.register), pointer.to),
+            Base::Memory(pointer, saved) => {
+                match state.load(state.get(pointer.register).plus(saved.slot.above(pointer.to)?)) {
+                    Value::Loaded(root, slot) if indirect.is_none() => {
+                        indirect = Some((root, slot));
+                        (Value::Sum(INDIRECT, 0), saved.to)
+                    }
+                    value => (value, saved.to),
+                }
+            }
+        };
+        let address_of = |spot: Spot| {
+            let others = shape.pointers::<A>().map(|it| (state.get(it.register), it.to));
+            let mut all = [(origin, known_spot)].into_iter().chain(others);
+            all.find_map(|(value, to)| Some(value.plus(spot.above(to)?))).unwrap_or(Value::Unknown)
+        };
+        let value_at = |whereabouts| match whereabouts {
+            Whereabouts::Register(register) => state.get(register),
+            Whereabouts::Slot(slot) => state.load(address_of(slot)),
+            Whereabouts::Lost => Value::Unknown,
+        };
+        let arguments = if let Some(Popped::Always(bytes)) = popped { bytes } else { 0 };
+        let Value::Sum(root, offset) = address_of(Shape::caller_sp::<A>().plus(arguments)) else {
+            return None;
+        };
+        let mut saved = [Value::Unknown; MOST_SAVED];
+        for (value, &register) in saved.iter_mut().zip(state.callee_saved::<A>()) {
+            *value = value_at(shape.whereabouts_of(number(register)));
+        }
+        let finding = Self {
+            sp: (root, offset),
+            is_sp_exact: popped != Some(Popped::Varying),
+            return_address: value_at(shape.return_address()),
+            abi: state.abi(),
+            saved,
+            untouched: state.untouched::<A>(),
+            indirect,
+        };
+        finding.is_coherent::<A>().then_some(finding)
+    }
+
+    /// Whether both lead to the same return address and SP.
+    pub(crate) fn has_same_caller(&self, other: &Self) -> bool {
+        (self.sp, self.return_address) == (other.sp, other.return_address)
+    }
+
+    /// Whether it is that of a function's first instruction.
+    pub(crate) fn is_frameless<A: Arch>(&self) -> bool {
+        let is_in_place = match A::LR {
+            Some(lr) => self.return_address == Value::Sum(number(lr), 0),
+            None => self.return_address == Value::Loaded(number(A::SP), 0),
+        };
+        is_in_place && self.sp == (number(A::SP), Layout::at_entry::<A>().offset)
     }
 
     /// Whether a function could return so: SP has not fallen, and the return address was in a

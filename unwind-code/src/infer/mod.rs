@@ -2,12 +2,13 @@
 
 pub(crate) mod analysis;
 pub(crate) mod correct;
+pub(crate) mod finding;
+pub(crate) mod guesses;
 pub(crate) mod readings;
 pub(crate) mod roots;
 pub(crate) mod working_memory;
 
-mod finding;
-mod forward;
+pub(crate) mod forward;
 mod layout;
-mod replay;
+mod path_ends;
 mod simulate;

@@ -1,6 +1,5 @@
 //! The ways to read the code at one address, and the choice among them.
 
-use arrayvec::ArrayVec;
 use unwind_core::{
     Answer, Arch, Caller, Cause, FrameKind, Location, Method, Register, Rule, Step, Unwinder,
 };
@@ -10,54 +9,72 @@ use crate::infer::analysis::Analysis;
 use crate::isa::effect::ALWAYS;
 use crate::isa::{Isa, Position, Reader};
 
-/// It is empty if the code's bytes are not known.
-pub(crate) type Readings = ArrayVec<Position, 2>;
+#[derive(Clone, Copy)]
+pub(crate) struct Readings {
+    pub(crate) likeliest: Position,
+    /// On ARM there is a second if nothing gives the Thumb state, or if the frame's shape depends
+    /// on flags that were not sampled.
+    other: Option<Position>,
+    /// The bytes speak clearly for the likeliest.
+    pub(crate) is_clear: bool,
+}
 
-/// The ways to read the code at the frame's address, the likeliest first. On ARM there are two if
-/// the Thumb state is in doubt, or if the frame's shape depends on flags that were not sampled.
-pub(crate) fn of<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> Readings {
+/// The ways to read the code at the frame's address, if its bytes are known.
+pub(crate) fn of<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> Option<Readings> {
     let address = step.address();
     let thumb = step.thumb().or_else(|| A::HAS_THUMB.then(|| step.code().is_thumb(address))?);
-    let Some(isa) =
-        Isa::of::<A>(thumb == Some(true)).filter(|_| reader.holds(step.lookup_address()))
-    else {
-        return ArrayVec::new();
-    };
+    let isa = Isa::of::<A>(thumb == Some(true)).filter(|_| reader.holds(step.lookup_address()))?;
     if !isa.is_arm() || step.kind() != FrameKind::Instruction {
-        return [Position::new(address, isa)].into_iter().collect();
+        return Some(Readings {
+            likeliest: Position::new(address, isa),
+            other: None,
+            is_clear: true,
+        });
     }
-    let (isa, is_certain) =
+    let (isa, is_clear) =
         if thumb.is_some() { (isa, true) } else { thumb_state::guess(reader, address) };
     let run_up = run_up::before(reader, isa, address);
     let start = Position { if_then: run_up.if_then, ..Position::new(address, isa) };
-    match run_up.sp_condition {
-        ALWAYS if is_certain => [start].into_iter().collect(),
+    Some(match run_up.sp_condition {
         ALWAYS => {
-            [start, Position::new(address, if isa == Isa::Thumb { Isa::A32 } else { Isa::Thumb })]
-                .into()
+            let other_set = if isa == Isa::Thumb { Isa::A32 } else { Isa::Thumb };
+            let may_be_other = thumb.is_none() && address.is_multiple_of(4);
+            Readings {
+                likeliest: start,
+                other: may_be_other.then(|| Position::new(address, other_set)),
+                is_clear,
+            }
         }
-        condition => [condition, condition ^ 1].map(|assumed| Position { assumed, ..start }).into(),
-    }
+        condition => {
+            let [likeliest, other] =
+                [condition, condition ^ 1].map(|assumed| Position { assumed, ..start });
+            Readings { likeliest, other: Some(other), is_clear: false }
+        }
+    })
 }
 
-/// Lets the sample decide between two readings, if they differ.
+/// The answer of one reading. If two differ, the sample decides, and the answer is a guess unless
+/// that rules the other out.
 pub(crate) fn choose<'a, 'b, A: Arch, U: Unwinder<A>>(
     analysis: &mut Analysis<'a, 'b, A, U>,
-    starts: &[Position],
+    readings: Readings,
     answer_from: fn(&mut Analysis<'a, 'b, A, U>, Position) -> Answer,
 ) -> Answer {
-    let (first, second) = match *starts {
-        [first, second] => (first, second),
-        [only] => return answer_from(analysis, only),
-        _ => return Answer::NotMine,
-    };
-    let attempts = [first, second].map(|start| (answer_from(analysis, start), analysis.is_proven));
-    let (answers, is_proven) =
-        (attempts.map(|(answer, _)| answer), attempts.map(|(_, is_proven)| is_proven));
+    let (first, first_answer) = (readings.likeliest, answer_from(analysis, readings.likeliest));
+    let first_is_proven = analysis.is_proven;
+    // Thumb code may pass for an A32 leaf, whose return address is a stale LR, and A32 code for
+    // anything in Thumb. Only an A32 epilogue has too many fixed bits for that.
+    let is_settled =
+        readings.is_clear && first.isa == Isa::A32 && first_is_proven && has_frame(first_answer);
+    let Some(second) = readings.other.filter(|_| !is_settled) else { return first_answer };
+    let answers = [first_answer, answer_from(analysis, second)];
+    let is_proven = [first_is_proven, analysis.is_proven];
+
     let agree =
         matches!(&answers, [Answer::Rule(one), Answer::Rule(other)] if shape(one) == shape(other));
     let is_of_two_sets = first.isa != second.isa;
-    if agree || answers[1] == Answer::NotMine || (is_of_two_sets && is_proven == [true, false]) {
+    let is_outranked = is_of_two_sets && !is_proven[1] && (is_proven[0] || readings.is_clear);
+    if agree || answers[1] == Answer::NotMine || is_outranked {
         // The second reading has overwritten the registers that the first restored.
         let has_restored =
             analysis.step.wants_registers() || !matches!(answers[0], Answer::Rule(_));
@@ -74,16 +91,22 @@ pub(crate) fn choose<'a, 'b, A: Arch, U: Unwinder<A>>(
         Some(Caller::new(Method::CodeAnalysis, caller.address(), caller.sp().lower_bound()?))
             .filter(|caller| step.is_plausible(caller))
     });
+    let has_better_evidence =
+        (is_proven[1], has_frame(answers[1])) > (is_proven[0], has_frame(answers[0]));
     match callers {
+        [Some(one), Some(other)] if one == other => answer_from(analysis, first),
+        [Some(_), Some(_)] if !is_of_two_sets => Answer::Failed(Cause::Ambiguous),
+        [Some(_), Some(_)] => {
+            answer_from(analysis, if has_better_evidence { second } else { first }).guessed()
+        }
+        [None, Some(_)] if is_of_two_sets => answer_from(analysis, second).guessed(),
         [None, Some(_)] => answer_from(analysis, second),
-        [_, Some(_)] if is_of_two_sets && is_proven == [false, true] => {
-            answer_from(analysis, second)
-        }
-        [Some(one), Some(other)] if one != other && !is_of_two_sets => {
-            Answer::Failed(Cause::Ambiguous)
-        }
-        _ => answer_from(analysis, first),
+        [_, None] => answer_from(analysis, first),
     }
+}
+
+fn has_frame(answer: Answer) -> bool {
+    matches!(answer, Answer::Rule(rule) if matches!(rule.return_address(), Location::Saved(_)))
 }
 
 /// What decides the caller's address and SP.

@@ -2,7 +2,10 @@
 
 use unwind_core::{Arch, FrameKind, Step};
 
+use crate::function::entry::{Entry, Source};
+use crate::function::search::FunctionSearch;
 use crate::heuristics::program_start::starts_a_program;
+use crate::infer::working_memory::WorkingMemory;
 use crate::isa::effect::Flow;
 use crate::isa::{Isa, Position, Reader};
 use crate::machine::explorer::{Aim, Event, Explorer};
@@ -10,13 +13,14 @@ use crate::os;
 
 /// How far from an entry point, or from the `clone` system call, a root is looked for.
 const ENTRY_BYTES: u64 = 256;
+const FIRST_FUNCTION_BYTES: u64 = 4096;
 const CLONE_BYTES: u64 = 96;
 const BUDGET: u32 = 96;
 
 /// Whether the frame's address is reached, without entering a call, from the module's entry point
 /// or on the child's path out of `clone`.
 pub(crate) fn is_root<A: Arch>(
-    explorer: &mut Explorer,
+    WorkingMemory { explorer, search, .. }: &mut WorkingMemory<A>,
     reader: &Reader<'_>,
     step: &Step<'_, A>,
     isa: Isa,
@@ -27,10 +31,15 @@ pub(crate) fn is_root<A: Arch>(
         Some(Position::new(entry - u64::from(is_thumb), Isa::of::<A>(is_thumb)?))
     });
     if let Some(entry) = entry.filter(|entry| address.wrapping_sub(entry.address) < ENTRY_BYTES)
-        && is_program_entry(explorer, reader, step, entry)
+        && (step.code().is_program(entry.address)
+            || is_program_entry(explorer, reader, step, entry))
         && reaches_frame(explorer, reader, step, entry)
     {
         step.note(format_args!("a root: reached from the entry point"));
+        return true;
+    }
+    if entry.is_some_and(|entry| is_in_first_function(search, reader, step, entry)) {
+        step.note(format_args!("a root: in the function at the entry point, which never returns"));
         return true;
     }
     let starts = (1..=CLONE_BYTES / isa.alignment())
@@ -47,6 +56,25 @@ pub(crate) fn is_root<A: Arch>(
         step.note(format_args!("a root: the new thread's path out of clone"));
     }
     is_child
+}
+
+/// A program may also start in an ordinary function of any length, which then never returns.
+#[inline(never)]
+fn is_in_first_function<A: Arch>(
+    search: &mut FunctionSearch,
+    reader: &Reader<'_>,
+    step: &Step<'_, A>,
+    entry: Position,
+) -> bool {
+    let address = step.lookup_address();
+    let Some(offset) = reader.offset_of(address) else { return false };
+    let entry = Entry { address: entry.address, isa: entry.isa, source: Source::Call };
+    address.wrapping_sub(entry.address) < FIRST_FUNCTION_BYTES
+        && step.code().is_program(entry.address)
+        && search.functions.get::<A>(entry, reader, step).is_some_and(|function| {
+            function.evidence.never_returns()
+                && function.shape_at(offset).is_some_and(|(_, doubt)| !doubt.is_guess())
+        })
 }
 
 fn is_program_entry<A: Arch>(

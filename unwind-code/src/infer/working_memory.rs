@@ -3,6 +3,8 @@
 use arrayvec::ArrayVec;
 use unwind_core::Arch;
 
+use crate::function::search::FunctionSearch;
+use crate::infer::guesses::RecentGuesses;
 use crate::infer::simulate::Simulation;
 use crate::isa::Position;
 use crate::machine::explorer::Explorer;
@@ -10,11 +12,13 @@ use crate::machine::path::Path;
 
 pub(crate) struct WorkingMemory<A: Arch> {
     pub(crate) explorer: Explorer,
-    /// The paths to a call and to a computed jump from which a replay starts, if no path returns.
+    /// The paths to a call and to a computed jump at which rows are looked up, if no path returns.
     pub(super) at_call: Path,
     pub(super) at_jump: Path,
     pub(crate) first_calls: FirstCalls,
     pub(super) simulation: Simulation<A>,
+    pub(crate) search: FunctionSearch,
+    pub(crate) guesses: RecentGuesses,
 }
 
 impl<A: Arch> WorkingMemory<A> {
@@ -25,6 +29,8 @@ impl<A: Arch> WorkingMemory<A> {
             at_jump: Path::BLANK,
             first_calls: FirstCalls(ArrayVec::new()),
             simulation: Simulation::new(),
+            search: FunctionSearch::new(),
+            guesses: RecentGuesses::new(),
         }
     }
 }

@@ -113,6 +113,9 @@ pub(crate) struct Instruction {
     pub(crate) is_padding: bool,
     /// Thumb's IT state, if this is an `it`.
     pub(crate) if_then: u8,
+    /// If it closes a loop of stack probes, how many bytes before it that starts. Its effects are
+    /// those of leaving the loop.
+    pub(crate) repeats_from: u8,
 }
 
 impl Instruction {
@@ -126,6 +129,7 @@ impl Instruction {
             is_lookup: false,
             is_padding: false,
             if_then: 0,
+            repeats_from: 0,
         }
     }
 
@@ -155,6 +159,15 @@ impl Instruction {
             true => Effect::Load { to: register, base, offset },
             false => Effect::Store { from: register, base, offset },
         });
+    }
+
+    /// The registers that it stores whole, as a bit for each.
+    pub(crate) fn stored(&self) -> u64 {
+        self.effects.iter().fold(0, |all, effect| match *effect {
+            Effect::Store { from, .. } => all | 1 << (from & 63),
+            Effect::StoreMany { set, .. } => all | u64::from(set),
+            _ => all,
+        })
     }
 
     /// The registers that it writes, as a bit for each.

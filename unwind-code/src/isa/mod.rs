@@ -52,6 +52,32 @@ impl Reader<'_> {
         decoded.map(|instruction| *out = instruction).is_some()
     }
 
+    /// The first address from `address` on that holds no padding, within the largest alignment
+    /// that compilers ask for.
+    pub(crate) fn skip_padding(&self, isa: Isa, mut address: u64) -> u64 {
+        let (limit, mut next) = (address.saturating_add(64), Instruction::new(0));
+        while address < limit && self.decode_into(isa, address, &mut next) && next.is_padding {
+            address = address.saturating_add(next.length.into());
+        }
+        address
+    }
+
+    /// Whether the instruction at `address` is one with which functions start, to mark themselves as
+    /// the targets of calls or to sign their return addresses. On x86-64, landing pads have it too.
+    pub(crate) fn is_marked_as_entry(&self, isa: Isa, address: u64) -> bool {
+        match (isa, self.word(address)) {
+            (Isa::X86_64, Some(word)) => word == 0xfa1e_0ff3,
+            (Isa::Aarch64, Some(word)) => matches!(word, 0xd503_245f | 0xd503_233f | 0xd503_237f),
+            _ => false,
+        }
+    }
+
+    /// Whether a prologue may start at the instruction at `address`, or after such a mark.
+    pub(crate) fn opens_frame(&self, isa: Isa, address: u64) -> bool {
+        let mark = if self.is_marked_as_entry(isa, address) { 4 } else { 0 };
+        self.may_open_frame(isa, address.wrapping_add(mark))
+    }
+
     /// Whether the bytes at `address` could be the first instruction of a prologue to move SP. It
     /// is a cheap filter for scanning backward, which does not know where instructions start.
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Bounded reads of code.
 
+use core::ops::Range;
+
 use unwind_core::{Abi, Code};
 
 /// The bytes of one stretch of code.
@@ -22,6 +24,16 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn start(&self) -> u64 {
         self.start
+    }
+
+    pub(crate) fn range(&self) -> Range<u64> {
+        self.start..self.start.saturating_add(self.bytes.len() as u64)
+    }
+
+    /// How far `address` is from the start. Rows cannot describe code that is over 4 GiB from it.
+    #[inline]
+    pub(crate) fn offset_of(&self, address: u64) -> Option<u32> {
+        u32::try_from(address.wrapping_sub(self.start)).ok()
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! The one evaluator: runs paths through the code, and reports where each one ends.
+//! Runs paths forward from any address, and reports where each one ends.
 
 use unwind_core::{Abi, Arch, CodeMap, Step};
 
@@ -58,12 +58,8 @@ pub(crate) struct Explorer {
     is_running: bool,
     /// How many more instructions may be followed.
     pub(crate) budget: u32,
-    /// The highest address that a path without doubt has reached.
-    pub(crate) extent: u64,
     /// A path has come to something that no compiler emits.
     pub(crate) met_junk: bool,
-    /// A path has come to a jump whose targets are not known.
-    pub(crate) met_open_jump: bool,
 }
 
 impl Explorer {
@@ -75,9 +71,7 @@ impl Explorer {
             aim: Aim::Return,
             is_running: false,
             budget: 0,
-            extent: 0,
             met_junk: false,
-            met_open_jump: false,
         }
     }
 
@@ -95,8 +89,7 @@ impl Explorer {
     pub(crate) fn restart(&mut self, aim: Aim) {
         self.pending.clear();
         self.visited.clear();
-        (self.aim, self.is_running, self.extent) = (aim, true, 0);
-        (self.met_junk, self.met_open_jump) = (false, false);
+        (self.aim, self.is_running, self.met_junk) = (aim, true, false);
     }
 
     pub(crate) fn abandon_path(&mut self) {
@@ -160,9 +153,6 @@ impl Explorer {
     ) -> Option<Event> {
         let path = &mut self.path;
         path.last = path.at.address;
-        if !path.is_doubtful {
-            self.extent = self.extent.max(path.last);
-        }
         let condition = path.at.advance(instruction);
         path.lookup_reach =
             if instruction.is_lookup { LOOKUP_REACH } else { path.lookup_reach.saturating_sub(1) };
@@ -171,7 +161,8 @@ impl Explorer {
         }
         let path = &mut self.path;
         if A::CALL_PUSHES_RETURN_ADDRESS {
-            path.arguments = path.arguments.after::<A>(instruction, &path.state);
+            path.arguments =
+                path.arguments.after::<A>(instruction, |from| path.state.is_unsaved(from));
             path.is_doubtful |= path.arguments == Arguments::Abandoned;
         }
         instruction.effects.iter().for_each(|&effect| path.state.apply::<A>(effect));
@@ -188,13 +179,12 @@ impl Explorer {
                 let destination = code.code_at(target);
                 if destination.is_some_and(|code| code.range().contains(&reader.start())) {
                     // Only a part of this code was copied, and the function may go on outside it.
-                    self.met_open_jump = true;
                     return Some(Event::Indirect { follows_lookup: false });
                 }
                 (self.is_running, self.met_junk) = (false, true);
                 return destination.map(|_| Event::TailCall);
             }
-            // A replay must not follow a tail call, or it would take the next functions for this one.
+            // A search for an address must not follow a tail call into the next functions.
             Flow::Jump(_)
                 if matches!(self.aim, Aim::Instruction(_) | Aim::Call(_))
                     && path.state.has_closed_frame::<A>() =>
@@ -214,7 +204,6 @@ impl Explorer {
                     }
                     Flow::Stub if !follows_lookup || isa == Isa::X86_64 => Some(Event::TailCall),
                     _ => {
-                        self.met_open_jump = true;
                         if follows_lookup && os::keeps_jump_tables_with_code(reader.abi()) {
                             self.queue_some_cases::<A>(reader);
                         }
@@ -267,19 +256,8 @@ impl Explorer {
     /// Queues the most useful cases of a jump table, and reports the jump in case none leads on.
     fn switch<A: Arch>(&mut self, reader: &Reader<'_>, table: InlineTable) -> Option<Event> {
         let at = self.path.at;
-        let mut targets = jump_tables::targets(reader, at, table).peekable();
-        self.met_open_jump |= targets.peek().is_none();
-        match self.aim {
-            Aim::Return => {
-                targets.take(4).for_each(|target| self.queue::<A>(Position::new(target, at.isa)))
-            }
-            Aim::FirstEnd => {}
-            Aim::Instruction(_) | Aim::Call(_) => {
-                for target in targets {
-                    self.extent = self.extent.max(target);
-                    self.queue::<A>(Position::new(target, at.isa));
-                }
-            }
+        for target in jump_tables::targets(reader, at, table).take(4) {
+            self.queue::<A>(Position::new(target, at.isa));
         }
         Some(Event::Indirect { follows_lookup: true })
     }

@@ -2,7 +2,9 @@
 
 pub(crate) mod explorer;
 pub(crate) mod path;
+pub(crate) mod shape;
 pub(crate) mod state;
+pub(crate) mod tracker;
 pub(crate) mod value;
 
 mod pending;

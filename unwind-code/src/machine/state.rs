@@ -8,7 +8,7 @@ use crate::machine::value::{
 };
 
 /// Room for the general registers and the program counter, by their numbers.
-const REGISTERS: usize = 33;
+pub(super) const REGISTERS: usize = 33;
 const SLOTS: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +74,12 @@ impl State {
     #[inline]
     pub(crate) fn is_callee_saved(&self, register: Reg) -> bool {
         register < 32 && self.callee_saved >> register & 1 == 1
+    }
+
+    /// Whether it is a callee-saved register that still has its initial value.
+    #[inline]
+    pub(crate) fn is_unsaved(&self, register: Reg) -> bool {
+        self.is_callee_saved(register) && self.get(register) == Value::Sum(register, 0)
     }
 
     /// Whether a call may overwrite the register, and it is not the link register.

@@ -24,6 +24,11 @@ pub(crate) fn requires_tables(abi: Abi) -> bool {
     abi == Abi::Windows
 }
 
+/// Whether a function may save registers above its return address, in room that its caller leaves.
+pub(crate) fn has_home_area(abi: Abi) -> bool {
+    abi == Abi::Windows
+}
+
 /// Whether the table of a `switch` lies among the bytes of the code, and comes from clang.
 pub(crate) fn keeps_jump_tables_with_code(abi: Abi) -> bool {
     abi == Abi::Apple

@@ -8,6 +8,7 @@ mod partial;
 mod shapes;
 mod signals;
 mod stages;
+mod tables;
 
 use std::sync::Mutex;
 

@@ -183,12 +183,11 @@ fn analysis_gives_up_past_its_limits() {
     let forward = |count: usize| rule(format!("ffd0 || {} 5b c3", "ffc0".repeat(count - 2)));
     assert_eq!([forward(2048), forward(2049)], ["sp = rsp+16, ra = [sp-8]", "NotMine"]);
 
-    let replayed = |body: String| rule(format!("c3 53 {body} ffd0 || 0f0b"));
-    let (short, long) = ("ffc0", "0f1f840000000000");
-    assert_eq!(replayed(short.repeat(8100)), "sp = rsp+16, ra = [sp-8]");
-    assert_eq!(replayed(short.repeat(8200)), "NotMine");
+    let by_rows = |body: String| rule(format!("c3 53 {body} ffd0 || 0f0b"));
     let far = |bytes: u32| {
-        replayed(format!("e9{:08x} {}", bytes.swap_bytes(), long.repeat(bytes as usize / 8)))
+        let long = "0f1f840000000000".repeat(bytes as usize / 8);
+        by_rows(format!("e9{:08x} {long}", bytes.swap_bytes()))
     };
-    assert_eq!([far(65_000), far(66_000)], ["sp = rsp+16, ra = [sp-8]", "NotMine"]);
+    assert_eq!(by_rows("ffc0".repeat(60_000)), "sp = rsp+16, ra = [sp-8]");
+    assert_eq!([far(131_000), far(132_000)], ["sp = rsp+16, ra = [sp-8]", "NotMine"]);
 }

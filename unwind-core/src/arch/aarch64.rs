@@ -54,6 +54,11 @@ impl Details for Aarch64 {
         // The second is `blr`, with or without authentication.
         is_bl(last) || last & 0xfeff_f000 == 0xd63f_0000
     }
+
+    fn direct_call_target(code: &[u8], end: u64, _: bool) -> Option<u64> {
+        let last = Some(u32::from_le_bytes(*code.last_chunk()?)).filter(|&last| is_bl(last))?;
+        Some(end.wrapping_sub(4).wrapping_add_signed(i64::from((last << 6) as i32 >> 4)))
+    }
 }
 
 pub(crate) fn is_bl(instruction: u32) -> bool {

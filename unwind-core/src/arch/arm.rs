@@ -42,6 +42,23 @@ impl Details for Arm {
         };
         calls_through_register || ends_with_direct_call(code, is_thumb)
     }
+
+    fn direct_call_target(code: &[u8], end: u64, is_thumb: bool) -> Option<u64> {
+        let word = Some(last_word(code)).filter(|_| ends_with_direct_call(code, is_thumb))?;
+        let (from, distance) = if is_thumb {
+            // Two bits of the distance are stored as whether they equal its sign.
+            let (first, second) = (word & 0x7ff, word >> 16);
+            let high = |bit: u32| (second >> bit ^ first >> 10 ^ 1) & 1;
+            let top = first >> 10 << 12 | high(13) << 11 | high(11) << 10 | first & 0x3ff;
+            let distance = ((top << 11 | second & 0x7ff) << 8) as i32 >> 7;
+            // `bl` stays in Thumb code. `blx` goes to A32 code, and counts from a whole word.
+            (if second >> 12 & 1 == 1 { end | 1 } else { end & !3 }, distance)
+        } else {
+            let to_thumb = if word >> 28 == 0xf { u64::from(word >> 23 & 2 | 1) } else { 0 };
+            (end.wrapping_add(4 + to_thumb), (word << 8) as i32 >> 6)
+        };
+        Some(from.wrapping_add_signed(distance.into()) & Self::ADDRESS_MASK)
+    }
 }
 
 /// Whether the last instruction in `code` is a `bl` or `blx` to a fixed address.

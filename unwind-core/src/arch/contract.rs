@@ -65,4 +65,8 @@ pub trait Details {
 
     /// Whether the last instruction in `code` could be a call.
     fn ends_with_call(code: &[u8], is_thumb: bool) -> bool;
+
+    /// Where the last instruction in `code` goes, with its Thumb bit, if that is a call to a fixed
+    /// address. `end` is the address just after it.
+    fn direct_call_target(code: &[u8], end: u64, is_thumb: bool) -> Option<u64>;
 }

@@ -35,9 +35,19 @@ impl Details for X86_64 {
 
     /// Instructions differ in length, so every length that a call can have is tried.
     fn ends_with_call(code: &[u8], _: bool) -> bool {
-        let mut endings = (2..=7).filter_map(|length| code.get(code.len().checked_sub(length)?..));
-        matches!(code, [.., 0xe8, _, _, _, _]) || endings.any(is_indirect_call)
+        matches!(code, [.., 0xe8, _, _, _, _]) || ends_with_indirect_call(code)
     }
+
+    fn direct_call_target(code: &[u8], end: u64, _: bool) -> Option<u64> {
+        let &[.., 0xe8, a, b, c, d] = code else { return None };
+        let distance = i32::from_le_bytes([a, b, c, d]);
+        (!ends_with_indirect_call(code)).then(|| end.wrapping_add_signed(distance.into()))
+    }
+}
+
+fn ends_with_indirect_call(code: &[u8]) -> bool {
+    let mut endings = (2..=7).filter_map(|length| code.get(code.len().checked_sub(length)?..));
+    endings.any(is_indirect_call)
 }
 
 /// Whether the bytes are exactly one `call` through a register or memory, without its prefixes.

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | 0 to 4 | The method |
 //! | 5 | Whether SP is only a lower bound |
-//! | 6 | Nothing yet. It is kept for one more flag that a rule gives its frames |
+//! | 6 | Whether the frame is a guess |
 //! | 7 | Whether the code is Thumb code |
 //! | 8 to 15 | Data of the rule |
 //! | 16 | Whether the address is an interrupted instruction |
@@ -22,6 +22,7 @@ use crate::{Cause, FrameKind, Method};
 
 const METHOD: u64 = 0x1f;
 const SP_AT_LEAST: u64 = 1 << 5;
+const GUESSED: u64 = 1 << 6;
 const THUMB: u64 = 1 << 7;
 const INSTRUCTION: u64 = 1 << 16;
 const SP_UNKNOWN: u64 = 1 << 17;
@@ -59,6 +60,11 @@ impl FrameWord {
     }
 
     #[inline(always)]
+    pub(crate) const fn with_guess(self, is_guessed: bool) -> Self {
+        self.with(GUESSED, is_guessed)
+    }
+
+    #[inline(always)]
     pub(crate) const fn with_thumb(self, is_thumb: bool) -> Self {
         self.with(THUMB, is_thumb)
     }
@@ -89,6 +95,11 @@ impl FrameWord {
     }
 
     #[inline(always)]
+    pub(crate) const fn is_guessed(self) -> bool {
+        self.0 & GUESSED != 0
+    }
+
+    #[inline(always)]
     pub(crate) const fn is_thumb(self) -> bool {
         self.0 & THUMB != 0
     }
@@ -102,7 +113,7 @@ impl FrameWord {
     /// The bits that tell frames apart.
     #[inline(always)]
     pub(crate) const fn identity(self) -> u64 {
-        self.0 & FRAME
+        self.0 & FRAME & !GUESSED
     }
 }
 
@@ -129,6 +140,8 @@ mod tests {
                             (method, kind, sp, gap)
                         );
                         assert_eq!(frame.is_thumb(), is_thumb);
+                        assert!(!frame.is_guessed() && frame.guessed().is_guessed());
+                        assert_eq!(frame.guessed(), plain);
                     }
                 }
             }
@@ -139,5 +152,6 @@ mod tests {
     fn the_highest_method_number_disturbs_no_flag() {
         let word = FrameWord(METHOD);
         assert!(word.is_sp_exact() && word.has_sp() && !word.is_thumb() && word.gap().is_none());
+        assert!(!word.is_guessed());
     }
 }

@@ -5,11 +5,12 @@ use crate::cache::plan;
 use crate::{Answer, Arch, FrameKind, Location, Method, Register, Rule};
 
 // What the rule keeps in the spare bits of its frame's word: its plan, the kinds of its three
-// locations, and the operand of the frame pointer's location.
+// locations, one flag, and the operand of the frame pointer's location.
 const PLAN_SHIFT: u32 = 8;
 const RETURN_ADDRESS_KIND_SHIFT: u32 = 24;
 const FP_KIND_SHIFT: u32 = 26;
 const THUMB_FP_KIND_SHIFT: u32 = 28;
+const FOR_INDIRECT_CALLS: u64 = 1 << 30;
 const FP_OPERAND_SHIFT: u32 = 32;
 
 /// A rule with its [`plan`], or the mark of a root.
@@ -60,7 +61,7 @@ impl PackedRule {
         // A rule has no Thumb frame pointer whose offset needs more than 16 bits.
         let (thumb_fp_kind, thumb_fp_operand) = pack(rule.thumb_frame_pointer());
         let frame = FrameWord::new(FrameKind::Return, rule.method());
-        let word = frame.with_exact_sp(rule.is_sp_exact()).0
+        let word = frame.with_exact_sp(rule.is_sp_exact()).with_guess(rule.is_guessed()).0
             | u64::from(plan::of::<A>(rule)) << PLAN_SHIFT
             | return_address_kind << RETURN_ADDRESS_KIND_SHIFT
             | fp_kind << FP_KIND_SHIFT
@@ -75,6 +76,20 @@ impl PackedRule {
         }
     }
 
+    /// This rule, for use only if the caller has made no direct call. Only the general step looks
+    /// at that, so the rule loses its plan.
+    #[cold]
+    pub(crate) fn for_indirect_calls(mut self) -> Self {
+        let without_plan = self.frame_word().0 & !(u64::from(!plan::NEEDS_CALL) << PLAN_SHIFT);
+        self.word = (without_plan | FOR_INDIRECT_CALLS).to_le_bytes();
+        self
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_for_indirect_calls(&self) -> bool {
+        self.frame_word().0 & FOR_INDIRECT_CALLS != 0
+    }
+
     /// The answer that was packed.
     #[inline]
     pub(crate) fn answer(&self) -> Answer {
@@ -87,7 +102,8 @@ impl PackedRule {
         let rule = Rule::new(self.method(), self.base, self.sp_offset, return_address)
             .with_frame_pointer(unpack(word.0 >> FP_KIND_SHIFT, frame_pointer_offset(word)))
             .with_thumb_frame_pointer(self.thumb_frame_pointer());
-        Answer::Rule(if word.is_sp_exact() { rule } else { rule.with_inexact_sp() })
+        let rule = if word.is_sp_exact() { rule } else { rule.with_inexact_sp() };
+        Answer::Rule(if word.is_guessed() { rule.guessed() } else { rule })
     }
 
     /// The word of the frame that the rule finds.
@@ -137,6 +153,7 @@ impl PackedRule {
             && frame_pointers == [Location::Unchanged; 2]
             && (self.base, word.is_sp_exact()) == (A::SP, true)
             && self.sp_offset >= 0
+            && !self.is_for_indirect_calls()
     }
 
     /// Where a simple rule has its return address, from the caller's SP.
@@ -166,7 +183,7 @@ mod tests {
     use crate::{Arm, X86_64};
 
     fn check(rule: Rule) {
-        for rule in [rule, rule.with_inexact_sp()] {
+        for rule in [rule, rule.with_inexact_sp(), rule.guessed()] {
             for mut packed in [PackedRule::new::<X86_64>(&rule), PackedRule::new::<Arm>(&rule)] {
                 packed.add_to_plan(!plan::ROOT);
                 assert_eq!(packed.answer(), Answer::Rule(rule));

@@ -21,7 +21,7 @@ pub(crate) const ROOT: u8 = 1 << 4;
 pub(crate) const NEEDS_CALL: u8 = 1 << 5;
 /// The entry's own address has passed the test for a preceding call.
 pub(crate) const FOLLOWS_CALL: u8 = 1 << 6;
-/// `FROM_SP` without `NEEDS_CALL`, as most rules from tables are.
+/// `FROM_SP` without `NEEDS_CALL` and with no guess, as most rules from tables are.
 pub(crate) const PLAIN: u8 = 1 << 7;
 
 #[inline]
@@ -34,7 +34,7 @@ pub(crate) fn of<A: Arch>(rule: &Rule) -> u8 {
     let is_above_sp = i64::from(offset) + i64::from(return_address.min(fp).min(thumb_fp)) >= 0;
     let way = match base {
         _ if base == A::SP && rule.is_sp_exact() && is_above_sp => {
-            FROM_SP | if needs_call == 0 { PLAIN } else { 0 }
+            FROM_SP | if needs_call == 0 && !rule.is_guessed() { PLAIN } else { 0 }
         }
         _ if base == A::FP && (offset, slots) == (2 * word, [-word, -2 * word, 0]) => {
             FROM_FP | RECORD

@@ -211,8 +211,16 @@ impl<'a> Cache<'a> {
 
     /// Stores a rule or a root. The address must be code.
     #[inline]
-    pub(crate) fn insert<A: Arch>(&self, at: &Cursor, answer: &Answer) -> Option<EntryRef<'a>> {
+    pub(crate) fn insert<A: Arch>(
+        &self,
+        at: &Cursor,
+        answer: &Answer,
+        is_for_indirect_calls: bool,
+    ) -> Option<EntryRef<'a>> {
         let mut rule = match answer {
+            Answer::Rule(rule) if is_for_indirect_calls => {
+                PackedRule::new::<A>(rule).for_indirect_calls()
+            }
             Answer::Rule(rule) => PackedRule::new::<A>(rule),
             _ => PackedRule::ROOT,
         };
@@ -301,7 +309,7 @@ mod tests {
         let (cache, _) = store.open::<X86_64>(TAG_STEP);
         let address = |index: u64| 0x1000 + index * index % 997;
         for index in 0..2000 {
-            cache.insert::<X86_64>(&at(address(index)), &Answer::Root);
+            cache.insert::<X86_64>(&at(address(index)), &Answer::Root, false);
             assert!(cache.get::<X86_64>(&at(address(index))).is_some());
             let gone = address(index.saturating_sub(index % 50));
             cache.forget::<X86_64>(gone..gone + 1);

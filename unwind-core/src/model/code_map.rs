@@ -176,4 +176,11 @@ pub trait CodeMap {
         let _ = address;
         None
     }
+
+    /// Whether the module that holds `address` is known to be a program. Its entry point then has no
+    /// caller, whatever the code there does. A library's may be any function.
+    fn is_program(&self, address: u64) -> bool {
+        let _ = address;
+        false
+    }
 }

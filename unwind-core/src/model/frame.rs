@@ -37,6 +37,8 @@ impl StackPointer {
 }
 
 /// One frame of a call stack. The default value only serves to fill a buffer.
+///
+/// Whether a frame is a [guess](Self::is_guessed) plays no part in comparing or hashing it.
 #[derive(Clone, Copy)]
 pub struct Frame {
     pub(crate) address: u64,
@@ -64,6 +66,13 @@ impl Frame {
     #[must_use]
     pub const fn after_gap(mut self, cause: Cause) -> Self {
         self.word = self.word.after_gap(cause);
+        self
+    }
+
+    /// This frame, as a [guess](Self::is_guessed).
+    #[must_use]
+    pub const fn guessed(mut self) -> Self {
+        self.word = self.word.with_guess(true);
         self
     }
 
@@ -101,6 +110,15 @@ impl Frame {
     #[inline]
     pub const fn method(&self) -> Method {
         self.word.method()
+    }
+
+    /// Whether the step to this frame rests on a heuristic, such as a frame pointer in code that is
+    /// not known to keep one. The frame may then be false, or a true one before it may be missing.
+    ///
+    /// Only this step is marked, but every older frame was found from it.
+    #[inline]
+    pub const fn is_guessed(&self) -> bool {
+        self.word.is_guessed()
     }
 
     /// Whether the frame is known to run Thumb code.
@@ -152,6 +170,7 @@ impl fmt::Debug for Frame {
             .field("kind", &self.kind())
             .field("method", &self.method())
             .field("gap", &self.gap())
+            .field("is_guessed", &self.is_guessed())
             .finish()
     }
 }

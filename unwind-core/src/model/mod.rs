@@ -10,6 +10,7 @@ pub(crate) mod method;
 mod named_enum;
 pub(crate) mod registers;
 pub(crate) mod return_site;
+pub(crate) mod row;
 pub(crate) mod rule;
 mod rule_text;
 pub(crate) mod stop;

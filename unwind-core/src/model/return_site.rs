@@ -35,4 +35,11 @@ impl Code<'_> {
             None => ReturnSite::Implausible,
         }
     }
+
+    /// The function, with its Thumb bit, that the instruction before a return address calls directly.
+    /// The address is given as for [`return_site`](Self::return_site).
+    pub fn direct_callee<A: Arch>(&self, address: u64, thumb: bool) -> Option<u64> {
+        let (before, _) = self.split_at(address).filter(|_| A::is_aligned(address, thumb))?;
+        A::direct_call_target(before, address, thumb)
+    }
 }

@@ -40,6 +40,7 @@ pub struct Rule {
     base: Register,
     offset: i32,
     is_sp_exact: bool,
+    is_guessed: bool,
     return_address: Location,
     frame_pointer: Location,
     thumb_frame_pointer: Location,
@@ -62,6 +63,7 @@ impl Rule {
             base,
             offset,
             is_sp_exact: true,
+            is_guessed: false,
             return_address,
             frame_pointer: Location::Unchanged,
             thumb_frame_pointer: Location::Unchanged,
@@ -94,6 +96,20 @@ impl Rule {
     pub const fn with_inexact_sp(mut self) -> Self {
         self.is_sp_exact = false;
         self
+    }
+
+    /// This rule, as a [guess](crate::Frame::is_guessed).
+    #[inline]
+    #[must_use]
+    pub const fn guessed(mut self) -> Self {
+        self.is_guessed = true;
+        self
+    }
+
+    /// Whether it rests on a heuristic.
+    #[inline]
+    pub const fn is_guessed(&self) -> bool {
+        self.is_guessed
     }
 
     /// How the rule was found.

@@ -18,6 +18,29 @@ pub enum Answer {
     Failed(Cause),
 }
 
+impl Answer {
+    /// This answer, with its rule or caller marked as a [guess](crate::Frame::is_guessed).
+    #[inline]
+    #[must_use]
+    pub const fn guessed(self) -> Self {
+        match self {
+            Self::Rule(rule) => Self::Rule(rule.guessed()),
+            Self::Caller(caller) => Self::Caller(caller.guessed()),
+            other => other,
+        }
+    }
+
+    /// Whether it is a rule or a caller that is marked as a guess.
+    #[inline]
+    pub const fn is_guessed(&self) -> bool {
+        match self {
+            Self::Rule(rule) => rule.is_guessed(),
+            Self::Caller(caller) => caller.is_guessed,
+            _ => false,
+        }
+    }
+}
+
 impl From<Result<Answer, Cause>> for Answer {
     #[inline]
     fn from(result: Result<Answer, Cause>) -> Self {
@@ -34,6 +57,7 @@ pub struct Caller {
     pub(crate) address: u64,
     pub(crate) sp: u64,
     pub(crate) is_sp_exact: bool,
+    pub(crate) is_guessed: bool,
     pub(crate) kind: FrameKind,
     pub(crate) method: Method,
     pub(crate) thumb: Option<bool>,
@@ -48,6 +72,7 @@ impl Caller {
             address: return_address,
             sp,
             is_sp_exact: true,
+            is_guessed: false,
             kind: FrameKind::Return,
             method,
             thumb: None,
@@ -79,6 +104,14 @@ impl Caller {
     #[must_use]
     pub const fn with_inexact_sp(mut self) -> Self {
         self.is_sp_exact = false;
+        self
+    }
+
+    /// This caller, as a [guess](crate::Frame::is_guessed).
+    #[inline]
+    #[must_use]
+    pub const fn guessed(mut self) -> Self {
+        self.is_guessed = true;
         self
     }
 

@@ -58,7 +58,7 @@ impl<A: Arch> Step<'_, A> {
             self.recover(r7, rule.thumb_frame_pointer(), sp);
         }
         let caller = Caller::new(rule.method(), return_address, sp);
-        Ok(if rule.is_sp_exact() { caller } else { caller.with_inexact_sp() })
+        Ok(Caller { is_sp_exact: rule.is_sp_exact(), is_guessed: rule.is_guessed(), ..caller })
     }
 
     #[inline(always)]
@@ -81,13 +81,38 @@ impl<A: Arch> Step<'_, A> {
         self.check_caller(caller).is_ok()
     }
 
+    /// The function, with its Thumb bit, that the caller under this answer has called directly.
+    ///
+    /// This is for checking a guess: that function must be able to reach the frame's code. If there
+    /// is none, a rule that you then give is still cached, but only for callers of which there is
+    /// none either. For any other caller, you are asked again.
+    pub fn callee_of_caller(&mut self, answer: &Answer) -> Option<u64> {
+        let depended_on_sample = self.read_sample.get();
+        let caller = match answer {
+            _ if self.is_supposed => None,
+            Answer::Rule(rule) => self.apply(rule).ok(),
+            Answer::Caller(caller) => Some(*caller),
+            _ => None,
+        };
+        let callee = caller.and_then(|caller| {
+            let mut frame = *self.at;
+            frame.return_to::<A>(self.context.strip::<A>(caller.address));
+            self.context.direct_callee::<A>(&frame)
+        });
+        self.read_sample.set(depended_on_sample || callee.is_some() || self.lacked_register());
+        self.checks_direct_calls = true;
+        callee
+    }
+
     /// Checks an answer, and leaves the frame that it leads to in `self.next`.
     #[inline]
     pub(crate) fn check(&mut self, answer: &Answer) -> Result<(), Cause> {
         match answer {
             Answer::Rule(rule) => {
                 if self.is_observed() {
-                    self.note(format_args!("rule ({}): {}", rule.method(), rule.display::<A>()));
+                    let (method, equations) = (rule.method(), rule.display::<A>());
+                    let doubt = if rule.is_guessed() { ", a guess" } else { "" };
+                    self.note(format_args!("rule ({method}{doubt}): {equations}"));
                 }
                 let caller = self.apply(rule)?;
                 self.check_caller(&caller)
@@ -112,6 +137,7 @@ impl<A: Arch> Step<'_, A> {
         next.method = caller.method;
         next.sp = caller.sp;
         next.is_sp_exact = caller.is_sp_exact;
+        next.is_guessed = caller.is_guessed;
         next.fp = self.caller.get(A::FP).unwrap_or(UNKNOWN);
         next.thumb_fp = A::THUMB_FP.and_then(|r7| self.caller.get(r7)).unwrap_or(UNKNOWN);
         next.depth += 1;

@@ -80,6 +80,12 @@ impl<'a> Context<'a> {
         self.code_of(frame).is_some_and(|code| code.kind() == CodeKind::Module)
     }
 
+    /// The function that a frame has called, if its call is direct.
+    #[inline]
+    pub(crate) fn direct_callee<A: Arch>(&self, frame: &Cursor) -> Option<u64> {
+        self.code_of(frame)?.direct_callee::<A>(frame.pc, frame.thumb == Some(true))
+    }
+
     /// The youngest resume point on this stack that is older than the frame.
     #[inline]
     pub(crate) fn next_resume_point<A: Arch>(&self, frame: &Cursor) -> Option<&'a ResumePoint> {

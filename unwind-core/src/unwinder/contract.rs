@@ -9,7 +9,8 @@ use crate::{Answer, Arch, CacheKey, Step};
 /// An unwinder only answers; the [`Walk`](crate::Walk) checks the answer, and asks about the next
 /// frame. The contract:
 ///
-/// - Say [`Answer::NotMine`] for an address that you know nothing about; never guess.
+/// - Say [`Answer::NotMine`] for an address that you know nothing about.
+/// - Mark an answer that rests on a heuristic as [guessed](Answer::guessed).
 /// - Prefer [`Answer::Rule`], and give it without reading registers or memory. It is then cached,
 ///   and you are not asked about that address again until the code map says that it changed.
 /// - If [`Step::wants_registers`], also restore what you can of the caller's other registers.

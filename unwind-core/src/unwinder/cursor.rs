@@ -30,6 +30,7 @@ pub(crate) struct Cursor {
     pub(crate) method: Method,
     pub(crate) thumb: Option<bool>,
     pub(crate) is_sp_exact: bool,
+    pub(crate) is_guessed: bool,
     /// Whether `pc` has passed the test for a preceding call.
     pub(crate) follows_call: bool,
     /// How many steps in a row have left SP where it was.
@@ -53,6 +54,7 @@ impl Cursor {
             method: Method::Registers,
             thumb: registers.thumb(),
             is_sp_exact: true,
+            is_guessed: false,
             follows_call: false,
             stalls: 0,
             switches: 0,
@@ -71,6 +73,7 @@ impl Cursor {
     pub(crate) fn frame(&self) -> Frame {
         let word = FrameWord::new(self.kind, self.method)
             .with_exact_sp(self.is_sp_exact)
+            .with_guess(self.is_guessed)
             .with_thumb(self.thumb == Some(true));
         Frame { address: self.pc, sp: self.sp, word }
     }

@@ -33,6 +33,8 @@ pub struct Step<'a, A: Arch> {
     pub(crate) read_sample: Cell<bool>,
     /// Whether anyone has asked for a register that the walk has not recovered.
     pub(crate) lacked_register: Cell<bool>,
+    /// Whether the answer might have been another, had the caller made a direct call.
+    pub(crate) checks_direct_calls: bool,
     /// The last answer given, if it may be cached.
     pub(crate) cacheable: Option<Answer>,
     /// The last answer that passed the checks; `next` is then the frame that it leads to.
@@ -62,6 +64,7 @@ impl<'a, A: Arch> Step<'a, A> {
             deferred: false,
             read_sample: Cell::new(false),
             lacked_register: Cell::new(false),
+            checks_direct_calls: false,
             cacheable: None,
             accepted: None,
             next: *at,

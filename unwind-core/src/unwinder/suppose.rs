@@ -4,6 +4,14 @@ use crate::unwinder::cursor::Cursor;
 use crate::{Answer, Arch, Memory, Registers, Step, Unwinder};
 
 impl<A: Arch> Step<'_, A> {
+    /// Whether the frame is only [supposed](Self::suppose), or stands for
+    /// [every frame at its address](crate::Workspace::answer_for_address). Its stack is then no
+    /// evidence of anything.
+    #[inline]
+    pub fn is_supposed(&self) -> bool {
+        self.is_supposed
+    }
+
     /// Asks another unwinder about the frame as it would be with other registers and memory.
     ///
     /// This is for adapters that run the code forward. The answer is not checked; what the

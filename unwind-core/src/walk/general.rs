@@ -49,7 +49,7 @@ impl<A: Arch> Step<'_, A> {
         if let Some(answer) = &self.cacheable
             && self.context.is_code(self.at)
         {
-            self.context.cache.insert::<A>(self.at, answer);
+            self.context.cache.insert::<A>(self.at, answer, self.checks_direct_calls);
         }
         match answer {
             _ if self.lacked_register() => Err(End::LacksRegister),
@@ -112,6 +112,14 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     pub fn registers(&mut self) -> &Registers<A> {
         self.recover_registers();
         self.checkpoint.initial_registers().unwrap_or(&self.registers.full)
+    }
+
+    /// The unchecked answer about the first frame, and whether it depends on the sample.
+    pub(super) fn suppose_first_step(&mut self) -> (Answer, bool) {
+        let mut step = self.registers.step(&self.context, self.memory, &self.at, &self.checkpoint);
+        step.is_supposed = true;
+        let answer = step.ask(|step| self.unwinder.step(step, self.scratch));
+        (answer, step.depends_on_sample())
     }
 
     /// Does what the fast walk could not. Says how many frames it put in `slot`: one or none.
@@ -195,8 +203,11 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         if let Some(entry) = entry.filter(|_| at.follows_call) {
             entry.note_follows_call();
         }
-        let answer = match entry
-            .map(|entry| entry.rule().answer())
+        let cached = entry.map(|entry| entry.rule()).filter(|rule| {
+            !rule.is_for_indirect_calls() || step.callee_of_caller(&rule.answer()).is_none()
+        });
+        let answer = match cached
+            .map(|rule| rule.answer())
             .map(|answer| (answer, step.check(&answer)))
         {
             Some((answer, Ok(()))) => answer,
@@ -225,7 +236,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             // An adapter has built on a rule of a chain within, which it took for checked.
             return Some(self.step());
         }
-        self.context.cache.insert::<A>(at, &answer);
+        self.context.cache.insert::<A>(at, &answer, step.checks_direct_calls);
         None
     }
 
@@ -292,6 +303,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             depth: next.depth + 1,
             method: Method::ResumePoint,
             is_sp_exact: true,
+            is_guessed: false,
             follows_call: false,
             stalls: 0,
             ..next

@@ -4,6 +4,7 @@
 //! common steps from cached rules. [`output`] uses the two in turn to hand out frames.
 
 pub(crate) mod bookmark;
+mod by_address;
 mod checkpoint;
 mod fast;
 pub(crate) mod general;

@@ -1,5 +1,6 @@
 //! What unwinding needs to know of one executable or library.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -31,9 +32,13 @@ pub(crate) struct Image {
     pub(crate) has_64_bit_addresses: bool,
     /// Where a program starts to run. A library has none.
     pub(crate) entry_point: Option<u64>,
+    /// The file is certainly a program, and not a library that has an entry point.
+    pub(crate) is_program: bool,
     /// The addresses of functions in which the system starts a process or a thread.
     pub(crate) roots: Vec<u64>,
     pub(crate) segments: Vec<Segment>,
+    /// The parts of the executable segments that hold code, if the file says.
+    pub(super) code_sections: Vec<Range<u64>>,
     /// The size in memory of an image that is always loaded whole, from its header on.
     pub(crate) loaded_size: Option<u64>,
     /// The bytes by which the linker tells this build from every other.
@@ -112,6 +117,26 @@ impl Image {
 
     pub(crate) fn code_segments(&self) -> impl Iterator<Item = &Segment> {
         self.segments.iter().filter(|segment| segment.executable)
+    }
+
+    /// The code whose bytes the file holds, in order and without overlaps.
+    pub(crate) fn code_ranges(&self) -> Vec<Range<u64>> {
+        let in_file = |section: &Range<u64>| {
+            let segment = self.segment_at(section.start).filter(|segment| segment.executable)?;
+            Some(section.start..section.end.min(segment.address + segment.size()))
+        };
+        let mut ranges: Vec<_> = match &self.code_sections[..] {
+            [] => self.code_segments().map(|it| it.address..it.address + it.size()).collect(),
+            sections => sections.iter().filter_map(in_file).collect(),
+        };
+        ranges.sort_by_key(|range| range.start);
+        let mut end = 0;
+        ranges.retain_mut(|range| {
+            range.start = range.start.max(end);
+            end = end.max(range.end);
+            !range.is_empty()
+        });
+        ranges
     }
 
     pub(crate) fn segment_at(&self, address: u64) -> Option<&Segment> {

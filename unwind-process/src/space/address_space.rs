@@ -308,6 +308,10 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
         let mapping = self.mapping_at(address)?;
         Some(mapping.bias().to_process(FileAddress::new(mapping.module().image().entry_point?)))
     }
+
+    fn is_program(&self, address: u64) -> bool {
+        self.mapping_at(address).is_some_and(|mapping| mapping.module().image().is_program)
+    }
 }
 
 impl<A: Arch> fmt::Debug for AddressSpace<A> {

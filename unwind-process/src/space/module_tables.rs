@@ -24,7 +24,7 @@ impl<A: Arch> AddressSpace<A> {
     #[cold]
     pub(crate) fn presume(&self, step: &mut Step<'_, A>) -> Answer {
         let tables = self.tables_at(step.lookup_address());
-        tables.map_or(Answer::NotMine, |(tables, bias)| tables.presume(bias, step))
+        tables.map_or(Answer::NotMine, |(tables, bias)| tables.presume(bias, step).guessed())
     }
 
     /// Unwinds by the tables of one method, with no code analysis.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Step, Unwinder};
+use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Row, Step, Unwinder};
 use unwind_dwarf::CallFrameInfo;
 
 use super::eh_frame::address_size;
@@ -24,6 +24,19 @@ impl Table for DebugFrame {
 
     fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>> {
         self.0.entry_at(address)
+    }
+
+    fn earliest_next_entry(&self, address: FileAddress) -> Option<FileAddress> {
+        self.0.next_entry_start(address)
+    }
+
+    fn for_each_row<A: Arch>(
+        &self,
+        address: FileAddress,
+        scratch: &mut TableScratch,
+        visit: &mut dyn FnMut(Row),
+    ) -> bool {
+        self.0.for_each_row::<A>(address, scratch, visit)
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use unwind_core::{Answer, Arch, Cause, FileAddress, LoadBias, Step};
+use unwind_core::{Answer, Arch, Cause, FileAddress, LoadBias, Method, Row, Step};
 
 use super::table::{Table, TableFormat, TableScratch};
 use crate::image::Image;
@@ -38,6 +38,36 @@ macro_rules! tables {
             first_answer!(entry_at -> Range<FileAddress>: $($(#[$feature])? $field,)*);
             first_answer!(whole_function_at -> Range<FileAddress>: $($(#[$feature])? $field,)*);
             first_answer!(function_start -> FileAddress: $($(#[$feature])? $field,)*);
+
+            /// The method of the first table that has an entry for `address`.
+            pub(crate) fn method_at(&self, address: FileAddress) -> Option<Method> {
+                $($(#[$feature])? if self.$field.as_ref().is_some_and(|it| it.entry_at(address).is_some()) {
+                    return Some(<$table>::FORMAT.method);
+                })*
+                None
+            }
+
+            /// The first address in `code`, after its start, that has an entry, or else its end.
+            pub(crate) fn end_of_gap(&self, code: Range<u64>) -> u64 {
+                let mut address = FileAddress::new(code.start);
+                loop {
+                    let mut next = FileAddress::new(code.end);
+                    $($(#[$feature])? if let Some(table) = &self.$field {
+                        next = table.earliest_next_entry(address).map_or(next, |start| start.min(next));
+                    })*
+                    address = next;
+                    if address.get() == code.end || self.entry_at(address).is_some() {
+                        return address.get();
+                    }
+                }
+            }
+
+            /// Lists the rows of the first table that can list any for `address`.
+            pub(crate) fn for_each_row<A: Arch>(&self, address: FileAddress, scratch: &mut TableScratch, visit: &mut dyn FnMut(Row)) {
+                $($(#[$feature])? if self.$field.as_ref().is_some_and(|it| it.for_each_row::<A>(address, scratch, visit)) {
+                    return;
+                })*
+            }
 
             /// Asks each table of a wanted format in turn, until one knows the address. A damaged
             /// table is reported only if no later one knows it.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Step};
+use unwind_core::{Answer, Arch, FileAddress, LoadBias, Method, Row, Step};
 
 use crate::image::Image;
 
@@ -40,7 +40,22 @@ pub(super) trait Table: Sized {
     /// The code described by the entry that covers `address`. It must not allocate, lock or panic.
     fn entry_at(&self, address: FileAddress) -> Option<Range<FileAddress>>;
 
-    /// The same code, if the entry is known to be one whole function that analysis has to read.
+    /// No entry starts after `address` and before this.
+    fn earliest_next_entry(&self, address: FileAddress) -> Option<FileAddress> {
+        address.get().checked_add(1).map(FileAddress::new)
+    }
+
+    /// Lists the rows of the entry that covers `address`, if the format has rows and there is one.
+    fn for_each_row<A: Arch>(
+        &self,
+        _: FileAddress,
+        _: &mut TableScratch,
+        _: &mut dyn FnMut(Row),
+    ) -> bool {
+        false
+    }
+
+    /// The same code as `entry_at`, if the entry is known to be one whole function that analysis has to read.
     fn whole_function_at(&self, _: FileAddress) -> Option<Range<FileAddress>> {
         None
     }

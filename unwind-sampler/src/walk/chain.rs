@@ -223,4 +223,8 @@ impl CodeMap for LiveChain<'_> {
     fn entry_point(&self, address: u64) -> Option<u64> {
         self.hints_for(address)?.entry_point(address)
     }
+
+    fn is_program(&self, address: u64) -> bool {
+        self.hints_for(address).is_some_and(|world| world.is_program(address))
+    }
 }

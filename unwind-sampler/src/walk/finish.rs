@@ -1,10 +1,6 @@
 //! Finishes, with no budget, the code analyses that walks had to give up.
 
-use std::sync::OnceLock;
-
-use unwind_core::{
-    Answer, Cause, CodeMap, Method, Registers, StackSlice, Step, Unwinder, Walk, WalkOptions,
-};
+use unwind_core::{Answer, Cause, CodeMap, Method, Step, Unwinder, WalkOptions};
 use unwind_process::Scratch;
 
 use super::budget::{NO_BUDGET, SAMPLER_BUDGET};
@@ -40,44 +36,35 @@ fn bytes_at(world: &World, frame: FrameKey) -> Option<*const [u8]> {
 
 fn analyse(frame: FrameKey, lease: &mut Lease) -> FinishedAnalysis {
     let (world, tools) = lease.parts();
-    let registers = frame.registers();
-    // Gives the answer that holds in every sample, and whether the budget ran out.
     let mut ask = |unwinder, budget| {
-        let question = Question { unwinder, registers: &registers, answer: OnceLock::new() };
-        let no_stack = StackSlice::new(registers.sp(), &[]);
-        let mut walk = Walk::new(&question, world, &no_stack, &registers, &mut tools.workspace)
-            .with_options(WalkOptions::new().with_analysis_budget(budget));
-        walk.nth(1);
-        let cause = walk.stop().and_then(|stop| stop.cause());
-        (question.answer.into_inner().flatten(), cause == Some(Cause::OverBudget))
+        let options = WalkOptions::new().with_analysis_budget(budget);
+        tools.workspace.answer_for_address(
+            &InChainScratch(unwinder),
+            world,
+            &frame.registers(),
+            options,
+        )
     };
     let analysis_alone = world.space.only(Method::CodeAnalysis);
-    let (by_code, _) = ask(&analysis_alone, NO_BUDGET);
-    if let (Some(first @ (Answer::Rule(_) | Answer::Root)), _) = ask(&world.space, NO_BUDGET) {
+    let by_code = ask(&analysis_alone, NO_BUDGET);
+    if let Some(first @ (Answer::Rule(_) | Answer::Root)) = ask(&world.space, NO_BUDGET) {
         FinishedAnalysis::Answers([first, by_code.unwrap_or(Answer::NotMine)])
     } else if by_code == Some(Answer::NotMine) {
         FinishedAnalysis::Fruitless
-    } else if let (_, true) = ask(&world.space, SAMPLER_BUDGET) {
+    } else if ask(&world.space, SAMPLER_BUDGET) == Some(Answer::Failed(Cause::OverBudget)) {
         FinishedAnalysis::NeedsSampleAndTime
     } else {
         FinishedAnalysis::NeedsSample
     }
 }
 
-/// Gets an unwinder's answer without the checks of a walk, which no made-up sample would pass.
-struct Question<'a> {
-    unwinder: &'a dyn Unwinder<Native, Scratch = Scratch<Native>>,
-    registers: &'a Registers<Native>,
-    /// `None` if it depends on the sample.
-    answer: OnceLock<Option<Answer>>,
-}
+/// Lets a part of the default chain work in the scratch of the sampler's own chain.
+struct InChainScratch<'a>(&'a dyn Unwinder<Native, Scratch = Scratch<Native>>);
 
-impl Unwinder<Native> for Question<'_> {
+impl Unwinder<Native> for InChainScratch<'_> {
     type Scratch = ChainScratch;
 
     fn step(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
-        let answer = step.suppose(self.registers, None, self.unwinder, &mut scratch.default_chain);
-        let _ = self.answer.set((!step.depends_on_sample()).then_some(answer));
-        Answer::NotMine
+        self.0.step(step, &mut scratch.default_chain)
     }
 }

@@ -91,4 +91,8 @@ impl CodeMap for World {
     fn entry_point(&self, address: u64) -> Option<u64> {
         self.space.entry_point(address)
     }
+
+    fn is_program(&self, address: u64) -> bool {
+        self.space.is_program(address)
+    }
 }

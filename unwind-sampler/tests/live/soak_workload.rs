@@ -152,14 +152,13 @@ fn is_cut_by_loading(stack: &Stack) -> bool {
 }
 
 /// Just before libgcc jumps to a landing pad, it overwrites the registers that its own frame has saved.
-/// A caller that counts from its frame pointer is then lost, if the landing pad has other uses for it.
+/// A caller that counts from its frame pointer then has no frame pointer to go by.
 fn is_cut_by_landing(stack: &Stack) -> bool {
     let is_in_libgcc = |frame: &Frame| {
         let mapping = stack.mapping_at(frame.lookup_address());
         mapping.is_some_and(|mapping| mapping.module().path().ends_with("libgcc_s.so.1"))
     };
-    stack.stop().cause() == Some(Cause::ImplausibleCaller)
-        && stack.frames().iter().any(is_in_libgcc)
+    stack.stop().cause() == Some(Cause::UnknownRegister) && stack.frames().iter().any(is_in_libgcc)
 }
 
 #[derive(Default)]

@@ -9,7 +9,8 @@ use unwind_truth::{Recording, Score, Verdict};
 /// The first `count` misses, the worst kinds first, each up to just past its first fault.
 pub(crate) fn describe(recording: &Recording, score: &Score, count: usize) -> String {
     use Verdict::*;
-    let worst_first = [FalselyComplete, Wrong, WrongSp, WrongKind, Short, InexactSp, Exact];
+    let worst_first =
+        [WrongWithoutGuess, Wrong, WrongSp, WrongKind, Short, InexactSp, Guessed, Exact];
     let mut misses: Vec<_> = score.misses().iter().collect();
     misses.sort_by_key(|miss| {
         worst_first.iter().position(|verdict| miss.verdicts().contains(verdict))
@@ -20,6 +21,7 @@ pub(crate) fn describe(recording: &Recording, score: &Score, count: usize) -> St
         let _ = writeln!(text, "sample {}: {:?}; {}", miss.sample(), miss.verdicts(), miss.stop());
         let is_same = |(truth, frame): &(&Frame, &Frame)| {
             (truth.address(), truth.kind()) == (frame.address(), frame.kind())
+                && !frame.is_guessed()
                 && truth.sp().exact().is_none_or(|_| truth.sp() == frame.sp())
         };
         let same = miss.truth().iter().zip(miss.frames()).take_while(is_same).count();
@@ -30,9 +32,10 @@ pub(crate) fn describe(recording: &Recording, score: &Score, count: usize) -> St
         ] {
             for frame in frames.iter().take(same + 2).skip(from) {
                 let method = if label == "true" { "" } else { frame.method().name() };
+                let guess = if frame.is_guessed() { ", a guess" } else { "" };
                 let _ = writeln!(
                     text,
-                    "  {label} {} sp {:x?} {:?} {method}",
+                    "  {label} {} sp {:x?} {:?} {method}{guess}",
                     place(recording, frame),
                     frame.sp(),
                     frame.kind()

@@ -58,9 +58,9 @@ pub(crate) fn run() -> Result<(), Box<dyn Error>> {
     };
 
     println!(
-        "| Case | Samples | Exact | Complete | Short | Wrong | Falsely complete | Inexact SP | Wrong SP | Wrong kind |"
+        "| Case | Samples | Exact | Complete | Short | Wrong | Wrong without a guess | Guessed | Falsely complete | Inexact SP | Wrong SP | Wrong kind |"
     );
-    println!("|---{}|", "|--:".repeat(9));
+    println!("|---{}|", "|--:".repeat(11));
     if let [program, arguments @ ..] = &options.command[..] {
         let recorder = arguments.iter().fold(Recorder::new(program), Recorder::with_arg);
         let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
@@ -76,7 +76,9 @@ fn print_row(name: &str, recording: &Recording, show: usize) -> Result<(), Box<d
     for verdict in [Exact, Complete] {
         print!(" {:>6.2}% |", 100.0 * score.share(verdict));
     }
-    for verdict in [Short, Wrong, FalselyComplete, InexactSp, WrongSp, WrongKind] {
+    for verdict in
+        [Short, Wrong, WrongWithoutGuess, Guessed, FalselyComplete, InexactSp, WrongSp, WrongKind]
+    {
         print!(" {:>4} |", score.count(verdict));
     }
     println!();

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use unwind_core::{Arch, CodeMap, Frame, Registers, StackSlice, Stop, Unwinder, Walk, Workspace};
 
 use self::watch::{ReadCounter, SwitchCounter};
+use crate::score::Fault;
 use crate::{Sample, allocator};
 
 /// Walks are cut off after this many frames.
@@ -37,6 +38,12 @@ pub enum Violation {
     /// It gave this frame, whose SP is below its callee's with no change of stack declared.
     #[error("the SP of {0:?} is below its callee's")]
     SpFell(Frame),
+    /// It left out this true frame, and no step up to there was marked as a guess.
+    #[error("{0:?} was skipped, with no guess")]
+    SkippedFrame(Frame),
+    /// It gave this frame, which is not a true one, and no step up to there was marked as a guess.
+    #[error("{0:?} is false, and is not marked as a guess")]
+    FalseFrame(Frame),
     /// Two walks of one sample gave different results; the text has both.
     #[error("{0}")]
     Inconsistent(String),
@@ -47,7 +54,9 @@ pub enum Violation {
 /// - A walk allocates nothing. [`CountingAllocator`](crate::CountingAllocator) must be installed.
 /// - It ends, within a budget of reads for each frame.
 /// - Every frame after the first is in code, and SP rises unless a change of stack is declared.
-/// - The result depends on nothing but the sample: not on the bytes next to the stack copy, on what
+/// - If the sample has its [truth](Sample::with_truth), no frame is skipped or false before the first
+///   that is marked as a guess.
+/// - The result, with those marks, depends on nothing but the sample: not on the bytes next to the stack copy, on what
 ///   the scratch held, or on whether the cache is empty, full of this and the other samples' rules,
 ///   or not used at all.
 ///
@@ -81,9 +90,12 @@ pub fn check_contract<A: Arch, U: Unwinder<A> + ?Sized>(
     }
     for sample in samples {
         let first = walker.walk(sample, WalkMode::Fill, &mut Workspace::inline())?;
+        sample.truth.iter().try_for_each(|truth| check_against(truth, &first.0))?;
         for mode in [WalkMode::Fill, WalkMode::FillAgain, WalkMode::OneByOne, WalkMode::Uncached] {
             let other = walker.walk(sample, mode, &mut shared)?;
-            if other != first {
+            let guesses =
+                |frames: &[Frame]| frames.iter().map(Frame::is_guessed).collect::<Vec<_>>();
+            if other != first || guesses(&other.0) != guesses(&first.0) {
                 let mode = mode.description();
                 return Err(Violation::Inconsistent(format!(
                     "a new workspace gave {first:#x?}\nbut {mode} gave {other:#x?}"
@@ -92,6 +104,14 @@ pub fn check_contract<A: Arch, U: Unwinder<A> + ?Sized>(
         }
     }
     Ok(())
+}
+
+fn check_against(truth: &[Frame], frames: &[Frame]) -> Result<(), Violation> {
+    match Fault::first(truth, frames).filter(|fault| !fault.follows_guess) {
+        Some(Fault { skipped: Some(frame), .. }) => Err(Violation::SkippedFrame(frame)),
+        Some(Fault { frame, .. }) => Err(Violation::FalseFrame(frame)),
+        None => Ok(()),
+    }
 }
 
 #[derive(Clone, Copy)]

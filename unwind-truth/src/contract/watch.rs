@@ -61,6 +61,10 @@ impl<C: CodeMap + ?Sized> CodeMap for ReadCounter<'_, C> {
     fn entry_point(&self, address: u64) -> Option<u64> {
         self.asked().entry_point(address)
     }
+
+    fn is_program(&self, address: u64) -> bool {
+        self.asked().is_program(address)
+    }
 }
 
 /// An unwinder that counts the changes of stack that it declares, since frames do not show them.

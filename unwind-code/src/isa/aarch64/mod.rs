@@ -21,7 +21,7 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64) -> Option<Instruction> {
     let word = reader.word(address).filter(|_| address.is_multiple_of(4))?;
     let mut out = Instruction::new(4);
     match bits(word, 28, 25) {
-        0b0000 if !bit(word, 31) => out.flow = Flow::Stop,
+        0b0000 if !bit(word, 31) => (out.flow, out.is_padding) = (Flow::Stop, word == 0),
         0b0001 | 0b0011 => return None,
         0b0000 | 0b0010 => scalable_vector(word, &mut out),
         0b1000 | 0b1001 => immediate(word, &mut out),
@@ -80,6 +80,8 @@ fn branch(reader: &Reader<'_>, address: u64, word: u32, out: &mut Instruction) {
         // `cmp sp, xn; b.ne` closes a loop of stack probes, which ends with SP at xn.
         0x54 if word & 0x80_001f == 0x80_0001 && before(1) & 0xffe0_ffff == 0xeb20_63ff => {
             out.add(SP, or_zero(before(1), 16), 0);
+            out.repeats_from =
+                u8::try_from(address.wrapping_sub(target(word >> 5, 19))).unwrap_or(0);
         }
         0x34 | 0x35 | 0xb4 | 0xb5 | 0x54 => out.flow = Flow::Branch(target(word >> 5, 19)),
         0x36 | 0x37 | 0xb6 | 0xb7 => out.flow = Flow::Branch(target(word >> 5, 14)),

@@ -102,10 +102,11 @@ fn control(
             Flow::Indirect
         }
         // `cmp %rsp, %r11; jne`, either way round, closes a loop of stack probes.
-        (Opcode::JNZ, Place::Immediate(..0))
+        (Opcode::JNZ, Place::Immediate(distance @ ..0))
             if matches!(before(3), [0x4c, 0x39, 0xdc, ..] | [0x49, 0x39, 0xe3, ..]) =>
         {
             out.add(SP, R11, 0);
+            out.repeats_from = u8::try_from(address.wrapping_sub(target(distance))).unwrap_or(0);
             Flow::Next
         }
         // A transaction that aborts goes on at the target.
@@ -126,6 +127,11 @@ fn control(
             out.add(PC, RAX, 0);
             out.push(Effect::Clobber(1 << RAX | 1 << RCX | 1 << R11));
             Flow::Syscall
+        }
+        // Linkers fill the space between functions with `int3`.
+        (Opcode::INT, _) if out.length == 1 => {
+            out.is_padding = true;
+            Flow::Stop
         }
         (
             Opcode::UD0

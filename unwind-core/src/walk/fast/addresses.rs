@@ -54,6 +54,7 @@ impl<A: Arch, S> Workspace<A, S> {
             } else if rule.has(plan::FROM_FP | plan::FROM_THUMB_FP)
                 && !rule.has(plan::NEEDS_CALL)
                 && rule.frame_word().is_sp_exact()
+                && !rule.frame_word().is_guessed()
             {
                 if fp_slot != 0 {
                     let Some(fp) = read_word::<A>(memory, fp_slot) else { return false };

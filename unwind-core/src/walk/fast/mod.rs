@@ -88,7 +88,7 @@ pub(super) fn follow_cached_rules<A: Arch>(
         at.stalls = u8::from(link.is_some() && last.sp == at.sp);
         at.return_to::<A>(last.address | u64::from(last.is_thumb()));
         (at.sp, at.fp, at.thumb_fp) = (last.sp, fp, walk.now.thumb_fp);
-        at.is_sp_exact = last.word.is_sp_exact();
+        (at.is_sp_exact, at.is_guessed) = (last.word.is_sp_exact(), last.is_guessed());
         (at.method, at.follows_call) = (last.method(), last.method().needs_call());
         at.depth += walk.count as u32;
     }

@@ -63,11 +63,11 @@ fn parse_as<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> Result<Image, &'static
         image.exported_symbols = symbols::from_dynamic_segment::<H>(&image, dynamic());
     }
     // Older linkers give every library an entry point, at whatever function comes first.
-    let is_program = || {
-        program_headers.iter().any(|p| p.p_type(LE) == elf::PT_INTERP)
-            || dynamic().iter().all(|entry| entry.d_tag(LE) != elf::DT_NEEDED)
-    };
-    image.entry_point = Some(header.e_entry(LE).into()).filter(|&entry| entry != 0 && is_program());
+    image.is_program = header.e_type(LE) == elf::ET_EXEC
+        || program_headers.iter().any(|p| p.p_type(LE) == elf::PT_INTERP);
+    let may_be_run =
+        || image.is_program || dynamic().iter().all(|entry| entry.d_tag(LE) != elf::DT_NEEDED);
+    image.entry_point = Some(header.e_entry(LE).into()).filter(|&entry| entry != 0 && may_be_run());
     Ok(image)
 }
 
@@ -135,6 +135,9 @@ fn add_section<H: FileHeader<Endian = LE>>(
     let (offset, size) = header.file_range(LE)?;
     let address: u64 = header.sh_addr(LE).into();
     address.checked_add(size)?;
+    if header.sh_flags(LE).contains(elf::SHF_EXECINSTR) {
+        image.code_sections.push(address..address + size);
+    }
     let bytes = || slice(file, offset, size);
     let plain = || Some(Section::new(address, bytes()?));
     let symbols = |image: &Image| {

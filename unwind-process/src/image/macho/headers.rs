@@ -203,6 +203,7 @@ impl<'a> CommandReader<'a> {
             stub_sections: self.stub_sections,
         };
         symbols.code_sections.sort_by_key(|section| section.start);
+        image.code_sections.clone_from(&symbols.code_sections);
         let roots = ROOTS.iter().filter(|(library, _)| self.install_name.ends_with(library));
         for name in roots.flat_map(|(_, names)| *names) {
             image.roots.extend(symbols.address_of(name));

@@ -1,0 +1,52 @@
+//! A binary that is named on the command line, and not by a recording.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use unwind_core::{Architecture, LoadBias, for_architecture};
+use unwind_process::{AddressSpace, Loader, Module};
+
+use crate::message::print_message;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum FatImage {
+    #[value(name = "x86_64", alias = "x86-64")]
+    X86_64,
+    #[value(alias = "aarch64")]
+    Arm64,
+}
+
+impl FatImage {
+    fn architecture(self) -> Architecture {
+        match self {
+            Self::X86_64 => Architecture::X86_64,
+            Self::Arm64 => Architecture::Aarch64,
+        }
+    }
+}
+
+/// Loads it, and says which architecture its code is for.
+pub(crate) fn load(
+    path: &Path,
+    loader: Loader,
+    image: Option<FatImage>,
+) -> Result<(Module, Architecture)> {
+    let wanted = image.map(FatImage::architecture);
+    let loader = wanted.into_iter().fold(loader, Loader::with_architecture);
+    let module = loader.load(std::path::absolute(path)?, 0, None)?;
+    if module.is_cut_short() {
+        print_message("warning", format_args!("{}: the file is cut short", path.display()));
+    }
+    // A module fits only an address space of its own architecture.
+    let fits = |architecture: &Architecture| {
+        wanted.is_none_or(|wanted| wanted == *architecture)
+            && for_architecture!(architecture, A => {
+                AddressSpace::<A>::new().add_module(&module, LoadBias::new(0)).is_ok()
+            })
+    };
+    let architecture = Architecture::ALL.iter().copied().find(fits).ok_or_else(|| {
+        let kinds = wanted.map_or("x86-64, AArch64 or 32-bit ARM".into(), |it| it.to_string());
+        anyhow!("{}: not a program or library for {kinds}", path.display())
+    })?;
+    Ok((module, architecture))
+}

@@ -1,0 +1,105 @@
+//! Which frame there is in code that no path reaches, and whether that is the same function's.
+//!
+//! The cases of a `switch` have the frame of the jump to them, whose table is not among the code. An
+//! exception's landing pad has the frame that the function has at its calls.
+
+use core::ops::Range;
+
+use arrayvec::ArrayVec;
+
+use crate::heuristics::literal_pools::is_literal;
+use crate::isa::effect::Flow;
+use crate::isa::{Isa, Reader};
+
+const DISPATCHES: usize = 3;
+/// How far the end of a run of instructions is looked for.
+const RUN_INSTRUCTIONS: usize = 64;
+
+/// The shapes that unreached code may have.
+pub(crate) struct Candidates<S> {
+    /// At computed jumps, the newest last.
+    dispatches: ArrayVec<S, DISPATCHES>,
+    body: Option<S>,
+}
+
+impl<S: Copy + PartialEq> Candidates<S> {
+    pub(crate) const fn new() -> Self {
+        Self { dispatches: ArrayVec::new_const(), body: None }
+    }
+
+    pub(crate) fn add_dispatch(&mut self, shape: S) {
+        if !self.dispatches.contains(&shape) {
+            if self.dispatches.is_full() {
+                self.dispatches.pop_at(0);
+            }
+            let _ = self.dispatches.try_push(shape);
+        }
+    }
+
+    /// The shape at a call with no arguments on the stack.
+    pub(crate) fn add_body(&mut self, shape: S) {
+        self.body.get_or_insert(shape);
+    }
+
+    pub(crate) fn is_only_dispatch(&self, shape: S) -> bool {
+        self.dispatches[..] == [shape]
+    }
+
+    pub(crate) fn lacks_dispatch(&self) -> bool {
+        self.dispatches.is_empty()
+    }
+
+    /// The likeliest first. A computed jump without a frame is mostly a tail call, and any function
+    /// would pass for its case. So that counts only if the code `may_be_frameless`.
+    pub(crate) fn in_order(
+        &self,
+        is_frameless: impl Fn(S) -> bool,
+        may_be_frameless: bool,
+    ) -> ArrayVec<S, { DISPATCHES + 1 }> {
+        let dispatches = || self.dispatches.iter().rev().copied();
+        let framed = dispatches().filter(|&shape| !is_frameless(shape));
+        let body = self.body.filter(|body| !self.dispatches.contains(body));
+        let frameless = dispatches().filter(|&shape| may_be_frameless && is_frameless(shape));
+        framed.chain(body).chain(frameless).collect()
+    }
+}
+
+/// Passes over the padding, the traps or the literal at `address`, if there are any.
+pub(crate) fn skip_filler(reader: &Reader<'_>, isa: Isa, address: u64) -> u64 {
+    let word = address & !3;
+    if isa.is_arm() && is_literal(reader, isa, word) {
+        return word.saturating_add(4);
+    }
+    reader.skip_padding(isa, address)
+}
+
+/// Whether the code after the `filler` is another function. Only linkers fill with traps. Compilers
+/// align functions and cases, but not landing pads. Weaker signs than traps do not count where the
+/// code `is_enclosed` by this function's own.
+pub(crate) fn starts_a_function(
+    reader: &Reader<'_>,
+    isa: Isa,
+    filler: Range<u64>,
+    has_cases: bool,
+    is_enclosed: bool,
+) -> bool {
+    let first = reader.decode(isa, filler.start);
+    let follows_traps = !filler.is_empty() && first.is_some_and(|first| first.flow == Flow::Stop);
+    let is_aligned = !filler.is_empty() && filler.end.is_multiple_of(16);
+    follows_traps
+        || (!is_enclosed && ((is_aligned && !has_cases) || reader.opens_frame(isa, filler.end)))
+}
+
+/// The address after the first instruction from `address` on that the next does not follow.
+pub(crate) fn end_of_run(reader: &Reader<'_>, isa: Isa, mut address: u64) -> u64 {
+    for _ in 0..RUN_INSTRUCTIONS {
+        let Some(instruction) = reader.decode(isa, address) else {
+            return address.saturating_add(isa.alignment());
+        };
+        address = address.saturating_add(instruction.length.into());
+        if !matches!(instruction.flow, Flow::Next | Flow::Branch(_) | Flow::Syscall) {
+            break;
+        }
+    }
+    address
+}
