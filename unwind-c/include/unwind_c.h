@@ -102,6 +102,9 @@ typedef enum uwc_frame_flag {
     UWC_FRAME_EXACT_SP = 1,
     // The frame is known to run Thumb code.
     UWC_FRAME_THUMB = 2,
+    // The step to this frame rests on a heuristic. The frame may be false, or a true one before it
+    // may be missing.
+    UWC_FRAME_GUESSED = 4,
 } uwc_frame_flag;
 
 typedef enum uwc_architecture {

@@ -50,6 +50,7 @@ extern crate alloc;
 mod answer;
 mod cie_cache;
 mod describe;
+mod detour;
 mod entry;
 mod export;
 mod expression;

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::Deref;
 
-use unwind_core::{Answer, Arch, CacheKey, Cause, LoadBias, Step, Unwinder};
+use unwind_core::{Answer, Arch, CacheKey, Cause, FrameKind, LoadBias, Step, Unwinder};
 
 use crate::answer::FoundRow;
 use crate::cie_cache::CieCache;
@@ -11,7 +11,7 @@ use crate::entry::Section;
 use crate::expression::Evaluator;
 use crate::index::{Hints, Index};
 use crate::program::{Interpreter, Program};
-use crate::{CallFrameInfo, describe, quirks};
+use crate::{CallFrameInfo, describe, detour, quirks};
 
 /// The unwinder for one loaded module; made by [`CallFrameInfo::loaded_at`].
 ///
@@ -140,6 +140,16 @@ impl DwarfScratch {
         if step.is_observed() {
             describe::note(step, section.kind, offset, &fde, cie, row);
         }
-        Some(FoundRow { section, cie, row, evaluator: &mut self.evaluator }.answer(step))
+        let evaluator = &mut self.evaluator;
+        let answer = FoundRow { section, cie, row, evaluator }.answer(step);
+        if let Some((next, sp)) = detour::leads_to(step, row, &answer)
+            && let in_file = next.wrapping_sub(step.lookup_address()).wrapping_add(address)
+            && fde.code.contains(&in_file)
+        {
+            self.interpreter.run(&program, FrameKind::Return.lookup_address(in_file))?;
+            let found = FoundRow { section, cie, row: &self.interpreter.row, evaluator };
+            return Some(detour::caller::<A>(found, next, sp).unwrap_or(answer));
+        }
+        Some(answer)
     }
 }

@@ -130,7 +130,7 @@ impl Module {
         let all_symbols = image.symbols.as_ref().or_else(|| debug_image?.symbols.as_ref());
         let symbols = match all_symbols.or(image.exported_symbols.as_ref()) {
             Some(table) if needs_analysis => SymbolIndex::sorted(&**table),
-            Some(table) => SymbolIndex::scanned(table),
+            Some(table) => SymbolIndex::scanned(table, &image, &tables),
             None => SymbolIndex::Empty,
         };
         let function_at = |&start: &u64| {

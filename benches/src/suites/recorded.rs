@@ -5,9 +5,9 @@ use std::cell::LazyCell;
 use unwind_core::X86_64;
 use unwind_process::AddressSpace;
 
-use super::replay::{ReplayerPair, add_rows};
+use super::replay::{ReplayerPair, add_rows, time_slow_samples};
 use crate::harness::Harness;
-use crate::peers::{Library, Ours, REPLAYERS};
+use crate::peers::{Library, Ours, REPLAYERS, Replayer};
 use crate::recordings::{CPYTHON, GCC, NODE, missing_tool};
 
 pub(crate) fn run(harness: &mut Harness) {
@@ -18,13 +18,25 @@ pub(crate) fn run(harness: &mut Harness) {
         }
         let recording = LazyCell::new(|| program.samples());
         for &(peer, new_peer) in REPLAYERS {
-            add_rows(harness, &format!("recorded {}", program.name), peer, || {
+            let new_sides = || -> [Box<dyn Replayer<X86_64>>; 2] {
                 let ours = Box::new(Ours::new(&recording.space, None));
-                ReplayerPair::new(
-                    [ours, new_peer(&libraries(&recording.space))],
-                    &recording.samples,
-                )
+                [ours, new_peer(&libraries(&recording.space))]
+            };
+            add_rows(harness, &format!("recorded {}", program.name), peer, || {
+                ReplayerPair::new(new_sides(), &recording.samples)
             });
+            // Only node has much code without tables, whose first sample needs analysis.
+            let work = format!("recorded {}, 99.9% of samples from an empty cache", program.name);
+            let mut sides = None;
+            let pass = |side: usize| {
+                let sides = sides.get_or_insert_with(new_sides);
+                time_slow_samples(&mut *sides[side], &recording.samples)
+            };
+            if program.name == NODE.name
+                && let Some([ours, theirs]) = harness.compare(&work, ["ours", peer], pass)
+            {
+                harness.table.row(&work, ours).beside(peer, theirs);
+            }
         }
     }
 }

@@ -72,6 +72,23 @@ pub(super) fn add_rows<'a, A: Arch>(
     }
 }
 
+/// The nanoseconds that 99.9% of the samples stay under, each seen once from an empty cache.
+pub(super) fn time_slow_samples<A: Arch>(
+    replayer: &mut dyn Replayer<A>,
+    samples: &[Sample<A>],
+) -> f64 {
+    replayer.reset();
+    let time_one = |sample| {
+        let mut watch = Stopwatch::default();
+        touch(sample);
+        watch.time(|| replayer.unwind(sample).min(1));
+        watch.nanoseconds_per_unit()
+    };
+    let mut times: Vec<f64> = samples.iter().map(time_one).collect();
+    times.sort_by(f64::total_cmp);
+    times[times.len() * 999 / 1000]
+}
+
 fn time<A: Arch>(replayer: &mut dyn Replayer<A>, samples: &[&Sample<A>]) -> f64 {
     let mut watch = Stopwatch::default();
     for sample in samples {

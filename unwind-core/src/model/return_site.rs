@@ -40,6 +40,7 @@ impl Code<'_> {
     /// The address is given as for [`return_site`](Self::return_site).
     pub fn direct_callee<A: Arch>(&self, address: u64, thumb: bool) -> Option<u64> {
         let (before, _) = self.split_at(address).filter(|_| A::is_aligned(address, thumb))?;
-        A::direct_call_target(before, address, thumb)
+        // A call of the very next instruction only reads the PC.
+        A::direct_call_target(before, address, thumb).filter(|&callee| callee != address)
     }
 }

@@ -19,12 +19,12 @@ use crate::{
 ///
 /// A walk yields at most 2²⁰ frames, and crosses at most 128 signal frames and stack switches.
 pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
-    unwinder: &'a U,
-    scratch: &'a mut U::Scratch,
+    pub(super) unwinder: &'a U,
+    pub(super) scratch: &'a mut U::Scratch,
     pub(super) memory: &'a M,
     pub(super) context: Context<'a>,
-    registers: &'a mut RegisterFile<A>,
-    checkpoint: Checkpoint<'a, A>,
+    pub(super) registers: &'a mut RegisterFile<A>,
+    pub(super) checkpoint: Checkpoint<'a, A>,
     /// The last frame found.
     pub(super) at: Cursor,
     pub(super) has_started: bool,
@@ -177,8 +177,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     #[inline]
     pub(super) fn conclude(&mut self, mut outcome: Result<(), End>) -> Result<Frame, Stop> {
         if let Err(End::LacksRegister) = outcome {
-            self.recover_registers();
-            outcome = self.step();
+            outcome = self.step_with_all_registers();
         }
         let frame = match outcome {
             Ok(()) => Ok(self.at.frame()),
@@ -246,41 +245,6 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
         if next.method == Method::SignalFrame {
             self.set_checkpoint(next);
         }
-    }
-
-    /// Makes `frame` the checkpoint, with the registers that were last restored.
-    fn set_checkpoint(&mut self, frame: Cursor) {
-        frame.store(&mut self.registers.caller);
-        self.registers.full = self.registers.caller;
-        self.checkpoint = Checkpoint::Later(frame);
-    }
-
-    /// Walks again from the checkpoint to the present frame, this time with every register.
-    #[cold]
-    fn recover_registers(&mut self) {
-        let observer = self.context.options.observer.take();
-        while self.checkpoint.depth() < self.at.depth {
-            let from = match self.checkpoint {
-                Checkpoint::First(registers) => Cursor::start(registers, self.memory),
-                Checkpoint::Later(frame) => frame,
-            };
-            let file = &mut *self.registers;
-            let registers = self.checkpoint.initial_registers().unwrap_or(&file.full);
-            let mut step =
-                Step::new(&self.context, self.memory, &from, registers, &mut file.caller);
-            step.wants_registers = true;
-            let answer = step.ask(|step| self.unwinder.step(step, self.scratch));
-            let next = step.next;
-            let has_strayed =
-                next.depth == self.at.depth && (next.pc, next.sp) != (self.at.pc, self.at.sp);
-            if matches!(answer, Answer::Rule(_) | Answer::Caller(_)) && !has_strayed {
-                self.set_checkpoint(next);
-            } else {
-                self.registers.caller.forget_all();
-                self.set_checkpoint(self.at);
-            }
-        }
-        self.context.options.observer = observer;
     }
 
     /// Goes on from the next resume point that is in code, if there is one.

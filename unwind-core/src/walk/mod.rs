@@ -3,6 +3,7 @@
 //! [`general`] can make any step, and alone decides that a walk has failed. [`fast`] makes the
 //! common steps from cached rules. [`output`] uses the two in turn to hand out frames.
 
+mod all_registers;
 pub(crate) mod bookmark;
 mod by_address;
 mod checkpoint;

@@ -168,3 +168,30 @@ fn hostile_expressions_fail_the_step() {
         assert_eq!(x86(0, &[CALLER]).step(&info), Err(Stop::Short(Cause::BadTables)), "{code:x?}");
     }
 }
+
+/// The rows are those of `_L_lock_244` in glibc 2.17: `lea`, `sub rsp, 128`, `call`, `add`, `jmp`.
+#[test]
+fn a_lock_stub_of_old_glibc_leads_to_where_it_jumps_back() {
+    let leads_to = |code: &[u8]| [&[DW_CFA_val_expression.0, 16, code.len() as u8], code].concat();
+    let below_sp = vec![DW_CFA_def_cfa_offset_sf.0, 16];
+    let [low, high] = ((CALLER - FUNCTION - 19) as u16).to_le_bytes();
+    let info = one_function::<X86_64>(&[
+        below_sp.clone(),
+        leads_to(&[DW_OP_breg16.0, 19]),
+        advance(7),
+        leads_to(&[DW_OP_breg16.0, 12]),
+        advance(7),
+        cfa_offset(0),
+        leads_to(&[DW_OP_breg16.0, 5]),
+        advance(4),
+        cfa_offset(128),
+        leads_to(&[DW_OP_breg16.0, 0, DW_OP_const2u.0, low, high, DW_OP_plus.0]),
+        advance(8),
+        below_sp,
+        leads_to(&[DW_OP_breg16.0, 0x79]),
+    ]);
+    for (offset, lowered) in [(0, 0), (7, 0), (14, 128), (19, 128), (26, 0)] {
+        let caller = x86(offset, &[0; 20]).with(6, 42).step(&info);
+        assert_eq!(caller, Ok((CALLER, lowered, Some(42))), "at {offset}");
+    }
+}

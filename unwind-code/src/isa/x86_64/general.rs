@@ -3,8 +3,8 @@
 use yaxpeax_arch::LengthedInstruction;
 use yaxpeax_x86::long_mode::{self as x86, InstDecoder, Opcode, Operand, RegSpec, register_class};
 
-use super::common::ModRm;
 use super::operation::{Operation, Place, RAX, RBX, RCX, RDI, RDX, RSI, from_encoding};
+use super::vector;
 use crate::isa::Reader;
 use crate::isa::effect::{Instruction, NOWHERE, Reg};
 
@@ -12,7 +12,7 @@ use crate::isa::effect::{Instruction, NOWHERE, Reg};
 pub(super) fn decode(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
     let bytes = reader.bytes_from(address);
     let Ok(decoded) = InstDecoder::default().decode_slice(bytes) else {
-        return mask_instruction(bytes).map(|instruction| *out = instruction).is_some();
+        return vector::decode(bytes).map(|instruction| *out = instruction).is_some();
     };
     let operation = Operation {
         opcode: decoded.opcode(),
@@ -25,29 +25,6 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64, out: &mut Instruction) -
         clobbers(&decoded, out);
     }
     true
-}
-
-/// The instructions for AVX-512's mask registers, which the decoder lacks.
-fn mask_instruction(bytes: &[u8]) -> Option<Instruction> {
-    let (prefix_length, extension, has_immediate, rest) = match bytes {
-        [0xc5, first, rest @ ..] => (2, first, false, rest),
-        [0xc4, first, _, rest @ ..] if matches!(first & 0x1f, 1 | 3) => {
-            (3, first, first & 0x1f == 3, rest)
-        }
-        _ => return None,
-    };
-    let &[opcode, modrm, ref operand @ ..] = rest else { return None };
-    if !matches!((has_immediate, opcode), (false, 0x41..=0x4b | 0x90..=0x93 | 0x98 | 0x99) | (true, 0x30..=0x33))
-    {
-        return None;
-    }
-    let sib = operand.first().copied().unwrap_or(0);
-    let operand_length = ModRm::new(u64::from_le_bytes([modrm, sib, 0, 0, 0, 0, 0, 0]), 0).length;
-    let mut out = Instruction::new(prefix_length + 1 + operand_length + u8::from(has_immediate));
-    if opcode == 0x93 {
-        out.clobber(from_encoding(modrm >> 3 & 7 | !extension >> 4 & 8));
-    }
-    Some(out)
 }
 
 /// The general register that this is, or is a part of.

@@ -3,6 +3,7 @@
 mod common;
 mod general;
 mod operation;
+mod vector;
 
 use crate::isa::Reader;
 use crate::isa::effect::Instruction;
@@ -21,5 +22,7 @@ pub(super) fn may_open_frame(bytes: &[u8]) -> bool {
             | [0x41, 0x50..=0x57, ..]
             | [0x48, 0x81 | 0x83, 0xec, ..] // sub $n, %rsp
             | [0x48, 0x83, 0xc4, 0x80, ..] // add $-128, %rsp
+            | [0x48 | 0x49, 0x89, 0xe0..=0xe7, 0x48, 0x81 | 0x83, 0xe4, ..] // mov %rsp, r; and $n, %rsp
+            | [0x48 | 0x4c, 0x8d, _, 0x24, 8, 0x48, 0x81 | 0x83, 0xe4, ..] // lea 8(%rsp), r; and
     )
 }
