@@ -26,10 +26,20 @@ pub(crate) fn map_and_name<A: Arch>(program: &Program, head: &[u8], module: &Mod
     let samples = program.some_samples::<A>(head);
     enforce(check_contract(&space, &space, &samples[..1]));
 
+    check_rows(module);
+
     let mut symbolizer = Symbolizer::new();
     for sample in samples {
         let location = symbolizer.name(module, FileAddress::new(sample.registers().pc()));
         assert!(!location.functions().is_empty());
+    }
+}
+
+fn check_rows(module: &Module) {
+    let mut end = 0;
+    for row in module.rows() {
+        assert!(end <= row.range().start && !row.range().is_empty(), "{row:x?} after {end:#x}");
+        end = row.range().end;
     }
 }
 

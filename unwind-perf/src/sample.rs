@@ -216,6 +216,8 @@ impl<'a, A: Arch> Sample<'a, A> {
                 _ => (Registers::at_return(address, A::WORD), Method::FramePointer),
             };
             let frame = Frame::new(registers.pc(), StackPointer::Unknown, registers.kind(), method);
+            // The kernel follows frame pointers through any code, whether that keeps them or not.
+            let frame = if count == 0 { frame } else { frame.guessed() };
             if frame.kind() == FrameKind::Return && space.code_at(frame.lookup_address()).is_none()
             {
                 return (&mut buffer[..count], Stop::Short(Cause::ImplausibleCaller));

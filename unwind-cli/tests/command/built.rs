@@ -48,12 +48,18 @@ fn json_has_the_documented_keys() {
         "frames": [
             {"address": "0x1004", "kind": "ip", "method": "registers", "module": "/tmp/perf-77000002.map",
              "function": "f", "file": "/a.js", "line": 3, "tier": "optimized"},
-            {"address": "0x2018", "kind": "return", "method": "frame_pointer", "module": "/no such/lib.so",
-             "file_address": "0x17", "function": "lib.so+0x17"},
+            {"address": "0x2018", "kind": "return", "method": "frame_pointer", "guessed": true,
+             "module": "/no such/lib.so", "file_address": "0x17", "function": "lib.so+0x17"},
         ],
     });
     assert_eq!(dir.samples(""), [expected]);
     assert!(dir.samples("--no-symbols")[0]["frames"][0].get("function").is_none());
+}
+
+#[test]
+fn the_summary_gives_the_share_of_stacks_with_a_guess() {
+    let dir = jit_recording(b"app", b"", &[&[0x1004], &[0x1004], &[0x1004], &[0x1004, 0x2018]]);
+    assert_has(&dir.run("unwind report").out, "25.00% of stacks hold a guessed frame");
 }
 
 #[test]

@@ -14,4 +14,6 @@ mod debuginfod;
 mod events_builder;
 #[cfg(target_os = "linux")]
 mod recorded;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod tables;
 mod test_dir;

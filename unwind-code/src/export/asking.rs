@@ -25,51 +25,92 @@ pub fn rows_of_unwinder<A: Arch, U: Unwinder<A> + ?Sized>(
     method: Method,
     workspace: &mut Workspace<A, U::Scratch>,
 ) -> Vec<Row> {
-    let mut rows = Vec::new();
     let stretch = (!range.is_empty()).then(|| code.code_at(range.start)).flatten();
-    let Some(reader) = stretch.map(|code| Reader::new(&code)) else { return rows };
-    let Some(isa) = likeliest_isa::<A>(code, &reader, range.start, None) else { return rows };
-    let (mut at, end) = (Position::new(range.start, isa), range.end.min(reader.range().end));
-    let (mut kind, mut must_ask, mut may_be_data) = (None, true, false);
-    while at.address < end {
-        let start = at.address;
-        if may_be_data && isa.is_arm() {
-            at.isa = code.is_thumb(start).and_then(Isa::of::<A>).unwrap_or(at.isa);
+    let Some(reader) = stretch.map(|code| Reader::new(&code)) else { return Vec::new() };
+    let Some(isa) = likeliest_isa::<A>(code, &reader, range.start, None) else { return Vec::new() };
+    let mut ask = |at: Position| {
+        let registers = Registers::new(at.address, 0x1000);
+        let registers =
+            if A::HAS_THUMB { registers.with_thumb(at.isa == Isa::Thumb) } else { registers };
+        match workspace.answer_for_address(unwinder, code, &registers, WalkOptions::new()) {
+            Some(Answer::Rule(rule)) => Some(RowKind::Rule(rule)),
+            Some(Answer::Root) => Some(RowKind::Root),
+            Some(_) => None,
+            None => Some(RowKind::Expression),
         }
-        let is_data = may_be_data && is_literal(&reader, at.isa, start & !3);
-        let Some(instruction) = reader.decode(at.isa, start).filter(|_| !is_data) else {
+    };
+
+    let (mut at, end) = (Position::new(range.start, isa), range.end.min(reader.range().end));
+    let mut table = Table { rows: Vec::new(), unassigned: at.address..end, method };
+    let (mut kind, mut before, mut must_ask) = (None, Before::Instruction, true);
+    let mut has_made_system_call = false;
+    while at.address < end {
+        let may_be_data = before != Before::Instruction;
+        if may_be_data && isa.is_arm() {
+            at.isa = code.is_thumb(at.address).and_then(Isa::of::<A>).unwrap_or(at.isa);
+        }
+        let is_data = may_be_data && is_literal(&reader, at.isa, at.address & !3);
+        let Some(instruction) = reader.decode(at.isa, at.address).filter(|_| !is_data) else {
             let size = if is_data { 4 } else { at.isa.alignment() };
-            at = Position::new((start + 1).next_multiple_of(size), at.isa);
-            (kind, must_ask, may_be_data) = (None, true, true);
+            at = Position::new((at.address + 1).next_multiple_of(size), at.isa);
+            // It may be code after all, which then starts with the frame of the call before it.
+            table.assign(at.address, kind.filter(|_| before == Before::Call));
+            (kind, before, must_ask) = (None, Before::End, true);
             continue;
         };
-        // Padding that is never run is left to the row before it.
-        if must_ask && !(may_be_data && instruction.is_padding) {
-            let registers = Registers::new(start, 0x1000);
-            let registers =
-                if A::HAS_THUMB { registers.with_thumb(at.isa == Isa::Thumb) } else { registers };
-            kind = match workspace.answer_for_address(
-                unwinder,
-                code,
-                &registers,
-                WalkOptions::new(),
-            ) {
-                Some(Answer::Rule(rule)) => Some(RowKind::Rule(rule)),
-                Some(Answer::Root) => Some(RowKind::Root),
-                Some(_) => None,
-                None => Some(RowKind::Expression),
-            };
-            must_ask = false;
+        // Padding may be jumped to, and then runs on into the code after it, whose row it gets.
+        if may_be_data && instruction.is_padding {
+            at.advance(&instruction);
+            continue;
+        }
+        if must_ask {
+            kind = ask(at);
         }
         let is_conditional = at.advance(&instruction) != ALWAYS;
-        let goes_on = matches!(instruction.flow, Flow::Next | Flow::Branch(_));
-        may_be_data = (may_be_data && instruction.is_padding) || !(goes_on || is_conditional);
-        must_ask |= !goes_on || may_change::<A>(kind, &instruction);
-        if let Some(kind) = kind {
-            append(&mut rows, Row::new(start..at.address.min(end), kind, method));
+        table.assign(at.address, kind);
+        before = match instruction.flow {
+            Flow::Next | Flow::Branch(_) => Before::Instruction,
+            _ if is_conditional => Before::Instruction,
+            Flow::Call(_) => Before::Call,
+            _ => Before::End,
+        };
+        // After `clone`, a branch parts the new thread from its parent.
+        has_made_system_call |= instruction.flow == Flow::Syscall;
+        must_ask = match instruction.flow {
+            Flow::Branch(_) if has_made_system_call => true,
+            Flow::Next | Flow::Branch(_) => may_change::<A>(kind, &instruction),
+            _ => true,
+        };
+    }
+    table.assign(end, kind);
+    table.rows
+}
+
+/// What comes before an address, beside padding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Before {
+    /// One that goes on to it.
+    Instruction,
+    Call,
+    /// A jump, a return or data.
+    End,
+}
+
+struct Table {
+    rows: Vec<Row>,
+    unassigned: Range<u64>,
+    method: Method,
+}
+
+impl Table {
+    /// Says what holds from the last such call up to `end`, if anything is known.
+    fn assign(&mut self, end: u64, kind: Option<RowKind>) {
+        let code = self.unassigned.start..end.min(self.unassigned.end);
+        self.unassigned.start = code.end;
+        if let Some(kind) = kind.filter(|_| !code.is_empty()) {
+            append(&mut self.rows, Row::new(code, kind, self.method));
         }
     }
-    rows
 }
 
 /// Whether the instruction moves or saves a register that rules speak of.

@@ -20,6 +20,14 @@ pub(super) struct Claim {
     pub(super) entry: u64,
 }
 
+impl Claim {
+    /// One that goes before those of any function.
+    pub(super) fn certain(row: &Row, isa: Isa) -> Self {
+        let (code, kind, method) = (row.range(), row.kind(), row.method());
+        Self { entry: code.start, code, isa, kind, method, rank: 0 }
+    }
+}
+
 /// Gives each address that is not `taken` to its best claim. `end_of_padding` says where the padding
 /// at an address ends. That goes to the row before it, so that equal neighbours can be merged.
 pub(super) fn settle(

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use unwind_core::{Arch, CodeMap, Row};
 
-use crate::heuristics::thumb_state;
+use crate::heuristics::thumb_state::{self, Clarity};
 use crate::isa::{Isa, Reader};
 
 /// Adds a row after the others, as part of the last one if it can.
@@ -26,7 +26,8 @@ pub(super) fn likeliest_isa<A: Arch>(
         // A few literals can look like code in either set, so a change must last.
         let guesses =
             [0, 16, 32].map(|on| thumb_state::guess(reader, (address & !3).saturating_add(on)));
-        let is_change_clear = guesses.iter().all(|&guess| guess == (guesses[0].0, true));
+        let is_change_clear =
+            guesses.iter().all(|&(isa, clarity)| isa == guesses[0].0 && clarity >= Clarity::Clear);
         let first = || thumb_state::guess(reader, address).0;
         if is_change_clear { guesses[0].0 } else { before.unwrap_or_else(first) }
     };

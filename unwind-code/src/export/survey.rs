@@ -14,15 +14,16 @@ use super::asking::rows_of_unwinder;
 use super::calls::Calls;
 use super::claims::{Claim, settle};
 use super::shared::{append, likeliest_isa};
-use crate::CodeAnalysis;
 use crate::function::entry::{Entry, Source, Standing};
 use crate::function::guide::Guide;
 use crate::function::rows::Doubt;
 use crate::function::store::Functions;
 use crate::heuristics::unreached_code::{end_of_run, skip_filler};
 use crate::infer::finding::Finding;
+use crate::infer::roots::CLONE_BYTES;
 use crate::isa::{Isa, Reader};
 use crate::machine::state::State;
+use crate::{CodeAnalysis, os};
 
 /// The rows of the code in `ranges`, by analysis alone, in the order of their addresses.
 ///
@@ -81,7 +82,8 @@ fn survey<A: Arch>(
     } else {
         ranges.iter().map(|range| (range.clone(), isa)).collect()
     };
-    let claims = claims_with(Calls::among::<A>(&stretch, &instructions));
+    let mut claims = claims_with(Calls::among::<A>(&stretch, &instructions));
+    claims.splice(..0, thread_roots::<A>(code, &reader, &instructions));
 
     let mut outside = AddressSet::new(&known);
     let ends = ranges.iter().map(|range| range.end);
@@ -91,6 +93,27 @@ fn survey<A: Arch>(
     }
     let rows = settle(claims, outside, |isa, address| reader.skip_padding(isa, address));
     with_leftovers::<A>(rows, code, &ranges, |gap| without_padding(&reader, isa, gap))
+}
+
+/// A new thread starts within the function that made the system call, but has not that one's frame.
+fn thread_roots<A: Arch>(
+    code: &dyn CodeMap,
+    reader: &Reader<'_>,
+    instructions: &[(Range<u64>, Isa)],
+) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    for (range, isa) in instructions {
+        let addresses = range.clone().step_by(isa.alignment() as usize);
+        for start in addresses.filter(|&start| os::prepares_thread_start(reader, *isa, start)) {
+            let (after, unwinder) = (start..start.saturating_add(CLONE_BYTES), CodeAnalysis::new());
+            let workspace = &mut *Box::new(Workspace::inline());
+            let rows =
+                rows_of_unwinder::<A, _>(&unwinder, code, after, Method::CodeAnalysis, workspace);
+            let roots = rows.iter().filter(|row| row.kind() == RowKind::Root);
+            claims.extend(roots.map(|row| Claim::certain(row, *isa)));
+        }
+    }
+    claims
 }
 
 /// Most gaps between the entries of a table hold nothing else.
@@ -201,15 +224,10 @@ impl Module<'_> {
         let end = end_of_run(&Reader::new(&self.stretch), isa, address);
         if self.stretch.return_site::<A>(address, isa == Isa::Thumb) == ReturnSite::SignalTrampoline
         {
-            let (kind, method) = (RowKind::Expression, Method::SignalFrame);
-            found.claims.push(Claim {
-                code: address..end,
-                isa,
-                kind,
-                method,
-                rank: 0,
-                entry: address,
-            });
+            // Its address is a handler's return address, and so is looked up one byte earlier.
+            let code = address.saturating_sub(1)..end;
+            let row = Row::new(code, RowKind::Expression, Method::SignalFrame);
+            found.claims.push(Claim::certain(&row, isa));
             return end;
         }
         found.add::<A>(self.entry_at(address, isa), self, functions);

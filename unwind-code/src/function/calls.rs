@@ -53,14 +53,26 @@ impl<G: Guide> Tracer<'_, G> {
             && ((is_cold && self.guide.is_jumped_to(after.address) != Some(false))
                 || self.reader.opens_frame(after.isa, after.address)
                 || self.reader.is_marked_as_entry(after.isa, after.address));
+        // A path that runs from one frame into another function has SP off by the return address.
+        let has_run_astray = !fits
+            && returns != Returns::Surely
+            && self.now.evidence.has_fitting_call
+            && (bounds.is_none() && !shape.has_record() && self.now.path.doubt != Doubt::NONE);
+        if has_run_astray {
+            self.now.trail.turn_into_guess();
+        }
         let is_doubtful = returns == Returns::Doubtfully
+            || has_run_astray
             || (returns != Returns::Surely && (has_arguments || may_leave_function));
         let doubt = match returns {
             _ if is_doubtful => self.now.path.doubt.past_doubtful_call(),
-            Returns::Surely => Some(self.now.path.doubt),
-            _ => Some(self.now.path.doubt.max(Doubt::SLIGHT)),
+            Returns::Surely => self.now.path.doubt,
+            _ => self.now.path.doubt.max(Doubt::SLIGHT),
         };
-        let Some(doubt) = doubt else { return Ok(Some(Ending::Unconfirmed)) };
+        // A function may push arguments for any number of calls in a row. Other signs add up.
+        if doubt == Doubt::MOST && (is_cold || has_run_astray || returns == Returns::Doubtfully) {
+            return Ok(Some(Ending::Unconfirmed));
+        }
         if returns != Returns::Surely {
             self.now.trail.mark_call(self.offset_of(after.address), is_doubtful);
             (self.now.path.follows_call, self.now.path.is_certain) = (true, false);

@@ -24,6 +24,8 @@ impl Doubt {
     pub(crate) const SLIGHT: Self = Self(1);
     /// From here up, the shape is a guess.
     pub(crate) const GUESS: Self = Self(2);
+    /// That after nine calls that may well never return.
+    pub(super) const MOST: Self = Self(19);
 
     pub(crate) fn rank(self) -> u8 {
         self.0
@@ -45,9 +47,9 @@ impl Doubt {
     }
 
     /// The doubt after one more call that may well never return. It counts for more than the
-    /// guess about code that no path reaches. After eight, there is no point in going on.
-    pub(super) fn past_doubtful_call(self) -> Option<Self> {
-        Some(Self(self.0.max(1) + 2)).filter(|doubt| doubt.0 <= 17)
+    /// guess about code that no path reaches.
+    pub(super) fn past_doubtful_call(self) -> Self {
+        Self(self.0.max(1) + 2).min(Self::MOST)
     }
 }
 

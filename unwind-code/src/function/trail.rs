@@ -198,14 +198,17 @@ impl Trail {
             (Ending::Refuted, None) => {
                 // The last call is only the likeliest to blame.
                 self.cut_back_to(self.suspects.last_call);
-                self.change_doubts(
-                    |doubt| if doubt == Doubt::SLIGHT { Doubt::GUESS } else { doubt },
-                );
+                self.turn_into_guess();
             }
         }
         let painted = self.pieces.iter().try_for_each(|&piece| store.paint(piece));
         self.begin_path();
         painted
+    }
+
+    /// Makes a guess of all that rests on a call that returns.
+    pub(super) fn turn_into_guess(&mut self) {
+        self.change_doubts(|doubt| if doubt == Doubt::SLIGHT { Doubt::GUESS } else { doubt });
     }
 
     fn cut_back_to(&mut self, mark: Option<Mark>) {
@@ -217,7 +220,7 @@ impl Trail {
 
     fn change_doubts(&mut self, change: impl Fn(Doubt) -> Doubt) {
         let branches = self.waiting.iter_mut().skip(self.earlier_branches);
-        let pieces = self.pieces.iter_mut().map(|piece| &mut piece.doubt);
+        let pieces = self.pieces.iter_mut().chain(&mut self.current).map(|piece| &mut piece.doubt);
         for doubt in pieces.chain(branches.map(|branch| &mut branch.doubt)) {
             *doubt = change(*doubt);
         }

@@ -63,3 +63,35 @@ impl Tally {
             && 4 * self.plain <= self.functions + self.unclear
     }
 }
+
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod tests {
+    use super::Sequel::*;
+    use super::*;
+    use crate::heuristics::listing::Listing;
+
+    #[test]
+    fn a_sequel_is_judged_by_its_code_and_by_what_leads_to_it() {
+        let sequel = |listing, is_called: bool, is_jumped_to: bool| {
+            let listing = Listing::new(Isa::X86_64, listing);
+            let address = listing.mark().address;
+            Sequel::at(&listing.reader(), Isa::X86_64, address, |_| is_called, |_| is_jumped_to)
+        };
+        assert_eq!(sequel("ffd0 | ffc0", false, false), PlainCode);
+        assert_eq!(sequel("ffd0 | ffc0", false, true), Unclear);
+        assert_eq!(sequel("ffd0 | ffc0", true, false), AnotherFunction);
+        assert_eq!(sequel("ffd0 | 0f0b", false, false), AnotherFunction);
+    }
+
+    #[test]
+    fn a_function_returns_if_plain_code_often_follows_its_calls() {
+        let never_returns = |sequels: &[Sequel]| {
+            let mut tally = Tally::default();
+            sequels.iter().for_each(|&sequel| tally.add(sequel));
+            tally.never_returns()
+        };
+        assert!(never_returns(&[AnotherFunction, Unclear]));
+        assert!(never_returns(&[AnotherFunction, Unclear, Unclear, Unclear, PlainCode]));
+        assert!(!never_returns(&[AnotherFunction, PlainCode]) && !never_returns(&[Unclear]));
+    }
+}

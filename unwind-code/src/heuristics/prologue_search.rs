@@ -88,6 +88,16 @@ mod tests {
     }
 
     #[test]
+    fn a_push_follows_a_function_only_if_the_code_before_it_ends() {
+        let follows = |listing| {
+            let listing = Listing::new(Isa::X86_64, listing);
+            follows_a_function(&listing.reader(), Isa::X86_64, listing.mark().address)
+        };
+        assert!(follows("c3 | 53") && follows("ffd0 90 | 53"));
+        assert!(!follows("ffc0 | 53"));
+    }
+
+    #[test]
     fn a_prologue_reaches_back_over_a_branch_but_not_over_a_call() {
         // push %rbp; call *%rax; push %r12; jz; push %rbx
         let listing = Listing::new(Isa::X86_64, "55 ffd0 | 4154 7400 53");

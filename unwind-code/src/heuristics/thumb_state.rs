@@ -5,16 +5,26 @@ use crate::isa::{Isa, Reader};
 
 /// How many words are weighed on each side of the address.
 const WORDS: u64 = 12;
-/// A score this far from zero settles it.
-const CERTAIN: i32 = 10;
+/// How far from zero a score must be to count as clear, and as certain.
+const CLEAR: i32 = 10;
+const CERTAIN: i32 = 20;
 
-/// The likelier instruction set at `address`, and whether the other can be ruled out.
+/// How well the bytes speak for one instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Clarity {
+    Doubtful,
+    /// In compiled code, about one instruction in 10,000 is clear and still misjudged.
+    Clear,
+    Certain,
+}
+
+/// The likelier instruction set at `address`.
 ///
 /// Most A32 words have the condition "always" in their top four bits, and few pairs of Thumb
 /// halfwords do. Data, or code in the other set, may lie just beyond either end of the function.
-pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
+pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, Clarity) {
     if !address.is_multiple_of(4) {
-        return (Isa::Thumb, true);
+        return (Isa::Thumb, Clarity::Certain);
     }
     let weight = |at: u64| {
         let condition = |at| reader.word(at).map(|word| word >> 28);
@@ -49,7 +59,7 @@ pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
         reader.word(at).is_some_and(|word| word & 0xffff_e000 == 0xe92d_4000 && weight(at) > 2)
     };
     let mut at = address;
-    while score.abs() < 2 * CERTAIN && address - at < 4 * WORDS && at >= 4 && !starts_function(at) {
+    while score.abs() < CERTAIN && address - at < 4 * WORDS && at >= 4 && !starts_function(at) {
         at -= 4;
         if reader.decode(Isa::A32, at).is_some_and(|before| ends_run(&before)) && weight(at) > 2 {
             break;
@@ -57,7 +67,12 @@ pub(crate) fn guess(reader: &Reader<'_>, address: u64) -> (Isa, bool) {
         // A literal pool before an A32 function would pass for Thumb, so this counts for less.
         score += weight(at).clamp(-1, 2);
     }
-    (if score > 0 { Isa::A32 } else { Isa::Thumb }, score.abs() >= CERTAIN)
+    let clarity = match score.abs() {
+        CERTAIN.. => Clarity::Certain,
+        CLEAR.. => Clarity::Clear,
+        _ => Clarity::Doubtful,
+    };
+    (if score > 0 { Isa::A32 } else { Isa::Thumb }, clarity)
 }
 
 fn ends_run(instruction: &Instruction) -> bool {

@@ -74,8 +74,8 @@ pub(crate) fn skip_filler(reader: &Reader<'_>, isa: Isa, address: u64) -> u64 {
 }
 
 /// Whether the code after the `filler` is another function. Only linkers fill with traps. Compilers
-/// align functions and cases, but not landing pads. Weaker signs than traps do not count where the
-/// code `is_enclosed` by this function's own.
+/// align functions and cases, but not landing pads. Where the code `is_enclosed` by this function's
+/// own, it takes both alignment and a prologue.
 pub(crate) fn starts_a_function(
     reader: &Reader<'_>,
     isa: Isa,
@@ -86,8 +86,10 @@ pub(crate) fn starts_a_function(
     let first = reader.decode(isa, filler.start);
     let follows_traps = !filler.is_empty() && first.is_some_and(|first| first.flow == Flow::Stop);
     let is_aligned = !filler.is_empty() && filler.end.is_multiple_of(16);
+    let opens_frame = reader.opens_frame(isa, filler.end);
     follows_traps
-        || (!is_enclosed && ((is_aligned && !has_cases) || reader.opens_frame(isa, filler.end)))
+        || (is_aligned && opens_frame)
+        || (!is_enclosed && ((is_aligned && !has_cases) || opens_frame))
 }
 
 /// The address after the first instruction from `address` on that the next does not follow.
@@ -102,4 +104,36 @@ pub(crate) fn end_of_run(reader: &Reader<'_>, isa: Isa, mut address: u64) -> u64
         }
     }
     address
+}
+
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+mod tests {
+    use super::*;
+    use crate::heuristics::listing::Listing;
+
+    #[test]
+    fn a_case_is_tried_before_a_landing_pad_and_one_without_a_frame_last() {
+        let mut candidates = Candidates::new();
+        candidates.add_body(32);
+        [48, 0].into_iter().for_each(|frame| candidates.add_dispatch(frame));
+        assert_eq!(candidates.in_order(|frame| frame == 0, true)[..], [48, 32, 0]);
+        assert_eq!(candidates.in_order(|frame| frame == 0, false)[..], [48, 32]);
+    }
+
+    /// The listing starts with 16 bytes of filler.
+    fn is_function(listing: &str, has_cases: bool, is_enclosed: bool) -> bool {
+        let (listing, filler) =
+            (Listing::new(Isa::X86_64, listing), Listing::START..Listing::START + 16);
+        starts_a_function(&listing.reader(), Isa::X86_64, filler, has_cases, is_enclosed)
+    }
+
+    #[test]
+    fn enclosed_code_needs_stronger_signs_to_be_another_function() {
+        let (traps, nops) = ("cc".repeat(16), "90".repeat(16));
+        assert!(is_function(&(traps + " ffc0"), true, true));
+        assert!(is_function(&(nops.clone() + " 53"), true, true));
+        let aligned = nops + " ffc0";
+        assert!(is_function(&aligned, false, false));
+        assert!(!is_function(&aligned, true, false) && !is_function(&aligned, false, true));
+    }
 }

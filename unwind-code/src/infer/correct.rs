@@ -48,7 +48,7 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
         // clang describes a prologue only at its end, and a long function may go far before its
         // first call. So a claim that there is no frame yet is also checked against the function's rows.
         (Answer::Rule(stated), Answer::NotMine)
-            if claims_no_frame::<A>(&stated) && readings.is_clear =>
+            if claims_no_frame::<A>(&stated) && readings.is_clear() =>
         {
             // If the table's entry starts inside a frame, its code refutes it as a function.
             let function = analysis.step.code().function_at(start.address);

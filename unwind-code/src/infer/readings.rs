@@ -4,7 +4,8 @@ use unwind_core::{
     Answer, Arch, Caller, Cause, FrameKind, Location, Method, Register, Rule, Step, Unwinder,
 };
 
-use crate::heuristics::{run_up, thumb_state};
+use crate::heuristics::run_up;
+use crate::heuristics::thumb_state::{self, Clarity};
 use crate::infer::analysis::Analysis;
 use crate::isa::effect::ALWAYS;
 use crate::isa::{Isa, Position, Reader};
@@ -15,8 +16,14 @@ pub(crate) struct Readings {
     /// On ARM there is a second if nothing gives the Thumb state, or if the frame's shape depends
     /// on flags that were not sampled.
     other: Option<Position>,
-    /// The bytes speak clearly for the likeliest.
-    pub(crate) is_clear: bool,
+    clarity: Clarity,
+}
+
+impl Readings {
+    /// Whether the bytes speak clearly for the likeliest.
+    pub(crate) fn is_clear(&self) -> bool {
+        self.clarity >= Clarity::Clear
+    }
 }
 
 /// The ways to read the code at the frame's address, if its bytes are known.
@@ -28,11 +35,11 @@ pub(crate) fn of<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> Option<Rea
         return Some(Readings {
             likeliest: Position::new(address, isa),
             other: None,
-            is_clear: true,
+            clarity: Clarity::Certain,
         });
     }
-    let (isa, is_clear) =
-        if thumb.is_some() { (isa, true) } else { thumb_state::guess(reader, address) };
+    let (isa, clarity) =
+        if thumb.is_some() { (isa, Clarity::Certain) } else { thumb_state::guess(reader, address) };
     let run_up = run_up::before(reader, isa, address);
     let start = Position { if_then: run_up.if_then, ..Position::new(address, isa) };
     Some(match run_up.sp_condition {
@@ -42,13 +49,13 @@ pub(crate) fn of<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> Option<Rea
             Readings {
                 likeliest: start,
                 other: may_be_other.then(|| Position::new(address, other_set)),
-                is_clear,
+                clarity,
             }
         }
         condition => {
             let [likeliest, other] =
                 [condition, condition ^ 1].map(|assumed| Position { assumed, ..start });
-            Readings { likeliest, other: Some(other), is_clear: false }
+            Readings { likeliest, other: Some(other), clarity: Clarity::Doubtful }
         }
     })
 }
@@ -64,8 +71,8 @@ pub(crate) fn choose<'a, 'b, A: Arch, U: Unwinder<A>>(
     let first_is_proven = analysis.is_proven;
     // Thumb code may pass for an A32 leaf, whose return address is a stale LR, and A32 code for
     // anything in Thumb. Only an A32 epilogue has too many fixed bits for that.
-    let is_settled =
-        readings.is_clear && first.isa == Isa::A32 && first_is_proven && has_frame(first_answer);
+    let has_a32_epilogue = readings.is_clear() && first.isa == Isa::A32 && has_frame(first_answer);
+    let is_settled = first_is_proven && (readings.clarity == Clarity::Certain || has_a32_epilogue);
     let Some(second) = readings.other.filter(|_| !is_settled) else { return first_answer };
     let answers = [first_answer, answer_from(analysis, second)];
     let is_proven = [first_is_proven, analysis.is_proven];
@@ -73,7 +80,7 @@ pub(crate) fn choose<'a, 'b, A: Arch, U: Unwinder<A>>(
     let agree =
         matches!(&answers, [Answer::Rule(one), Answer::Rule(other)] if shape(one) == shape(other));
     let is_of_two_sets = first.isa != second.isa;
-    let is_outranked = is_of_two_sets && !is_proven[1] && (is_proven[0] || readings.is_clear);
+    let is_outranked = is_of_two_sets && !is_proven[1] && (is_proven[0] || readings.is_clear());
     if agree || answers[1] == Answer::NotMine || is_outranked {
         // The second reading has overwritten the registers that the first restored.
         let has_restored =
@@ -91,13 +98,17 @@ pub(crate) fn choose<'a, 'b, A: Arch, U: Unwinder<A>>(
         Some(Caller::new(Method::CodeAnalysis, caller.address(), caller.sp().lower_bound()?))
             .filter(|caller| step.is_plausible(caller))
     });
-    let has_better_evidence =
-        (is_proven[1], has_frame(answers[1])) > (is_proven[0], has_frame(answers[0]));
+    let has_better_evidence = !(readings.is_clear() && is_proven[0])
+        && (is_proven[1], has_frame(answers[1])) > (is_proven[0], has_frame(answers[0]));
     match callers {
         [Some(one), Some(other)] if one == other => answer_from(analysis, first),
         [Some(_), Some(_)] if !is_of_two_sets => Answer::Failed(Cause::Ambiguous),
         [Some(_), Some(_)] => {
-            answer_from(analysis, if has_better_evidence { second } else { first }).guessed()
+            let [better, worse] =
+                if has_better_evidence { [second, first] } else { [first, second] };
+            let guess = answer_from(analysis, better).guessed();
+            let is_refuted = matches!(analysis.check_guess(guess), Answer::Failed(_));
+            answer_from(analysis, if is_refuted { worse } else { better }).guessed()
         }
         [None, Some(_)] if is_of_two_sets => answer_from(analysis, second).guessed(),
         [None, Some(_)] => answer_from(analysis, second),

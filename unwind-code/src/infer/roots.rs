@@ -14,7 +14,7 @@ use crate::os;
 /// How far from an entry point, or from the `clone` system call, a root is looked for.
 const ENTRY_BYTES: u64 = 256;
 const FIRST_FUNCTION_BYTES: u64 = 4096;
-const CLONE_BYTES: u64 = 96;
+pub(crate) const CLONE_BYTES: u64 = 96;
 const BUDGET: u32 = 96;
 
 /// Whether the frame's address is reached, without entering a call, from the module's entry point

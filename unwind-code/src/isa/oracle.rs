@@ -8,7 +8,7 @@ use std::{format, println, vec};
 use capstone::arch::{self, BuildsCapstone, BuildsCapstoneExtraMode};
 use capstone::{Capstone, Insn};
 use object::{Object, ObjectSection};
-use unwind_core::{Architecture, Code, Register};
+use unwind_core::{Aarch64, Architecture, Arm, Code, Register, X86_64};
 
 use super::effect::{ALWAYS, Effect, Flow, Instruction, NOWHERE, Reg};
 use super::{Isa, Reader};
@@ -116,6 +116,17 @@ impl Oracle {
         Some(length)
     }
 
+    /// What the core makes of a call, which it reads backward from the return address.
+    fn direct_callee(&self, call: &[u8]) -> Option<u64> {
+        let end = START + call.len() as u64;
+        let code = Code::module(START..end).with_bytes(call);
+        match self.isa {
+            Isa::X86_64 => code.direct_callee::<X86_64>(end, false),
+            Isa::Aarch64 => code.direct_callee::<Aarch64>(end, false),
+            Isa::A32 | Isa::Thumb => code.direct_callee::<Arm>(end, self.isa == Isa::Thumb),
+        }
+    }
+
     fn difference(&self, theirs: &Insn<'_>, ours: Option<&Instruction>) -> Option<&'static str> {
         let (mnemonic, text) = (theirs.mnemonic().unwrap(), theirs.op_str().unwrap());
         if self.is_random && is_beyond_comparing(self.isa, mnemonic, text) {
@@ -136,8 +147,21 @@ impl Oracle {
             return Some("length");
         }
         match ours.flow {
-            Flow::Call(_) => {
-                return (!is_in("call") && !mnemonic.starts_with("bl")).then_some("not a call");
+            Flow::Call(_) if !is_in("call") && !mnemonic.starts_with("bl") => {
+                return Some("not a call");
+            }
+            Flow::Call(None) => return None,
+            Flow::Call(Some(_)) => {
+                let (target, next) = (last_number? as u32, START as u32 + theirs.len() as u32);
+                let is_right = match self.direct_callee(theirs.bytes()) {
+                    Some(callee) => callee as u32 & !u32::from(self.isa.is_arm()) == target,
+                    // On x86-64, the distance may also read as a call through a register.
+                    None => {
+                        target == next
+                            || (self.isa == Isa::X86_64 && theirs.bytes().contains(&0xff))
+                    }
+                };
+                return (!is_right).then_some("callee");
             }
             _ if is_in("call") && !matches!(ours.flow, Flow::Syscall | Flow::Stop) => {
                 return Some("a call");

@@ -4,7 +4,10 @@
 
 mod abi;
 mod against_cfi;
+mod guesses;
+mod listing;
 mod partial;
+mod rows;
 mod shapes;
 mod signals;
 mod stages;

@@ -3,6 +3,7 @@
 use unwind_code::CodeAnalysis;
 use unwind_core::*;
 
+use crate::listing::{START, assemble};
 use crate::{ask, describe};
 
 #[test]
@@ -20,6 +21,43 @@ fn the_walks_budget_ends_a_long_search() {
     };
     assert_eq!(cause_with(900), Some(Cause::OverBudget));
     assert_eq!(cause_with(1100), Some(Cause::StackCopyEnded));
+}
+
+/// How many walks with a budget of 1,000 it takes until one gets an answer, for each address in turn.
+fn walks_until_answered(code: &dyn CodeMap, return_addresses: &[u64]) -> Vec<usize> {
+    let (stack, mut workspace) = (StackSlice::new(0x7000, &[]), Workspace::inline());
+    let mut is_over_budget = |address| {
+        let (unwinder, registers) =
+            (CodeAnalysis::new(), Registers::<X86_64>::at_return(address, 0x7000));
+        let mut walk = Walk::new(&unwinder, code, &stack, &registers, &mut workspace)
+            .with_options(WalkOptions::new().with_analysis_budget(1000));
+        walk.fill(&mut [Frame::default(); 4]).1.cause() == Some(Cause::OverBudget)
+    };
+    let count = |&address: &u64| 1 + (0..100).take_while(|_| is_over_budget(address)).count();
+    return_addresses.iter().map(count).collect()
+}
+
+#[test]
+fn later_walks_go_on_with_a_function_and_all_its_addresses_gain() {
+    // Neither call returns, so only the way from the prologue shows the frame.
+    let body = "ffc0".repeat(10_000);
+    let (bytes, _) = assemble::<X86_64>(&format!("c3 53 {body} 7404 ffd0 0f0b ffd1 0f0b"));
+    let end = START + bytes.len() as u64;
+    let regions = [Code::module(START..end).with_bytes(&bytes)];
+    let walks = walks_until_answered(&CodeSlices::new(&regions), &[end - 6, end - 2]);
+    assert!(matches!(walks[..], [10..=13, 1]), "{walks:?}");
+}
+
+#[test]
+fn rows_do_not_outlive_their_bytes() {
+    let mut workspace = Workspace::inline();
+    for (prologue, rule) in [("4883ec08", "sp = rsp+16"), ("4883ec18", "sp = rsp+32")] {
+        let (bytes, registers) = assemble::<X86_64>(&format!("c3 {prologue} ffd0 || 0f0b"));
+        let regions = [Code::module(START..START + 9).with_bytes(&bytes)];
+        let code = CodeSlices::new(&regions);
+        let answer = ask(CodeAnalysis::new(), &code, &registers.unwrap(), &mut workspace);
+        assert_eq!(describe::<X86_64>(answer), format!("{rule}, ra = [sp-8]"));
+    }
 }
 
 #[test]

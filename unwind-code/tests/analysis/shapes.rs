@@ -1,35 +1,13 @@
-//! Shapes of code that mislead an analysis. The bytes are in hexadecimal, and `|` marks the frame's
-//! address: `|` for an interrupted instruction and `||` for a return address.
+//! Shapes of code that mislead an analysis.
 
 use unwind_code::{CodeAnalysis, Corrected};
 use unwind_core::*;
 
+use crate::listing::{START, assemble};
 use crate::{ask, describe};
 
-const START: u64 = 0x1000;
-
-/// Each group of digits is one little-endian unit, or several bytes in order on x86-64.
 fn answer<A: Arch>(unwinder: impl Unwinder<A>, listing: &str) -> String {
-    let (mut bytes, mut registers) = (Vec::new(), None);
-    for group in listing.split_whitespace() {
-        let address = START + bytes.len() as u64;
-        let is_thumb =
-            A::ID == Architecture::Arm && listing.split_whitespace().any(|group| group.len() == 4);
-        match group {
-            "|" => registers = Some(Registers::<A>::new(address, 0x7000)),
-            "||" => registers = Some(Registers::at_return(address + u64::from(is_thumb), 0x7000)),
-            _ => {
-                let unit = (0..group.len())
-                    .step_by(2)
-                    .map(|at| u8::from_str_radix(&group[at..at + 2], 16).unwrap());
-                if A::ID == Architecture::X86_64 {
-                    bytes.extend(unit)
-                } else {
-                    bytes.extend(unit.rev())
-                }
-            }
-        }
-    }
+    let (bytes, registers) = assemble::<A>(listing);
     let regions = [Code::module(START..START + bytes.len() as u64).with_bytes(&bytes)];
     let code = CodeSlices::new(&regions).with_entry_point(START);
     describe::<A>(ask(unwinder, &code, &registers.unwrap(), &mut Workspace::inline()))
@@ -63,6 +41,12 @@ fn x86_64() {
             "arguments for a call that never returns",
             "c3 53 ffd1 | 50 50 ffd0 7400 5b c3",
             "sp = rsp+16, ra = [sp-8]",
+        ),
+        ("a masked broadcast", "| 62e2fd2959144a 5b c3", "sp = rsp+16, ra = [sp-8]"),
+        (
+            "SP in a scratch register during a call",
+            "c3 4889e1 4883e4e0 4883ec60 ffd0 || 4889cc c3",
+            "sp = rcx+8, ra = [sp-8]",
         ),
         ("a mask register", "| c5fb93c0 5b c3", "sp = rsp+16, ra = [sp-8]"),
         (
@@ -148,20 +132,37 @@ fn arm() {
     ]);
 }
 
-/// Tables that describe only the function's body, which has 32 bytes of frame.
-struct BodyOnly;
+/// Tables that say the same of every instruction: the frame's size, and where it returns to.
+struct Always(i32, Location);
 
-impl Unwinder<Aarch64> for BodyOnly {
+impl Unwinder<Aarch64> for Always {
     type Scratch = ();
 
     fn step(&self, _: &mut Step<'_, Aarch64>, _: &mut ()) -> Answer {
-        Answer::Rule(Rule::new(Method::Dwarf, Aarch64::SP, 32, Location::Saved(-8)))
+        Answer::Rule(Rule::new(Method::Dwarf, Aarch64::SP, self.0, self.1))
     }
 }
 
 #[test]
+fn a_late_table_is_corrected_however_long_the_function_is() {
+    let (no_frame, body) =
+        (Corrected::new(Always(0, Location::Unchanged)), "91000400 ".repeat(400));
+    let listing = format!("d65f03c0 d10083ff {body} | {body} 910083ff d65f03c0");
+    assert_eq!(answer(no_frame, &listing), "sp = sp+32, ra = x30");
+}
+
+#[test]
+fn long_assembly_that_realigns_its_stack() {
+    // sub $96, %rsp; mov %rbx, (%rsp); mov %rsp, %rbx; sub $0x7080, %rsp; and $-4096, %rsp
+    let prologue = "4883ec60 48891c24 4889e3 4881ec80700000 4881e400f0ffff";
+    let (body, epilogue) = ("ffc0".repeat(20_000), "4889dc 488b1c24 4883c460 c3");
+    let listing = format!("c3 {prologue} {body} | {body} {epilogue}");
+    assert_eq!(answer::<X86_64>(CodeAnalysis::new(), &listing), "sp = rbx+104, ra = [sp-8]");
+}
+
+#[test]
 fn lagging_tables_are_corrected() {
-    let rule = |listing| answer(Corrected::new(BodyOnly), listing);
+    let rule = |listing| answer(Corrected::new(Always(32, Location::Saved(-8))), listing);
     assert_eq!(
         rule("d10083ff | f9000ffe 94000000 f9400ffe 910083ff d65f03c0"),
         "sp = sp+32, ra = x30"

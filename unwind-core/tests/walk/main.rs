@@ -4,6 +4,7 @@ mod abi;
 mod budget;
 mod cache;
 mod checks;
+mod guesses;
 mod limits;
 mod output;
 mod registers;
@@ -69,7 +70,8 @@ fn walk_in<U: Unwinder<X86_64>>(
         (frames.to_vec(), stop)
     };
     let cold = fill(&mut workspace);
-    assert_eq!(fill(&mut workspace), cold);
+    let warm = fill(&mut workspace);
+    assert_eq!((guesses(&warm.0), &warm), (guesses(&cold.0), &cold));
     let mut one_by_one =
         Walk::new(unwinder, code, &stack, &registers, &mut workspace).with_options(options);
     assert_eq!((one_by_one.by_ref().collect(), one_by_one.stop().unwrap()), cold);
@@ -128,4 +130,8 @@ fn walk<U: Unwinder<X86_64>>(unwinder: &U, words: &[u64]) -> (Vec<u64>, Stop) {
 
 fn addresses(frames: &[Frame]) -> Vec<u64> {
     frames.iter().map(Frame::address).collect()
+}
+
+fn guesses(frames: &[Frame]) -> Vec<bool> {
+    frames.iter().map(Frame::is_guessed).collect()
 }

@@ -15,3 +15,5 @@ mod methods;
 mod program;
 #[cfg(all(feature = "macho", feature = "pe"))]
 mod roots;
+#[cfg(target_arch = "x86_64")]
+mod rows;

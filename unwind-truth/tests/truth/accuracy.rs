@@ -14,12 +14,12 @@ use crate::committed;
 const PINNED: &[(&str, usize, [usize; 4])] = &[
     ("x86_64-c-gcc-loader",       18_500, [  0,  0,  0, 3]),
     ("x86_64-c-clang",             8_600, [  0,  0,  0, 3]),
-    ("x86_64-c-musl-static",       6_800, [ 22,  0,  0, 2]),
-    ("x86_64-cpp-gcc",             9_800, [  0, 66, 66, 3]),
-    ("x86_64-cpp-clang",           9_750, [  0, 66, 62, 3]),
+    ("x86_64-c-musl-static",       6_800, [ 17,  0,  0, 2]),
+    ("x86_64-cpp-gcc",             9_800, [  5,  0,  0, 3]),
+    ("x86_64-cpp-clang",           9_750, [  9,  0,  0, 3]),
     ("aarch64-c-gcc-pac",          8_506, [  0,  0,  0, 0]),
     ("aarch64-c-clang-static",     8_751, [  0,  0,  0, 0]),
-    ("aarch64-cpp-gcc",            9_588, [  0, 72, 36, 0]),
+    ("aarch64-cpp-gcc",            9_588, [  4,  0,  0, 0]),
     ("arm-c-gcc-thumb",            9_311, [  1,  0,  0, 0]),
     ("arm-c-clang-a32",            9_498, [  1,  0,  0, 0]),
     ("arm-cpp-gcc-thumb",          8_937, [379,  0,  0, 0]),
@@ -57,11 +57,12 @@ fn assert_accurate(name: &str, recording: &Recording) {
     // The C library picks its string functions by the processor, so the count varies a little.
     assert!(score.samples() >= samples * 9 / 10, "{name}: only {} samples", score.samples());
     let allowed = [(Short, short), (Wrong, wrong), (FalselyComplete, falsely_complete)];
-    for (verdict, most) in allowed.into_iter().chain([(InexactSp, 0), (WrongSp, 0), (WrongKind, 0)])
-    {
+    let never = [InexactSp, WrongSp, WrongKind, WrongWithoutGuess].map(|verdict| (verdict, 0));
+    for (verdict, most) in allowed.into_iter().chain(never).chain([(Guessed, samples / 100)]) {
         let count = score.count(verdict);
         assert!(count <= most, "{name}: {count} stacks are {verdict:?}, and {most} were");
     }
+    crate::rows::assert_as_good_as(&score, name, recording);
     // A miss that becomes a milder one is no regression, so this counts them all together.
     let (count, most) = (score.samples() - score.count(Complete), short + wrong + unproven);
     assert!(count <= most, "{name}: {count} stacks are not complete, and {most} were");
@@ -77,8 +78,8 @@ fn replay<A: Arch>(prefix: &str) {
         let recording = committed(name);
         assert_accurate(name, &recording);
         let space = recording.address_space::<A>().unwrap();
-        let samples: Vec<_> =
-            recording.samples().unwrap().step_by(7).map(|(sample, _)| sample).collect();
+        let samples = recording.samples().unwrap().step_by(7);
+        let samples: Vec<_> = samples.map(|(sample, truth)| sample.with_truth(truth)).collect();
         assert_eq!(check_contract(&space, &space, &samples), Ok(()), "{name}");
     }
 }

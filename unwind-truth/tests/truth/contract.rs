@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use unwind_core::{
-    Answer, Arch, Caller, Code, CodeSlices, Location, Method, Registers, Rule, Step, Unwinder,
-    X86_64,
+    Answer, Arch, Caller, Code, CodeSlices, Frame, FrameKind, Location, Method, Registers, Rule,
+    StackPointer, Step, Unwinder, X86_64,
 };
 use unwind_truth::{Sample, Violation, check_contract};
 
@@ -26,6 +26,34 @@ fn check(
     let stack = [0x1100, 0x1200, 0x1300, 0x1400_u64].map(u64::to_le_bytes).concat();
     let sample = Sample::new(Registers::new(0x1800, 0x7000)).with_stack(0x7000, stack);
     check_contract(&Scripted(script), &CodeSlices::new(&regions), &[sample])
+}
+
+/// Every word of the stack is a return address, and the true frames are at these.
+fn check_against(truth: &[u64], answer: Answer) -> Result<(), Violation> {
+    let regions = [Code::module(0x1000..0x2000)];
+    let stack = [0x1100, 0x1200_u64].map(u64::to_le_bytes).concat();
+    let frame =
+        |&address| Frame::new(address, StackPointer::Unknown, FrameKind::Return, Method::Custom);
+    let sample = Sample::new(Registers::new(0x1800, 0x7000))
+        .with_stack(0x7000, stack)
+        .with_truth(truth.iter().map(frame).collect());
+    check_contract(
+        &Scripted(|_: &mut Step<'_, X86_64>, _: &mut u64| answer),
+        &CodeSlices::new(&regions),
+        &[sample],
+    )
+}
+
+#[test]
+fn a_frame_may_be_skipped_or_false_only_after_a_guess() {
+    let (both, neither) = ([0x1800, 0x1100, 0x1200], [0x1800, 0x1300]);
+    assert_eq!(check_against(&both, frame_of(8)), Ok(()));
+    let skipped = check_against(&both, frame_of(16));
+    assert!(matches!(skipped, Err(Violation::SkippedFrame(it)) if it.address() == 0x1100));
+    let invented = check_against(&neither, frame_of(8));
+    assert!(matches!(invented, Err(Violation::FalseFrame(it)) if it.address() == 0x1100));
+    assert_eq!(check_against(&both, frame_of(16).guessed()), Ok(()));
+    assert_eq!(check_against(&neither, frame_of(8).guessed()), Ok(()));
 }
 
 fn frame_of(bytes: i32) -> Answer {

@@ -11,6 +11,8 @@ mod guests;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod recorder;
 mod released_files;
+#[cfg(target_os = "linux")]
+mod rows;
 
 use unwind_truth::{CountingAllocator, Recording};
 
