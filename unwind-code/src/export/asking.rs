@@ -8,7 +8,7 @@ use unwind_core::{
     Workspace,
 };
 
-use super::shared::{append, likeliest_isa};
+use super::shared::{append, likeliest_isa, signal_trampoline};
 use crate::heuristics::literal_pools::is_literal;
 use crate::isa::effect::{ALWAYS, Flow, Instruction};
 use crate::isa::{Isa, Position, Reader};
@@ -26,7 +26,8 @@ pub fn rows_of_unwinder<A: Arch, U: Unwinder<A> + ?Sized>(
     workspace: &mut Workspace<A, U::Scratch>,
 ) -> Vec<Row> {
     let stretch = (!range.is_empty()).then(|| code.code_at(range.start)).flatten();
-    let Some(reader) = stretch.map(|code| Reader::new(&code)) else { return Vec::new() };
+    let Some(stretch) = stretch else { return Vec::new() };
+    let reader = Reader::new(&stretch);
     let Some(isa) = likeliest_isa::<A>(code, &reader, range.start, None) else { return Vec::new() };
     let mut ask = |at: Position| {
         let registers = Registers::new(at.address, 0x1000);
@@ -40,16 +41,26 @@ pub fn rows_of_unwinder<A: Arch, U: Unwinder<A> + ?Sized>(
         }
     };
 
-    let (mut at, end) = (Position::new(range.start, isa), range.end.min(reader.range().end));
+    let (mut at, end) = (Position::new(range.start, isa), range.end.min(stretch.range().end));
     let mut table = Table { rows: Vec::new(), unassigned: at.address..end, method };
-    let (mut kind, mut before, mut must_ask) = (None, Before::Instruction, true);
+    let (mut kind, mut before, mut must_ask) = (None, Before::Start, true);
     let mut has_made_system_call = false;
     while at.address < end {
         let may_be_data = before != Before::Instruction;
-        if may_be_data && isa.is_arm() {
-            at.isa = code.is_thumb(at.address).and_then(Isa::of::<A>).unwrap_or(at.isa);
+        if before == Before::End && isa.is_arm() {
+            at.isa = likeliest_isa::<A>(code, &reader, at.address, Some(at.isa)).unwrap_or(at.isa);
         }
-        let is_data = may_be_data && is_literal(&reader, at.isa, at.address & !3);
+        if may_be_data
+            && let Some(trampoline) = signal_trampoline::<A>(&stretch, at.address, at.isa)
+        {
+            table.assign(trampoline.range().start, kind);
+            table.assign(trampoline.range().end, Some(trampoline.kind()));
+            at = Position::new(trampoline.range().end, at.isa);
+            (kind, before, must_ask) = (None, Before::End, true);
+            continue;
+        }
+        let is_data =
+            may_be_data && before != Before::Start && is_literal(&reader, at.isa, at.address & !3);
         let Some(instruction) = reader.decode(at.isa, at.address).filter(|_| !is_data) else {
             let size = if is_data { 4 } else { at.isa.alignment() };
             at = Position::new((at.address + 1).next_multiple_of(size), at.isa);
@@ -89,6 +100,8 @@ pub fn rows_of_unwinder<A: Arch, U: Unwinder<A> + ?Sized>(
 /// What comes before an address, beside padding.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Before {
+    /// The start of the range.
+    Start,
     /// One that goes on to it.
     Instruction,
     Call,
@@ -105,7 +118,7 @@ struct Table {
 impl Table {
     /// Says what holds from the last such call up to `end`, if anything is known.
     fn assign(&mut self, end: u64, kind: Option<RowKind>) {
-        let code = self.unassigned.start..end.min(self.unassigned.end);
+        let code = self.unassigned.start..end.clamp(self.unassigned.start, self.unassigned.end);
         self.unassigned.start = code.end;
         if let Some(kind) = kind.filter(|_| !code.is_empty()) {
             append(&mut self.rows, Row::new(code, kind, self.method));

@@ -7,13 +7,13 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use unwind_core::{Arch, Code, CodeMap, Method, ReturnSite, Row, RowKind, Workspace};
+use unwind_core::{Arch, Code, CodeMap, Method, Row, RowKind, Workspace};
 
 use super::address_set::AddressSet;
 use super::asking::rows_of_unwinder;
 use super::calls::Calls;
 use super::claims::{Claim, settle};
-use super::shared::{append, likeliest_isa};
+use super::shared::{append, likeliest_isa, signal_trampoline};
 use crate::function::entry::{Entry, Source, Standing};
 use crate::function::guide::Guide;
 use crate::function::rows::Doubt;
@@ -222,13 +222,9 @@ impl Module<'_> {
         functions: &mut Functions,
     ) -> u64 {
         let end = end_of_run(&Reader::new(&self.stretch), isa, address);
-        if self.stretch.return_site::<A>(address, isa == Isa::Thumb) == ReturnSite::SignalTrampoline
-        {
-            // Its address is a handler's return address, and so is looked up one byte earlier.
-            let code = address.saturating_sub(1)..end;
-            let row = Row::new(code, RowKind::Expression, Method::SignalFrame);
+        if let Some(row) = signal_trampoline::<A>(&self.stretch, address, isa) {
             found.claims.push(Claim::certain(&row, isa));
-            return end;
+            return row.range().end;
         }
         found.add::<A>(self.entry_at(address, isa), self, functions);
         if found.covered.contains(address) { address } else { end }

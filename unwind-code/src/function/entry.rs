@@ -102,8 +102,10 @@ impl Evidence {
             Source::Bounds { .. } if self.has_fitting_call || self.is_open => Standing::Proved,
             _ => Standing::Doubtful,
         };
+        // A path that takes literals for branches may spread over a whole library.
+        let has_run_wild = self.pops_too_much && self.refuted_paths >= 8;
         match standing {
-            Standing::Proved if self.is_inconsistent => Standing::Doubtful,
+            Standing::Proved if self.is_inconsistent || has_run_wild => Standing::Doubtful,
             _ => standing,
         }
     }
