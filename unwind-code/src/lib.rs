@@ -1,9 +1,13 @@
 //! Finds a frame's caller by reading machine code: A32, Thumb-2, AArch64 and x86-64.
 //!
-//! From the frame's address, the code is run forward, symbolically, until it returns, which gives
-//! the rule outright. Where it cannot return, the function's prologue is replayed instead. This
-//! needs no tables, frame pointers or symbols, allocates nothing, and follows at most 2,048
-//! instructions forward and 8,192 in a replay, looking at most 64 KiB back for the prologue.
+//! The code is run symbolically: forward from the frame's address until it returns, or along every
+//! path of its function, which gives a row for each instruction. This needs no tables, frame pointers
+//! or symbols, and allocates nothing. An answer that rests on a heuristic is marked as a
+//! [guess](unwind_core::Frame::is_guessed).
+//!
+//! It follows at most 2,048 instructions forward and 262,144 through a function, and looks at most
+//! 128 KiB back for a prologue. The scratch keeps the rows of recent functions, and a walk goes on
+//! with a function for which an earlier one's budget ran out.
 //!
 //! - [`CodeAnalysis`] unwinds code that has no tables.
 //! - [`Exact`] makes an unwinder that is exact at call sites exact at every instruction.
@@ -36,7 +40,8 @@
 //! ```
 //!
 //! Each instruction set is a feature: `arm`, `aarch64` and `x86-64`, all on by default. Code in a
-//! set whose feature is off is treated as code whose bytes are not known.
+//! set whose feature is off is treated as code whose bytes are not known. The feature `alloc`
+//! adds `rows_by_analysis` and `rows_of_unwinder`, which make the rows of whole modules.
 //!
 //! Unoptimised, the x86-64 decoder can take over 200 KiB of stack. Optimise it before it runs on a
 //! small one.

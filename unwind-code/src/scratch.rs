@@ -6,7 +6,7 @@ use unwind_core::Arch;
 
 use crate::infer::working_memory::WorkingMemory;
 
-/// The working memory of code analysis, about 20 KiB, with that of the unwinder that it wraps.
+/// The working memory of code analysis, about 80 KiB, with that of the unwinder that it wraps.
 pub struct Scratch<A: Arch, Inner = ()> {
     pub(crate) memory: WorkingMemory<A>,
     pub(crate) inner: Inner,

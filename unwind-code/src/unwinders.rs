@@ -71,8 +71,7 @@ impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Exact<U> {
 /// DWARF for ARM and AArch64 is often like that: clang's has no rows for them before version 15 (on
 /// ARM, at all), and GCC's can describe two instructions at once. An interrupted frame is run
 /// forward to the first return, call or computed jump, for at most 256 instructions. If there is
-/// none, and the tables claim that there is no frame, as many are replayed from the function's
-/// start. Every other frame is left to the inner unwinder. So is any on x86-64, where compilers'
+/// none, and the tables claim that there is no frame, the function's rows are asked. Every other frame is left to the inner unwinder. So is any on x86-64, where compilers'
 /// tables are exact, unless its code is for Apple's systems.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Corrected<U>(U);

@@ -25,6 +25,8 @@
 //! Everything that a walk needs is made ready when a module is loaded, so walks do not allocate,
 //! lock or panic, and may run in a signal handler. The `copied_stack` example is a whole program.
 //!
+//! [`Module::rows`] gives a module's whole unwind table, to a profiler that unwinds elsewhere.
+//!
 //! # Features
 //!
 //! All are on by default. `pe` and `macho` load the files of Windows and of macOS, and `compression`
@@ -40,7 +42,7 @@
 //!
 //! [`function_at`](unwind_core::CodeMap::function_at) answers from symbols and from unwind tables.
 //! In a module of over 8,192 symbols it asks the tables first, and only then scans the symbols.
-//! Walks never scan so many: they use those symbols only if the module's tables are sparse.
+//! Walks never scan so many: they use those symbols only where the module's tables are sparse.
 
 #![deny(unsafe_code)]
 #![deny(missing_docs)]
