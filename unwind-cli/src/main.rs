@@ -9,8 +9,11 @@ mod explain;
 mod message;
 mod names;
 mod read;
+#[cfg(target_os = "linux")]
+mod record;
 mod report;
 mod script;
+mod stack;
 mod tables;
 mod text;
 
@@ -21,13 +24,16 @@ use clap::{Parser, Subcommand};
 
 use crate::message::print_message;
 
-/// Turns perf.data into stacks, flame graphs and profiles
+/// Profiles programs, and prints the stacks of processes, core files and perf.data
 #[derive(Parser)]
 #[command(
     name = "unwind",
     version,
     after_help = "\
 Examples:
+  unwind record -- ./program     a flame graph of any program
+  unwind stack --pid 4242        what each thread is doing; or `unwind stack core`
+
   perf record --call-graph dwarf,32768 -- ./program
   unwind report                  the hottest functions, and how good the stacks are
   unwind report -o flame.svg     a flame graph
@@ -41,6 +47,11 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Profile a command or a running process, with no perf
+    #[cfg(target_os = "linux")]
+    Record(record::Arguments),
+    /// Print the stack of each thread of a running process or a core file
+    Stack(stack::Arguments),
     /// Summarise a recording, or write it as a flame graph or profile
     Report(report::Arguments),
     /// Print each sample's stack, as `perf script` does or as JSON
@@ -54,7 +65,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg_attr(not(target_os = "linux"), allow(unused_mut))]
+    let mut status = ExitCode::SUCCESS;
     let result = match Arguments::parse().command {
+        #[cfg(target_os = "linux")]
+        Command::Record(arguments) => record::run(arguments).map(|of_command| status = of_command),
+        Command::Stack(arguments) => stack::run(arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Script(arguments) => script::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
@@ -66,7 +82,7 @@ fn main() -> ExitCode {
             print_message("error", format_args!("{error:#}"));
             ExitCode::FAILURE
         }
-        _ => ExitCode::SUCCESS,
+        _ => status,
     }
 }
 

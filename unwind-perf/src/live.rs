@@ -4,15 +4,16 @@ use std::fmt;
 
 use bytes::Bytes;
 use unwind_core::{Arch, Architecture};
+use unwind_process::linux::MapsEntry;
 
 use crate::files::{Origin, ReferencedFiles};
 use crate::format::build_ids::BuildIds;
 use crate::format::event::Events;
-use crate::format::record::Record;
+use crate::format::record::{Comm, Mmap, Record};
 use crate::format::time_order::{MAX_WAITING_BYTES, TimeOrder};
 use crate::holdback::Holdback;
 use crate::replay::Replay;
-use crate::{Error, Event, Options, Sample, Warning};
+use crate::{Error, Event, LiveProcess, Options, Sample, Warning};
 
 /// Makes samples of the records that you drain from the ring buffers of `perf_event_open`.
 ///
@@ -21,7 +22,7 @@ use crate::{Error, Event, Options, Sample, Warning};
 ///
 /// Open the events with `mmap`, `comm`, `task` and `sample_id_all`, and sample `PERF_SAMPLE_TID`
 /// and `PERF_SAMPLE_TIME`. The kernel reports only new mappings: for a process that already runs,
-/// first push an `MMAP2` record for each that it has, as perf does.
+/// first give those that it has to [`map_proc_maps`](Self::map_proc_maps).
 ///
 /// ```
 /// use unwind_perf::unwind_core::{Architecture, Frame, Workspace, X86_64};
@@ -154,6 +155,32 @@ impl<A: Arch> LiveSamples<A> {
             }
         }
         self.replay.sample(&self.events)
+    }
+
+    /// Adds lines of a process's `/proc/PID/maps`, at once and as if each were a record.
+    pub fn map_proc_maps(&mut self, pid: i32, maps: &[u8]) {
+        let process = self.replay.tasks.process(pid);
+        for entry in MapsEntry::parse_all(maps) {
+            process.map(&Mmap::of_maps_entry(pid, &entry), None, &mut self.replay.files);
+        }
+    }
+
+    /// Gives the name of a thread that ran before its events were opened.
+    pub fn name_thread(&mut self, pid: i32, tid: i32, name: &str) {
+        self.replay.tasks.rename(&Comm { pid, tid, is_exec: false, name: name.as_bytes() });
+    }
+
+    /// Forgets the code of a process whose `exec` or exit no record will report.
+    pub fn forget_process(&mut self, pid: i32) {
+        self.replay.tasks.forget_code(pid);
+    }
+
+    /// A process as the records up to the last sample have left it, for a stack that you take
+    /// yourself. Its JIT code is that of `time`, on the events' clock.
+    pub fn process(&mut self, pid: i32, time: u64) -> LiveProcess<'_, A> {
+        let (process, files) = (self.replay.tasks.process(pid), &self.replay.files);
+        process.advance_to(time, pid, files);
+        LiveProcess { process, files }
     }
 
     /// The oldest warning that has not been taken. Some come only after [`finish`](Self::finish),

@@ -56,7 +56,8 @@ impl Options {
         self
     }
 
-    pub(crate) fn loader(&self) -> Loader {
+    /// A loader that looks in these places.
+    pub fn loader(&self) -> Loader {
         let loader = self.sysroot.iter().fold(Loader::new(), Loader::with_sysroot);
         let loader = self.store.iter().cloned().fold(loader, Loader::with_store);
         let loader = self.build_id_cache.iter().fold(loader, Loader::with_build_id_cache);

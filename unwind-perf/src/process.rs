@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::{iter, mem};
 
-use unwind_core::Arch;
+use unwind_core::os::linux::pointer_auth_mask;
+use unwind_core::{Arch, Frame, WalkOptions};
 use unwind_process::linux::MappingName;
 use unwind_process::{AddressSpace, RangeMap};
 
@@ -122,6 +123,18 @@ impl<A: Arch> Process<A> {
         if executable {
             self.anonymous_code.insert(range, ());
         }
+    }
+
+    pub(crate) fn walk_options(&self) -> WalkOptions<'static> {
+        let mask = pointer_auth_mask(A::ID, self.highest_address);
+        mask.into_iter().fold(WalkOptions::new(), WalkOptions::with_pointer_auth_mask)
+    }
+
+    #[inline]
+    pub(crate) fn warn_of_modules(&self, frames: &[Frame], files: &ReferencedFiles) {
+        let module_of =
+            |frame: &Frame| Some(self.space.mapping_at(frame.lookup_address())?.module());
+        files.warn_of_modules(frames.iter().filter_map(module_of));
     }
 
     /// Brings JIT code up to the time of a sample.

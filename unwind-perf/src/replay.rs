@@ -24,7 +24,7 @@ pub(crate) struct Replay<A: Arch> {
     build_ids: BuildIds,
     holdback: Holdback,
     counters: Counters,
-    tasks: Tasks<A>,
+    pub(crate) tasks: Tasks<A>,
     kernel: Kernel,
     /// The last sample's record, which a [`Sample`] borrows from.
     last_sample: Option<Completed>,

@@ -4,8 +4,8 @@ use std::fmt;
 
 use stack_merge::{JitCode, JitFunction};
 use unwind_core::{
-    Arch, Architecture, Cause, CodeMap, Frame, FrameKind, Method, Note, Registers, StackPointer,
-    StackSlice, Stop, Walk, WalkOptions,
+    Arch, Cause, CodeMap, Frame, FrameKind, Method, Note, Registers, StackPointer, StackSlice,
+    Stop, Walk, WalkOptions,
 };
 use unwind_process::{AddressSpace, Workspace};
 
@@ -16,9 +16,6 @@ use crate::format::sample::{CONTEXT_KERNEL, CONTEXT_USER, FIRST_CONTEXT, RawSamp
 use crate::kernel::Kernel;
 use crate::process::Process;
 use crate::{Event, JitSymbols, KernelFrame};
-
-/// The narrowest addresses that Linux offers on AArch64 with 4 KiB pages.
-const MIN_ADDRESS_BITS: u32 = 39;
 
 /// One sample. It borrows its stack from the recording, without a copy.
 pub struct Sample<'a, A: Arch> {
@@ -148,13 +145,7 @@ impl<'a, A: Arch> Sample<'a, A> {
 
     /// The options that [`unwind`](Self::unwind) uses, for a walk of your own.
     pub fn walk_options(&self) -> WalkOptions<'static> {
-        // perf.data does not say which bits hold a signature, but no address has bits above the
-        // highest mapping's.
-        let bits = (u64::BITS - self.process.highest_address.leading_zeros()).max(MIN_ADDRESS_BITS);
-        match u64::MAX.checked_shl(bits).filter(|_| A::ID == Architecture::Aarch64) {
-            Some(signature) => WalkOptions::new().with_pointer_auth_mask(signature),
-            None => WalkOptions::new(),
-        }
+        self.process.walk_options()
     }
 
     #[inline]
@@ -174,10 +165,7 @@ impl<'a, A: Arch> Sample<'a, A> {
             }
             None => self.take_callchain(workspace, buffer, observer),
         };
-        let modules = frames
-            .iter()
-            .filter_map(|frame| Some(space.mapping_at(frame.lookup_address())?.module()));
-        self.files.warn_of_modules(modules);
+        self.process.warn_of_modules(frames, self.files);
         (frames, stop)
     }
 

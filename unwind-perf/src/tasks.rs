@@ -91,6 +91,10 @@ impl<A: Arch> Tasks<A> {
         }
     }
 
+    pub(crate) fn forget_code(&mut self, pid: i32) {
+        self.processes.remove(&pid);
+    }
+
     fn name_of(&self, tid: i32) -> Option<Arc<str>> {
         Some(self.threads.get(&tid)?.name.clone())
     }

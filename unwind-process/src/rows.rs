@@ -34,9 +34,8 @@ impl Module {
     /// # }
     /// ```
     pub fn rows(&self) -> impl Iterator<Item = Row> + '_ {
-        let mut rows_of = self.row_maker();
         let rows = self.image().code_ranges().into_iter().flat_map(|code| self.regions(code));
-        merged(rows.flat_map(move |region| rows_of(region)))
+        merged(rows.flat_map(self.row_maker()))
     }
 
     /// The row that holds `address`. It is not merged with those of other entries of the tables.

@@ -20,7 +20,8 @@ const SP: u64 = 0xf000_0000;
 
 pub(super) fn explain(arguments: &Arguments, address: u64) -> Result<()> {
     let input = &arguments.input;
-    let (module, architecture) = binary::load(&input.file, input.loader(), arguments.arch)?;
+    let (module, architecture) =
+        binary::load(&input.file, input.binaries.loader(), arguments.arch)?;
     for_architecture!(architecture, A => step::<A>(&module, address, arguments.return_address))
 }
 

@@ -2,16 +2,14 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use unwind_perf::{Options, Recording};
-use unwind_process::{BuildIdStore, Loader};
+use anyhow::{Context, Result, anyhow};
+use unwind_perf::Recording;
 
+use super::binaries::Binaries;
 use super::selection::Selection;
-use crate::debuginfod::Debuginfod;
 
-/// The arguments that every command shares.
+/// The arguments of every command that reads a recording.
 #[derive(clap::Args, Clone)]
 #[group(skip)]
 pub(crate) struct Input {
@@ -20,15 +18,8 @@ pub(crate) struct Input {
     pub(crate) file: PathBuf,
     #[command(flatten)]
     pub(super) selection: Selection,
-    /// A copy of the recorded machine's files
-    #[arg(long, value_name = "DIR", help_heading = "Binaries")]
-    sysroot: Option<PathBuf>,
-    /// perf's build-id cache [default: $PERF_BUILDID_DIR, or ~/.debug]
-    #[arg(long, value_name = "DIR", help_heading = "Binaries")]
-    buildid_dir: Option<PathBuf>,
-    /// Another place for separate debug files, besides /usr/lib/debug; may be repeated
-    #[arg(long, value_name = "DIR", help_heading = "Binaries")]
-    debug_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) binaries: Binaries,
 }
 
 impl Input {
@@ -40,19 +31,8 @@ impl Input {
         self.file == Path::new("-")
     }
 
-    pub(crate) fn has_sysroot(&self) -> bool {
-        self.sysroot.is_some()
-    }
-
-    pub(crate) fn loader(&self) -> Loader {
-        let loader = debuginfod().into_iter().fold(Loader::new(), Loader::with_store);
-        self.debug_dir.iter().fold(loader, Loader::with_debug_directory)
-    }
-
     pub(super) fn open_recording(&self) -> Result<Recording> {
-        for directory in self.sysroot.iter().chain(&self.buildid_dir).chain(&self.debug_dir) {
-            ensure!(directory.is_dir(), "{}: not a directory", directory.display());
-        }
+        self.binaries.check()?;
         let recording = if self.is_stdin() {
             Recording::from_reader(io::stdin())
         } else {
@@ -67,15 +47,4 @@ impl Input {
         });
         recording.with_context(|| self.name())
     }
-
-    pub(super) fn options(&self) -> Options {
-        let options = self.sysroot.iter().fold(Options::new(), Options::with_sysroot);
-        let options = debuginfod().into_iter().fold(options, Options::with_store);
-        let options = self.buildid_dir.iter().fold(options, Options::with_build_id_cache);
-        self.debug_dir.iter().fold(options, Options::with_debug_directory)
-    }
-}
-
-fn debuginfod() -> Option<Arc<dyn BuildIdStore>> {
-    Some(Arc::new(Debuginfod::from_environment()?))
 }

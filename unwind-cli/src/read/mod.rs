@@ -1,5 +1,6 @@
-//! From the command line to a recording's samples.
+//! From the command line to stacks.
 
+mod binaries;
 mod events;
 mod input;
 mod jit_folding;
@@ -9,9 +10,10 @@ mod session;
 mod site;
 mod time;
 
+pub(crate) use binaries::Binaries;
 pub(crate) use events::ShownEvent;
 pub(crate) use input::Input;
-pub(crate) use pipeline::{JitNames, Stack, for_each_stack};
+pub(crate) use pipeline::{Feed, JitNames, Stack, for_each_stack, pipe};
 pub(crate) use session::{Flow, Session};
 pub(crate) use site::{Place, Site};
 pub(crate) use time::{parse_time, seconds};

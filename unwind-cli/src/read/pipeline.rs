@@ -10,7 +10,7 @@ use unwind_core::{Arch, Cause, Frame, Method, StackPointer, Stop, Workspace, for
 use unwind_perf::{JitSymbols, Sample};
 
 use super::jit_folding::fold_unnamed_jit;
-use super::site::{Interner, Site, SiteId};
+use super::site::{Interner, Process, Site, SiteId};
 use super::{Flow, MAX_FRAMES, Session};
 
 const FRAMES_IN_A_BATCH: usize = 8192;
@@ -33,6 +33,8 @@ pub(crate) struct SampleInfo {
     pub(crate) fills_room: bool,
     /// Where the names of its process's generated code come from.
     pub(crate) jit_names: JitNames,
+    /// The signal that the thread has died of, in a core file.
+    pub(crate) signal: Option<i32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -93,16 +95,33 @@ struct Batch {
 /// Visits the wanted samples in time order, and returns how many samples the kernel lost.
 pub(crate) fn for_each_stack(
     session: Session,
-    mut visit: impl FnMut(&Stack<'_>) -> Result<()>,
+    visit: impl FnMut(&Stack<'_>) -> Result<()>,
 ) -> Result<u64> {
-    let (sender, batches) = sync_channel::<Batch>(BATCHES_IN_FLIGHT);
     let progress = session.progress.clone();
+    let architecture = session.recording.architecture();
+    let unwind =
+        move |feed: &mut Feed| for_architecture!(architecture, A => unwind_all::<A>(session, feed));
+    let lost = pipe(unwind, visit);
+    progress.finish_and_clear();
+    lost
+}
+
+/// Runs `produce` on another thread, and visits the stacks that it feeds in.
+pub(crate) fn pipe<R: Send + 'static>(
+    produce: impl FnOnce(&mut Feed) -> Result<R> + Send + 'static,
+    mut visit: impl FnMut(&Stack<'_>) -> Result<()>,
+) -> Result<R> {
+    let (sender, batches) = sync_channel::<Batch>(BATCHES_IN_FLIGHT);
     // A scoped thread would have to be joined after a failed write, and it may be blocked on a pipe.
-    let reader = thread::Builder::new().spawn(move || {
-        for_architecture!(session.recording.architecture(), A => unwind_all::<A>(session, &sender))
+    let producer = thread::Builder::new().spawn(move || {
+        let mut feed =
+            Feed { batch: Batch::default(), interner: Interner::default(), sender, count: 0 };
+        let result = produce(&mut feed);
+        let _ = feed.send();
+        result
     })?;
     let mut sites = Vec::new();
-    let visited: Result<()> = batches.iter().try_for_each(|batch| {
+    batches.iter().try_for_each(|batch| {
         sites.extend(batch.fresh_sites);
         batch.samples.into_iter().try_for_each(|(info, name, frames)| {
             visit(&Stack {
@@ -112,47 +131,41 @@ pub(crate) fn for_each_stack(
                 sites: &sites,
             })
         })
-    });
-    progress.finish_and_clear();
-    visited?;
-    reader.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    })?;
+    producer.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
-fn unwind_all<A: Arch>(session: Session, sender: &SyncSender<Batch>) -> Result<u64> {
+fn unwind_all<A: Arch>(session: Session, feed: &mut Feed) -> Result<u64> {
     let mut workspace = Workspace::with_capacity(1 << 16);
     let mut buffer = vec![Frame::default(); MAX_FRAMES];
-    let (mut batch, mut interner) = (Batch::default(), Interner::default());
-    let send = |batch: &mut Batch, interner: &mut Interner| {
-        batch.fresh_sites = mem::take(&mut interner.fresh);
-        if sender.send(mem::take(batch)).is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
-    };
-    let result = session.for_each_sample::<A>(|index, sample| {
+    session.for_each_sample::<A>(|index, sample| {
         let (frames, stop) = sample.unwind(&mut workspace, &mut buffer);
-        batch.add(index, sample, frames, stop, &mut interner);
-        let is_full = batch.frames.len() + batch.samples.len() >= FRAMES_IN_A_BATCH;
-        Ok(if is_full { send(&mut batch, &mut interner) } else { Flow::Continue(()) })
-    });
-    let _ = send(&mut batch, &mut interner);
-    result
+        Ok(feed.add_sample(index, sample, frames, stop))
+    })
 }
 
-impl Batch {
-    fn add<A: Arch>(
+/// The end of the pipe that stacks go into. It breaks once nobody visits them any more.
+pub(crate) struct Feed {
+    batch: Batch,
+    interner: Interner,
+    sender: SyncSender<Batch>,
+    count: u64,
+}
+
+impl Feed {
+    fn add_sample<A: Arch>(
         &mut self,
         index: u64,
         sample: &Sample<'_, A>,
         frames: &[Frame],
         stop: Stop,
-        interner: &mut Interner,
-    ) {
-        let (first_frame, name_start) = (self.frames.len(), self.names.len());
-        self.names.push_str(sample.thread_name());
-        self.frames.extend(sample.kernel_frames().map(|kernel| {
+    ) -> Flow {
+        let first_frame = self.batch.frames.len();
+        self.batch.frames.extend(sample.kernel_frames().map(|kernel| {
             let frame =
                 Frame::new(kernel.address(), StackPointer::Unknown, kernel.kind(), Method::Custom);
-            (frame, interner.kernel(&kernel, &frame))
+            (frame, self.interner.kernel(&kernel, &frame))
         }));
-        self.frames.extend(frames.iter().map(|frame| (*frame, interner.user(sample, frame))));
         let info = SampleInfo {
             index,
             pid: sample.pid(),
@@ -164,7 +177,52 @@ impl Batch {
             stop,
             fills_room: sample.stack_fills_copy() || sample.fills_callchain(),
             jit_names: JitNames::of(sample.jit_symbols()),
+            signal: None,
         };
-        self.samples.push((info, name_start..self.names.len(), first_frame..self.frames.len()));
+        self.add(info, sample.thread_name(), sample, first_frame, frames)
+    }
+
+    /// `signal` is the one that the thread has died of.
+    pub(crate) fn add_stack(&mut self, stack: &unwind_remote::Stack<'_>, signal: Option<i32>) {
+        let info = SampleInfo {
+            index: self.count,
+            pid: stack.pid(),
+            tid: stack.tid(),
+            time: stack.time(),
+            cpu: None,
+            event: 0,
+            period: stack.weight(),
+            stop: stack.stop(),
+            fills_room: false,
+            jit_names: stack.jit_symbols().map_or(JitNames::None, JitNames::of),
+            signal,
+        };
+        let _ = self.add(info, stack.thread_name(), stack, self.batch.frames.len(), stack.frames());
+    }
+
+    /// Adds the user's frames to those that the batch has from `first_frame` on.
+    fn add(
+        &mut self,
+        info: SampleInfo,
+        name: &str,
+        process: &impl Process,
+        first_frame: usize,
+        frames: &[Frame],
+    ) -> Flow {
+        let (name_start, batch) = (self.batch.names.len(), &mut self.batch);
+        self.count += 1;
+        batch.names.push_str(name);
+        batch
+            .frames
+            .extend(frames.iter().map(|frame| (*frame, self.interner.user(process, frame))));
+        batch.samples.push((info, name_start..batch.names.len(), first_frame..batch.frames.len()));
+        let is_full = batch.frames.len() + batch.samples.len() >= FRAMES_IN_A_BATCH;
+        if is_full { self.send() } else { Flow::Continue(()) }
+    }
+
+    fn send(&mut self) -> Flow {
+        self.batch.fresh_sites = mem::take(&mut self.interner.fresh);
+        let is_sent = self.sender.send(mem::take(&mut self.batch)).is_ok();
+        if is_sent { Flow::Continue(()) } else { Flow::Break(()) }
     }
 }

@@ -45,7 +45,7 @@ impl Session {
         mut visit: impl FnMut(u64, &Sample<'_, A>) -> Result<Flow>,
     ) -> Result<u64> {
         let Self { recording, input, events, progress } = self;
-        let mut samples = recording.samples::<A>(&input.options())?;
+        let mut samples = recording.samples::<A>(&input.binaries.options())?;
         let (mut seen, mut wanted) = (0, 0);
         // The times of the first sample and of the latest.
         let mut span = (0, 0);

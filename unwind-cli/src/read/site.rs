@@ -1,9 +1,10 @@
 //! The distinct places that frames are at, so that each is named once.
 
 use rustc_hash::FxHashMap;
-use unwind_core::{Arch, CodeMap, FileAddress, Frame};
-use unwind_perf::{JitSymbol, KernelFrame, Sample};
-use unwind_process::Module;
+use stack_merge::JitCode;
+use unwind_core::{Arch, FileAddress, Frame};
+use unwind_perf::{JitSymbol, JitSymbols, KernelFrame, Sample};
+use unwind_process::{Mapping, Module};
 
 /// A site's place among all that have been met.
 pub(crate) type SiteId = u32;
@@ -26,8 +27,43 @@ pub(crate) enum Place {
     Unknown,
 }
 
+/// The process of a stack, whether that is from a recording, a core file or the process itself.
+pub(crate) trait Process: JitCode {
+    fn pid(&self) -> i32;
+    fn mapping_at(&self, address: u64) -> Option<Mapping<'_>>;
+    fn jit_symbols(&self) -> Option<&JitSymbols>;
+}
+
+impl<A: Arch> Process for Sample<'_, A> {
+    fn pid(&self) -> i32 {
+        self.pid()
+    }
+
+    fn mapping_at(&self, address: u64) -> Option<Mapping<'_>> {
+        self.address_space().mapping_at(address)
+    }
+
+    fn jit_symbols(&self) -> Option<&JitSymbols> {
+        Some(self.jit_symbols())
+    }
+}
+
+impl Process for unwind_remote::Stack<'_> {
+    fn pid(&self) -> i32 {
+        self.pid()
+    }
+
+    fn mapping_at(&self, address: u64) -> Option<Mapping<'_>> {
+        self.mapping_at(address)
+    }
+
+    fn jit_symbols(&self) -> Option<&JitSymbols> {
+        self.jit_symbols()
+    }
+}
+
 impl Site {
-    pub(crate) fn of<A: Arch>(sample: &Sample<'_, A>, frame: &Frame) -> Self {
+    pub(crate) fn of(sample: &impl Process, frame: &Frame) -> Self {
         let (address, place) = find(sample, frame);
         Self { address, place: place.to_owned(sample.pid()) }
     }
@@ -65,14 +101,14 @@ impl PlaceRef<'_> {
     }
 }
 
-fn find<'a, A: Arch>(sample: &Sample<'a, A>, frame: &Frame) -> (u64, PlaceRef<'a>) {
-    let (address, space) = (frame.lookup_address(), sample.address_space());
-    if let Some(mapping) = space.mapping_at(address) {
+fn find<'a>(process: &'a impl Process, frame: &Frame) -> (u64, PlaceRef<'a>) {
+    let address = frame.lookup_address();
+    if let Some(mapping) = process.mapping_at(address) {
         return (mapping.file_address(address).get(), PlaceRef::Module(mapping.module()));
     }
-    match sample.jit_symbols().find(address) {
+    match process.jit_symbols().and_then(|symbols| symbols.find(address)) {
         Some(symbol) => (address, PlaceRef::Jit(symbol)),
-        None if space.code_at(address).is_some() => (address, PlaceRef::UnnamedJit),
+        None if process.contains(address) => (address, PlaceRef::UnnamedJit),
         None => (address, PlaceRef::Unknown),
     }
 }
@@ -96,7 +132,7 @@ pub(super) struct Interner {
 }
 
 impl Interner {
-    pub(super) fn user<A: Arch>(&mut self, sample: &Sample<'_, A>, frame: &Frame) -> SiteId {
+    pub(super) fn user(&mut self, sample: &impl Process, frame: &Frame) -> SiteId {
         let (address, found) = find(sample, frame);
         let key = match found {
             PlaceRef::Module(module) => PlaceKey::Stored(std::ptr::from_ref(module.path()).addr()),

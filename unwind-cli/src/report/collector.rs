@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use unwind_perf::Event;
 use unwind_profile::{Profile, Sample, StackFrame, Symbolizer, Unit};
 
-use super::Arguments;
 use super::health::Health;
+use super::output::Output;
+use super::stop_reason::Circumstances;
 use super::threads::Threads;
 use crate::names::UNKNOWN;
 use crate::read::{Place, Site, Stack};
@@ -14,15 +14,25 @@ use crate::read::{Place, Site, Stack};
 /// What one count stands for, in a format that has counts and not times.
 const OFF_CPU_STEP: Duration = Duration::from_millis(1);
 
+/// What was sampled, and how.
+pub(crate) struct Subject {
+    pub(crate) title: String,
+    pub(crate) event: String,
+    pub(crate) unit: Unit,
+    pub(crate) is_off_cpu: bool,
+    pub(crate) circumstances: Circumstances,
+}
+
 /// What is known of an event once all its samples have been seen.
-pub(super) struct Findings {
+pub(crate) struct Findings {
+    pub(super) subject: Subject,
     pub(super) profile: Profile,
     pub(super) health: Health,
     pub(super) threads: Threads,
 }
 
-pub(super) struct Collector {
-    pub(super) event_index: usize,
+pub(crate) struct Collector {
+    subject: Subject,
     profile: Profile,
     health: Health,
     threads: Threads,
@@ -31,33 +41,20 @@ pub(super) struct Collector {
 }
 
 impl Collector {
-    pub(super) fn new(
-        arguments: &Arguments,
-        event_index: usize,
-        event: &Event,
-        event_name: &str,
-        keeps_times: bool,
-    ) -> Self {
-        let unit = if event.is_off_cpu() {
-            Unit::WallNanoseconds
-        } else if event.counts_nanoseconds() {
-            Unit::CpuNanoseconds
-        } else {
-            Unit::Events(event_name.into())
-        };
-        let profile = Profile::new(arguments.input.name())
-            .with_symbolizer(Symbolizer::new().with_inlines(!arguments.no_inline))
-            .with_unit(unit)
+    pub(crate) fn new(subject: Subject, output: &Output, keeps_times: bool) -> Self {
+        let profile = Profile::new(&subject.title)
+            .with_symbolizer(Symbolizer::new().with_inlines(!output.no_inline))
+            .with_unit(subject.unit.clone())
             .with_timeline(keeps_times)
-            .with_split_tiers(arguments.split_tiers);
+            .with_split_tiers(output.split_tiers);
         // The mean wait would round all the short ones away.
         let profile =
-            if event.is_off_cpu() { profile.with_interval(OFF_CPU_STEP) } else { profile };
-        let health = Health::new(event, arguments.input.has_sysroot());
-        Self { event_index, profile, health, threads: Threads::default(), span: None }
+            if subject.is_off_cpu { profile.with_interval(OFF_CPU_STEP) } else { profile };
+        let health = Health::new(subject.circumstances);
+        Self { subject, profile, health, threads: Threads::default(), span: None }
     }
 
-    pub(super) fn add(&mut self, stack: &Stack<'_>) {
+    pub(crate) fn add(&mut self, stack: &Stack<'_>) {
         self.health.add(stack);
         let info = &stack.info;
         self.threads.add(stack);
@@ -74,11 +71,12 @@ impl Collector {
     }
 
     /// perf's clock has no date, so the profile is dated back from `end`, when perf stopped.
-    pub(super) fn finish(self, end: SystemTime) -> Findings {
+    pub(crate) fn finish(mut self, end: SystemTime, lost: u64) -> Findings {
+        self.health.lost = lost;
         let (first, last) = self.span.unwrap_or_default();
         let start = end.checked_sub(Duration::from_nanos(last.saturating_sub(first)));
         let profile = self.profile.with_start_time(start.unwrap_or(end));
-        Findings { profile, health: self.health, threads: self.threads }
+        Findings { subject: self.subject, profile, health: self.health, threads: self.threads }
     }
 }
 

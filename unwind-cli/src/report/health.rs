@@ -6,7 +6,6 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 use unwind_core::Method;
-use unwind_perf::Event;
 
 use super::stop_reason::{Circumstances, StopReason};
 use crate::read::{JitNames, Place, Stack};
@@ -42,7 +41,7 @@ struct Tally {
 }
 
 impl Health {
-    pub(super) fn new(event: &Event, has_sysroot: bool) -> Self {
+    pub(super) fn new(circumstances: Circumstances) -> Self {
         Self {
             samples: 0,
             lost: 0,
@@ -53,11 +52,7 @@ impl Health {
             without_jit_file: 0,
             not_in_jit_file: 0,
             in_unread_jit: 0,
-            circumstances: Circumstances {
-                copy_size: event.stack_size(),
-                has_monotonic_clock: event.uses_monotonic_clock(),
-                has_sysroot,
-            },
+            circumstances,
         }
     }
 
@@ -143,7 +138,7 @@ impl Health {
             self.not_in_jit_file,
             "hold generated code without a name: the runtime's own list leaves it out",
         )?;
-        if self.circumstances.copy_size.is_some() {
+        if self.circumstances.has_stacks() {
             let flaw =
                 "are in JIT code known only from a perf map, and lack one caller if in a prologue";
             let advice = self.circumstances.ask_for_a_jitdump();
@@ -151,7 +146,10 @@ impl Health {
         }
         if let lost @ 1.. = self.lost {
             let share = percent(lost, lost.saturating_add(self.samples));
-            let advice = "record with a larger buffer (-m) or a lower frequency (-F)";
+            let advice = match self.circumstances.is_live {
+                true => "record with a lower frequency (-F)",
+                false => "record with a larger buffer (-m) or a lower frequency (-F)",
+            };
             writeln!(out, "{share:>8} of samples were lost ({lost}): {advice}")?;
         }
         Ok(())

@@ -4,50 +4,58 @@ mod arguments;
 mod collector;
 mod compiled_tables;
 mod health;
+mod output;
 mod stop_reason;
 mod summary;
 mod threads;
+mod write;
 
 use std::io;
-use std::path::Path;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use unwind_perf::Event;
+use unwind_profile::Unit;
 
 use crate::message::print_message;
-use crate::read::for_each_stack;
+use crate::read::{Input, for_each_stack};
 pub(crate) use arguments::Arguments;
-use arguments::STDOUT;
-use collector::{Collector, Findings};
+pub(crate) use collector::{Collector, Subject};
+pub(crate) use output::{Destination, Output};
+pub(crate) use stop_reason::Circumstances;
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let destination = arguments.destination()?;
+    let destination = arguments.output.destination()?;
+    if let Some(Destination { path, .. }) = destination {
+        let is_input = path
+            .canonicalize()
+            .is_ok_and(|path| arguments.input.file.canonicalize().ok() == Some(path));
+        ensure!(!is_input, "{} is the recording itself; give -o another name", path.display());
+    }
     let session = arguments.input.open()?.with_progress();
     let events = session.recording.events().to_vec();
     let shown = session.events.clone();
-    let keeps_times = matches!(destination, Some((unwind_profile::Format::Firefox, _)));
+    let keeps_times = destination.is_some_and(Destination::shows_times);
 
     // Counts of different events cannot be added, so the first event that has samples is shown.
     let mut sampled = vec![false; events.len()];
-    let mut collector: Option<Collector> = None;
+    let mut collector: Option<(usize, Collector)> = None;
     let lost = for_each_stack(session, |stack| {
         let index = shown[stack.info.event].first_part;
         sampled[index] = true;
-        collector.take_if(|later| index < later.event_index);
-        let collector = collector.get_or_insert_with(|| {
-            Collector::new(arguments, index, &events[index], &shown[index].name, keeps_times)
+        collector.take_if(|(later, _)| index < *later);
+        let (event_index, collector) = collector.get_or_insert_with(|| {
+            let subject = subject(&arguments.input, &events[index], &shown[index].name);
+            (index, Collector::new(subject, &arguments.output, keeps_times))
         });
-        if collector.event_index == index {
+        if *event_index == index {
             collector.add(stack);
         }
         Ok(())
     })?;
-    let collector = collector.context("no samples")?;
-    let event_index = collector.event_index;
+    let (event_index, collector) = collector.context("no samples")?;
     let written = arguments.input.file.metadata().and_then(|file| file.modified());
-    let mut findings = collector.finish(written.unwrap_or_else(|_| SystemTime::now()));
-    findings.health.lost = lost;
+    let findings = collector.finish(written.unwrap_or_else(|_| SystemTime::now()), lost);
     let (event, name) = (&events[event_index], &shown[event_index].name);
     let others: Vec<_> =
         (event_index + 1..events.len()).filter(|&i| sampled[i]).map(|i| &*shown[i].name).collect();
@@ -60,39 +68,29 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         print_message("note", format_args!("this counts switches; {advice}"));
     }
 
-    let Findings { profile, health, .. } = &findings;
     match destination {
-        None => summary::print(&mut io::stdout().lock(), arguments, event, name, &findings)?,
-        Some((format, path)) if path == Path::new(STDOUT) => {
-            profile
-                .write(format, io::stdout().lock())
-                .context("cannot write to standard output")?;
-        }
-        Some((format, path)) => {
-            profile
-                .save(format, path)
-                .with_context(|| format!("cannot write {}", path.display()))?;
-            let (samples, complete) = (health.samples, health.complete_share());
-            print_message(
-                "wrote",
-                format_args!(
-                    "{} ({samples} samples, {complete} complete); {}",
-                    path.display(),
-                    how_to_open(format)
-                ),
-            );
-        }
+        None => findings.print_summary(&mut io::stdout().lock(), arguments.output.top)?,
+        Some(destination) => destination.write(&findings)?,
     }
     // The process is about to end, and freeing every name would only delay that.
     std::mem::forget(findings);
     Ok(())
 }
 
-fn how_to_open(format: unwind_profile::Format) -> &'static str {
-    match format {
-        unwind_profile::Format::Svg => "open it in a browser",
-        unwind_profile::Format::Firefox => "load it at https://profiler.firefox.com",
-        unwind_profile::Format::Pprof => "open it with `go tool pprof`",
-        _ => "any flame graph tool reads it",
-    }
+fn subject(input: &Input, event: &Event, event_name: &str) -> Subject {
+    let unit = if event.is_off_cpu() {
+        Unit::WallNanoseconds
+    } else if event.counts_nanoseconds() {
+        Unit::CpuNanoseconds
+    } else {
+        Unit::Events(event_name.into())
+    };
+    let circumstances = Circumstances {
+        copy_size: event.stack_size(),
+        has_monotonic_clock: event.uses_monotonic_clock(),
+        has_sysroot: input.binaries.has_sysroot(),
+        is_live: false,
+    };
+    let (title, event, is_off_cpu) = (input.name(), event_name.into(), event.is_off_cpu());
+    Subject { title, event, unit, is_off_cpu, circumstances }
 }

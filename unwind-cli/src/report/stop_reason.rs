@@ -10,14 +10,22 @@ use crate::text::file_name;
 const LARGEST_COPY: u32 = 65_528;
 
 /// How the recording was made and read. Advice never repeats any of it.
-pub(super) struct Circumstances {
+#[derive(Clone, Copy)]
+pub(crate) struct Circumstances {
     /// How much stack perf copied; `None` if the kernel followed frame pointers instead.
-    pub(super) copy_size: Option<u32>,
-    pub(super) has_monotonic_clock: bool,
-    pub(super) has_sysroot: bool,
+    pub(crate) copy_size: Option<u32>,
+    pub(crate) has_monotonic_clock: bool,
+    pub(crate) has_sysroot: bool,
+    /// `unwind record` took the samples, and perf had no part in it.
+    pub(crate) is_live: bool,
 }
 
 impl Circumstances {
+    /// Whether we have unwound the stacks ourselves.
+    pub(super) fn has_stacks(&self) -> bool {
+        self.copy_size.is_some() || self.is_live
+    }
+
     pub(super) fn ask_for_a_jitdump(&self) -> &'static str {
         if self.has_monotonic_clock {
             "have the runtime write a jitdump"
@@ -58,7 +66,7 @@ impl StopReason {
             Place::Module(module) => !is_c_library(module),
             place => !matches!(place, Place::Kernel(_)),
         };
-        let has_copy = circumstances.copy_size.is_some();
+        let has_copy = circumstances.has_stacks();
         match module {
             _ if !has_copy && stack.info.fills_room => Self::CallchainFull,
             Some(module) if module.bytes().is_none() => Self::MissingBinary(module),
@@ -81,7 +89,10 @@ impl StopReason {
         example: u64,
         is_rare: bool,
     ) -> String {
-        let explain = format!("see `unwind explain --sample {example}`");
+        let explain = match circumstances.is_live {
+            true => "`unwind explain` says why, for a recording by perf".into(),
+            false => format!("see `unwind explain --sample {example}`"),
+        };
         let name = |module: &Module| file_name(module.path()).into_owned();
         match self {
             Self::CopyTooSmall => match circumstances.copy_size {
@@ -93,6 +104,12 @@ impl StopReason {
                       missing, which frame pointers can reach if all the code keeps them"
                     .into(),
             },
+            Self::StackUnreadable if circumstances.is_live => {
+                "ran out of copied stack, before their threads were stopped for whole ones".into()
+            }
+            Self::OutsideCode if circumstances.is_live => {
+                "were at no known code: that is normal during exec".into()
+            }
             Self::StackUnreadable => format!(
                 "ran out of copied stack at a page that the kernel could not read, as when a stack \
                  grows: {explain}"

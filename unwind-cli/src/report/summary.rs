@@ -1,46 +1,42 @@
-//! What `unwind report` prints when it is given no format.
+//! What `unwind report` prints when it is given no format, and `unwind record` always.
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use unwind_perf::Event;
-use unwind_profile::HotFunction;
+use unwind_profile::{HotFunction, Unit};
 
-use super::Arguments;
 use super::collector::Findings;
 use crate::text::{file_name, percent, printable};
 
 /// C++ names run to thousands of characters.
 const LONGEST_NAME: usize = 100;
 
-pub(super) fn print(
-    out: &mut impl Write,
-    arguments: &Arguments,
-    event: &Event,
-    event_name: &str,
-    Findings { profile, health, threads }: &Findings,
-) -> io::Result<()> {
-    let total = profile.total_weight();
-    let amount = match total as f64 / 1e9 {
-        seconds if event.is_off_cpu() => format!("{seconds:.3} s off the CPU"),
-        seconds if event.counts_nanoseconds() => format!("{seconds:.3} s"),
-        _ => format!("{total} events"),
-    };
-    let (file, samples) = (arguments.input.name(), health.samples);
-    let heading = format!("{file}: {samples} samples of {event_name} ({amount})");
-    writeln!(out, "{}\n", printable(&heading))?;
+impl Findings {
+    /// Lists the `top` functions.
+    pub(crate) fn print_summary(&self, out: &mut impl Write, top: usize) -> io::Result<()> {
+        let Self { subject, profile, health, threads } = self;
+        let total = profile.total_weight();
+        let amount = match total as f64 / 1e9 {
+            seconds if subject.is_off_cpu => format!("{seconds:.3} s off the CPU"),
+            _ if matches!(subject.unit, Unit::Events(_)) => format!("{total} events"),
+            seconds => format!("{seconds:.3} s"),
+        };
+        let (title, samples, event) = (&subject.title, health.samples, &subject.event);
+        let heading = format!("{title}: {samples} samples of {event} ({amount})");
+        writeln!(out, "{}\n", printable(&heading))?;
 
-    let mut functions = profile.hottest_functions();
-    functions.retain(|function| function.self_weight() > 0);
-    print_functions(out, "Hottest functions", functions.iter().take(arguments.top), total)?;
-    let scripts = profile.hottest_script_functions();
-    if !scripts.is_empty() {
-        let heading = "Hottest script functions, with the native code that they run";
-        print_functions(out, heading, scripts.iter().take(arguments.top), total)?;
+        let mut functions = profile.hottest_functions();
+        functions.retain(|function| function.self_weight() > 0);
+        print_functions(out, "Hottest functions", functions.iter().take(top), total)?;
+        let scripts = profile.hottest_script_functions();
+        if !scripts.is_empty() {
+            let heading = "Hottest script functions, with the native code that they run";
+            print_functions(out, heading, scripts.iter().take(top), total)?;
+        }
+        threads.print(out, total)?;
+        writeln!(out)?;
+        health.print(out)
     }
-    threads.print(out, total)?;
-    writeln!(out)?;
-    health.print(out)
 }
 
 fn print_functions<'a>(

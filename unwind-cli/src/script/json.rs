@@ -11,7 +11,7 @@ use crate::names::{Function, Names};
 use crate::read::{Place, ShownEvent, Site, Stack};
 
 #[derive(Default)]
-pub(super) struct Json;
+pub(crate) struct Json;
 
 impl Layout for Json {
     fn event(event: &Event, _: &ShownEvent) -> String {
@@ -49,7 +49,8 @@ impl Layout for Json {
         write!(out, r#"{{"index":{},"pid":{},"tid":{},"thread":"#, info.index, info.pid, info.tid)?;
         serde_json::to_writer(&mut *out, stack.thread_name)?;
         write!(out, r#","time":{}{},"event":{event}"#, info.time, member("cpu", info.cpu))?;
-        write!(out, r#","period":{},"stop":"{}","frames":["#, info.period, info.stop.name())?;
+        write!(out, r#"{},"period":{}"#, member("signal", info.signal), info.period)?;
+        write!(out, r#","stop":"{}","frames":["#, info.stop.name())?;
         for (depth, &(frame, id)) in stack.frames.iter().enumerate() {
             out.extend(if depth == 0 { &br#"{"address":"#[..] } else { br#",{"address":"# });
             push_hex(frame.address(), out);

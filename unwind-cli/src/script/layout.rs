@@ -9,7 +9,7 @@ use crate::read::{ShownEvent, Site, Stack};
 
 /// A way to print samples. The text for an event or a site is made only once, and is then copied
 /// into each sample that needs it.
-pub(super) trait Layout: Default {
+pub(crate) trait Layout: Default {
     fn event(event: &Event, shown: &ShownEvent) -> String;
     fn site(&mut self, site: &Site, names: Option<&Names>) -> String;
     fn sample(

@@ -9,7 +9,8 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Context, Result};
 use unwind_profile::Symbolizer;
 
-use self::layout::Layout;
+pub(crate) use self::json::Json;
+pub(crate) use self::layout::Layout;
 use crate::read::{Input, Session, for_each_stack};
 
 const WRITE_SIZE: usize = 128 << 10;
@@ -51,7 +52,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         (!arguments.no_symbols).then(|| Symbolizer::new().with_inlines(!arguments.no_inline));
     match arguments.format {
         Format::Text => print::<perf_text::PerfText>(session, symbolizer),
-        Format::Json => print::<json::Json>(session, symbolizer),
+        Format::Json => print::<Json>(session, symbolizer),
     }
 }
 

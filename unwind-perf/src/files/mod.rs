@@ -1,6 +1,7 @@
 //! The files that a recording refers to: where they are, and whether they are the right ones.
 
 mod container;
+mod deleted;
 mod identity;
 mod referenced;
 

@@ -10,6 +10,7 @@ use unwind_core::Architecture;
 use unwind_process::{LoadError, Loader, Module};
 
 use super::container::{Container, root_of};
+use super::deleted;
 use super::identity::{MappedFile, Origin, is_same_file};
 use crate::format::record::Inode;
 use crate::{Options, Warning};
@@ -134,7 +135,14 @@ impl ReferencedFiles {
     /// The file as a running process sees it, if that is the recorded one, and not what we see.
     fn load_from_own_root(&self, file: &MappedFile<'_>) -> Option<Module> {
         let root = root_of(file.mmap.pid);
-        let theirs = fs::metadata(root.join(file.path.strip_prefix("/").ok()?)).ok()?;
+        let theirs = fs::metadata(root.join(file.path.strip_prefix("/").ok()?)).ok();
+        if self.is_live
+            && theirs.as_ref().is_none_or(|theirs| file.has_its_inode(theirs) == Some(false))
+            && let Some(module) = deleted::load(file)
+        {
+            return Some(module);
+        }
+        let theirs = theirs?;
         let is_ours = fs::metadata(file.path).is_ok_and(|ours| is_same_file(&ours, &theirs));
         if is_ours || !file.has_its_inode(&theirs).unwrap_or(file.mmap.build_id.is_some()) {
             return None;

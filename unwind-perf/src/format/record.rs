@@ -1,6 +1,7 @@
 //! Records, and the bodies of those that describe processes.
 
 use bytes::Bytes;
+use unwind_process::linux::MapsEntry;
 
 use crate::cursor::Cursor;
 
@@ -88,6 +89,24 @@ pub(crate) struct Mmap<'a> {
     /// A record has this or a build id, and never both.
     pub(crate) inode: Option<Inode>,
     pub(crate) path: &'a [u8],
+}
+
+impl<'a> Mmap<'a> {
+    pub(crate) fn of_maps_entry(pid: i32, entry: &MapsEntry<'a>) -> Self {
+        let (range, (major, minor)) = (entry.range(), entry.device());
+        let inode =
+            Inode { device: u64::from(minor) << 32 | u64::from(major), number: entry.inode() };
+        Self {
+            pid,
+            start: range.start,
+            end: range.end,
+            file_offset: entry.file_offset(),
+            executable: entry.is_executable(),
+            build_id: None,
+            inode: (inode.number != 0).then_some(inode),
+            path: entry.name().as_bytes(),
+        }
+    }
 }
 
 /// Which file the kernel mapped, whatever its path.

@@ -15,6 +15,7 @@ pub(super) const PORT: Port = Port {
             numbers
         },
     ),
+    thread_status: RegisterLayout::new(0, &in_dwarf_order::<33>(33)),
     returns_from_signal,
     starts_context,
 };

@@ -7,6 +7,7 @@ use crate::arch::arm::ends_with_direct_call;
 pub(super) const PORT: Port = Port {
     signal_context: RegisterLayout::new(8, &in_dwarf_order::<16>(16)).with_status_register(),
     perf_sample: RegisterLayout::new(0, &in_dwarf_order::<16>(16)),
+    thread_status: RegisterLayout::new(0, &in_dwarf_order::<16>(16)).with_status_register(),
     returns_from_signal,
     starts_context,
 };

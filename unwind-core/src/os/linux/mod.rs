@@ -1,10 +1,11 @@
-//! Linux: the orders in which its kernel stores registers.
+//! Linux: the orders in which its kernel stores registers, and how it signs addresses.
 
 mod aarch64;
 mod arm;
 mod layout;
 mod perf_sample;
 mod port;
+mod signatures;
 mod x86_64;
 
 use self::port::Port;
@@ -12,6 +13,7 @@ use crate::Architecture;
 
 pub use self::layout::RegisterLayout;
 pub use self::perf_sample::perf_registers;
+pub use self::signatures::pointer_auth_mask;
 
 #[inline(always)]
 pub(crate) const fn port(architecture: Architecture) -> Port {
@@ -27,6 +29,12 @@ impl RegisterLayout {
     #[inline(always)]
     pub const fn signal_context(architecture: Architecture) -> Self {
         port(architecture).signal_context
+    }
+
+    /// That of `NT_PRSTATUS`, as ptrace and core files give it. Its words are the size of a pointer.
+    #[inline]
+    pub const fn thread_status(architecture: Architecture) -> Self {
+        port(architecture).thread_status
     }
 
     /// That of a perf sample of a `process` under a `kernel`, which may be the wider of the two.

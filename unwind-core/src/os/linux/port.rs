@@ -5,6 +5,7 @@ use super::layout::RegisterLayout;
 pub(crate) struct Port {
     pub(super) signal_context: RegisterLayout,
     pub(super) perf_sample: RegisterLayout,
+    pub(super) thread_status: RegisterLayout,
     /// Whether the code starts with the system call that returns from a signal handler.
     pub(crate) returns_from_signal: fn(code: &[u8], is_thumb: bool) -> bool,
     /// Whether the stub that glibc's `makecontext` gives a fiber starts between the two.

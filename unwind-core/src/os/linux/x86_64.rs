@@ -17,6 +17,11 @@ pub(super) const PORT: Port = Port {
             11, 12, 13, 14, 15,
         ],
     ),
+    // r15 to r12, rbp, rbx, r11 to r8, rax, rcx, rdx, rsi, rdi, the system call, rip, cs, the flags, rsp
+    thread_status: RegisterLayout::new(
+        0,
+        &[15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5, OTHER, 16, OTHER, OTHER, 7],
+    ),
     returns_from_signal,
     starts_context,
 };

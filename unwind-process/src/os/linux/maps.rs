@@ -21,6 +21,8 @@ pub struct MapsEntry<'a> {
     range: Range<u64>,
     is_executable: bool,
     file_offset: u64,
+    device: (u32, u32),
+    inode: u64,
     name: MappingName<'a>,
 }
 
@@ -35,12 +37,16 @@ impl<'a> MapsEntry<'a> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();
         let ((start, end), permissions, offset) = (text()?.split_once('-')?, text()?, text()?);
+        let (major, minor) = text().and_then(|device| device.split_once(':')).unwrap_or_default();
+        let inode = text().and_then(|inode| inode.parse().ok()).unwrap_or(0);
         let hex = |digits| u64::from_str_radix(digits, 16).ok();
         Some(Self {
             range: hex(start)?..hex(end)?,
             is_executable: permissions.contains('x'),
             file_offset: hex(offset)?,
-            name: MappingName::new(fields.nth(2).unwrap_or_default().trim_ascii_start()),
+            device: (hex(major).unwrap_or(0) as u32, hex(minor).unwrap_or(0) as u32),
+            inode,
+            name: MappingName::new(fields.next().unwrap_or_default().trim_ascii_start()),
         })
     }
 
@@ -57,6 +63,16 @@ impl<'a> MapsEntry<'a> {
     /// Where in the mapped file its first byte lies.
     pub fn file_offset(&self) -> u64 {
         self.file_offset
+    }
+
+    /// The major and the minor number of the device that holds the file.
+    pub fn device(&self) -> (u32, u32) {
+        self.device
+    }
+
+    /// The file's inode, or 0 if there is no file.
+    pub fn inode(&self) -> u64 {
+        self.inode
     }
 
     /// What is mapped.

@@ -1,0 +1,52 @@
+//! A binary that has been deleted or replaced, but that a running process still has mapped.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use unwind_process::Module;
+use unwind_process::linux::MapsEntry;
+
+use super::identity::MappedFile;
+
+/// The most that is copied out of a process for one binary.
+const MAX_COPIED_BYTES: u64 = 1 << 30;
+
+pub(super) fn load(file: &MappedFile<'_>) -> Option<Module> {
+    let directory = Path::new("/proc").join(file.mmap.pid.to_string());
+    let (maps, inode) = (fs::read(directory.join("maps")).ok()?, file.mmap.inode?.number);
+    let is_its = |entry: &MapsEntry<'_>| {
+        entry.inode() == inode && entry.name().as_bytes().starts_with(file.mmap.path)
+    };
+    let mappings: Vec<_> = MapsEntry::parse_all(&maps).filter(is_its).collect();
+    let (first, path) = (mappings.first()?.range(), file.path.to_str()?);
+    let path = path.strip_suffix(" (deleted)").unwrap_or(path);
+
+    // Only a privileged user may open any mapping's file, but everybody may open the program's.
+    let links = [format!("map_files/{:x}-{:x}", first.start, first.end), "exe".into()];
+    let is_same = |link: &_| {
+        fs::metadata(link).is_ok_and(|it| it.is_file() && file.has_its_inode(&it) == Some(true))
+    };
+    let mut links = links.into_iter().map(|link| directory.join(link)).filter(is_same);
+    match links.find_map(|link| File::open(link).ok()) {
+        Some(opened) => Module::from_file(path, &opened).ok(),
+        None => Module::from_bytes(path, copy(&directory.join("mem"), &mappings)?).ok(),
+    }
+}
+
+/// The parts of the file that are mapped. They hold its code, its tables and its exported names.
+fn copy(memory: &Path, mappings: &[MapsEntry<'_>]) -> Option<Vec<u8>> {
+    let in_file = |entry: &MapsEntry<'_>| {
+        let end = entry.file_offset().checked_add(entry.range().end - entry.range().start)?;
+        (end <= MAX_COPIED_BYTES).then_some(entry.file_offset() as usize..end as usize)
+    };
+    let mut bytes = vec![0; mappings.iter().filter_map(in_file).map(|part| part.end).max()?];
+    let mut memory = File::open(memory).ok()?;
+    // A page that two segments share has been relocated in the later one, so the earlier one wins.
+    for entry in mappings.iter().rev() {
+        memory.seek(SeekFrom::Start(entry.range().start)).ok()?;
+        // The gaps between segments may reach past the file's end, and cannot be read there.
+        let _ = memory.read_exact(&mut bytes[in_file(entry)?]);
+    }
+    Some(bytes)
+}

@@ -1,0 +1,8 @@
+//! A running process.
+
+pub(crate) mod code;
+mod dump;
+mod process;
+mod stopping;
+
+pub use process::Process;

@@ -1,0 +1,10 @@
+//! Linux: `/proc`, ptrace and perf events.
+
+#![allow(unsafe_code)]
+
+pub(crate) mod clock;
+pub(crate) mod memory;
+pub(crate) mod perf_events;
+pub(crate) mod proc;
+pub(crate) mod ptrace;
+mod ring;

@@ -1,0 +1,5 @@
+//! What the system offers for looking into another process.
+
+mod linux;
+
+pub(crate) use linux::*;

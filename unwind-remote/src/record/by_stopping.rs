@@ -1,0 +1,219 @@
+//! Samples that are taken by stopping a thread.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use unwind_core::{Arch, Frame, Registers, Stop};
+
+use super::sleeper::Sleeper;
+use crate::live::code::LiveCode;
+use crate::os::clock;
+use crate::os::memory::RemoteStack;
+use crate::os::proc::{Activity, Blocked, Task};
+use crate::os::ptrace::{Stopped, Tracer};
+use crate::stack::Walker;
+use crate::thread::registers_in;
+use crate::{Error, Stack};
+
+/// After a stop, a thread runs undisturbed for this many times as long.
+const REST: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clock {
+    Cpu,
+    Wall,
+}
+
+impl Clock {
+    pub(super) fn read(self, task: Task) -> Option<u64> {
+        match self {
+            Self::Cpu => task.cpu_time(),
+            Self::Wall => Some(clock::now()),
+        }
+    }
+}
+
+/// All that sampling needs, whichever way it is done.
+pub(super) struct Tools<'a, A: Arch> {
+    pub(super) code: LiveCode<A>,
+    pub(super) walker: Walker<A>,
+    pub(super) visit: &'a mut dyn FnMut(&Stack<'_>),
+}
+
+struct Watched {
+    name: String,
+    /// The reading of its clock up to which its time has gone into samples.
+    counted: u64,
+    rests_until: Instant,
+    /// Where it waited when it was last asked to stop.
+    call: Option<Blocked>,
+    sleeper: Option<Sleeper>,
+}
+
+pub(super) struct Stopper<'a> {
+    tracer: &'a Tracer,
+    clock: Clock,
+    /// No records of the kernel say what the processes map.
+    reads_maps: bool,
+    threads: HashMap<Task, Watched>,
+    pub(super) stops: u64,
+}
+
+impl<'a> Stopper<'a> {
+    pub(super) fn new(tracer: &'a Tracer, clock: Clock, reads_maps: bool) -> Self {
+        Self { tracer, clock, reads_maps, threads: HashMap::new(), stops: 0 }
+    }
+
+    /// Samples a thread from now on, for the time since its clock read `counted`.
+    pub(super) fn watch(&mut self, task: Task, counted: impl FnOnce() -> Option<u64>) {
+        if !self.is_watching(task)
+            && let Some(counted) = counted()
+        {
+            let (name, rests_until) = (String::new(), Instant::now());
+            self.threads
+                .insert(task, Watched { name, counted, rests_until, call: None, sleeper: None });
+        }
+    }
+
+    pub(super) fn is_watching(&self, task: Task) -> bool {
+        self.threads.contains_key(&task)
+    }
+
+    pub(super) fn keep_watching(&mut self, mut is_wanted: impl FnMut(Task) -> bool) {
+        self.threads.retain(|&task, _| is_wanted(task));
+    }
+
+    /// Asks each thread to stop that is due for a sample. It gives those that may not be stopped,
+    /// which it no longer watches.
+    pub(super) fn interrupt<A: Arch>(&mut self, tools: &mut Tools<'_, A>) -> Vec<(Task, Error)> {
+        let (now, mut refused) = (Instant::now(), Vec::new());
+        let due = self.threads.iter().filter(|(_, thread)| thread.rests_until <= now);
+        let due: Vec<_> = due.map(|(&task, _)| task).collect();
+        // No thread should stand still while another's sample is made without a stop.
+        let to_stop: Vec<_> =
+            due.into_iter().filter(|&task| self.needs_stop(task, tools)).collect();
+        for task in to_stop {
+            if let Err(error) = self.tracer.interrupt(task) {
+                self.threads.remove(&task);
+                refused
+                    .extend((!matches!(error, Error::NoSuchProcess(_))).then_some((task, error)));
+            }
+        }
+        refused
+    }
+
+    /// A waiting thread may give its sample as it is.
+    fn needs_stop<A: Arch>(&mut self, task: Task, tools: &mut Tools<'_, A>) -> bool {
+        let status = task.status().filter(|status| status.activity != Activity::Ended);
+        let (Some(status), Some(thread)) = (status, self.threads.get_mut(&task)) else {
+            self.threads.remove(&task);
+            return false;
+        };
+        if self.clock == Clock::Cpu && status.activity != Activity::Running {
+            return false;
+        }
+        if self.reads_maps {
+            tools.code.keep_fresh(task, status.program);
+        }
+        thread.name = status.name;
+        thread.call = (status.activity != Activity::Running).then(|| task.blocked()).flatten();
+        let Some(call) = &thread.call else { return true };
+        if let Some(sleeper) = thread.sleeper.take().filter(|it| it.is_unchanged(task, call)) {
+            thread.emit(
+                task,
+                self.clock,
+                (&sleeper.frames, sleeper.stop),
+                &mut tools.code,
+                tools.visit,
+            );
+            thread.sleeper = Some(sleeper);
+            return false;
+        }
+        if status.activity != Activity::Uninterruptible {
+            return true;
+        }
+        // It would not stop. Its PC and SP must do, provided that it stays where it is.
+        let stop = walk(task, &Registers::new(call.pc, call.sp), tools);
+        if task.blocked().as_ref() == Some(call) {
+            thread.emit(
+                task,
+                self.clock,
+                (&tools.walker.frames, stop),
+                &mut tools.code,
+                tools.visit,
+            );
+        }
+        false
+    }
+
+    /// Samples the threads that stop before `deadline`.
+    pub(super) fn sample_stopped<A: Arch>(&mut self, deadline: Instant, tools: &mut Tools<'_, A>) {
+        let mut walked = Vec::new();
+        // The visitor may take long, and so is called only when no thread stands still.
+        while let Some(stopped) = self.tracer.next_stopped(deadline) {
+            walked.extend(self.walk_stopped(stopped, tools));
+        }
+        for (task, frames, stop) in walked {
+            if let Some(thread) = self.threads.get_mut(&task) {
+                thread.emit(task, self.clock, (&frames, stop), &mut tools.code, tools.visit);
+            }
+        }
+    }
+
+    fn walk_stopped<A: Arch>(
+        &mut self,
+        stopped: Stopped<'_>,
+        tools: &mut Tools<'_, A>,
+    ) -> Option<(Task, Vec<Frame>, Stop)> {
+        let (task, since) = (stopped.task, Instant::now());
+        let (thread, registers) =
+            (self.threads.get_mut(&task)?, registers_in::<A>(&stopped.registers()?)?);
+        let mut stop = walk(task, &registers, tools);
+        if !stop.is_complete() && self.reads_maps && tools.code.read_maps(task) {
+            stop = walk(task, &registers, tools);
+        }
+        let frames = &tools.walker.frames;
+        thread.sleeper = thread.call.take().and_then(|call| Sleeper::new(task, call, frames, stop));
+        drop(stopped);
+        thread.rests_until = Instant::now() + REST * since.elapsed();
+        self.stops += 1;
+        Some((task, frames.clone(), stop))
+    }
+}
+
+fn walk<A: Arch>(task: Task, registers: &Registers<A>, tools: &mut Tools<'_, A>) -> Stop {
+    let process = tools.code.samples.process(task.pid, clock::now());
+    let stack = RemoteStack::of(task.tid);
+    tools.walker.walk(process.address_space(), &stack, Some(registers), process.walk_options())
+}
+
+impl Watched {
+    /// Makes a sample of a stack, which stands for all the thread's time since its last one.
+    fn emit<A: Arch>(
+        &mut self,
+        task: Task,
+        clock: Clock,
+        (frames, stop): (&[Frame], Stop),
+        code: &mut LiveCode<A>,
+        visit: &mut dyn FnMut(&Stack<'_>),
+    ) {
+        let Some(reading) = clock.read(task).filter(|&reading| reading > self.counted) else {
+            return;
+        };
+        let (time, weight) =
+            (clock::now(), reading - std::mem::replace(&mut self.counted, reading));
+        let process = code.samples.process(task.pid, time);
+        process.warn_of_binaries(frames);
+        visit(&Stack {
+            pid: task.pid,
+            tid: task.tid,
+            thread_name: &self.name,
+            time,
+            weight,
+            frames,
+            stop,
+            space: process.address_space(),
+            jit_symbols: Some(process.jit_symbols()),
+        });
+    }
+}

@@ -1,0 +1,14 @@
+//! Sampling other processes over time.
+//!
+//! The kernel's samples are cheap, but hold only the youngest part of a stack. A thread that is
+//! stopped shows all of it. [`session`] chooses between the two for each thread.
+
+mod by_stopping;
+mod family;
+mod recorder;
+mod session;
+mod sleeper;
+mod summary;
+
+pub use recorder::Recorder;
+pub use summary::Summary;
