@@ -1,6 +1,7 @@
 //! The bodies of the fuzz targets. Each takes a fuzzer's bytes, and panics on a fault.
 
 pub mod code;
+pub mod core_file;
 pub mod dwarf;
 pub mod ehabi;
 pub mod guests;

@@ -6,8 +6,18 @@ use unwind_process::LoadError;
 
 const ALLOW_PTRACE: &str = "run as its user with the sysctl kernel.yama.ptrace_scope at 0, or \
                             with CAP_SYS_PTRACE (in a container: --cap-add SYS_PTRACE)";
-const ALLOW_PERF: &str = "set the sysctl kernel.perf_event_paranoid to 2 or less (in a \
-                          container: --cap-add PERFMON)";
+
+/// What to change, after `perf_event_open` has failed like this.
+fn allow_perf(cause: &io::Error) -> &'static str {
+    const TOO_MANY_FILES: i32 = 24;
+
+    match cause.raw_os_error() {
+        Some(TOO_MANY_FILES) => "raise `ulimit -n` above the number of threads times that of CPUs",
+        _ => {
+            "set the sysctl kernel.perf_event_paranoid to 2 or less (in a container: --cap-add PERFMON)"
+        }
+    }
+}
 
 /// Why a process or a core file cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +54,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// Neither way of sampling is allowed.
-    #[error("perf_event_open failed: {perf_events}; {ALLOW_PERF}. Also, {ptrace}")]
+    #[error("perf_event_open failed: {perf_events}; {}. Also, {ptrace}", allow_perf(perf_events))]
     #[non_exhaustive]
     BothRefused {
         /// What the system said to `perf_event_open`.
@@ -71,12 +81,12 @@ pub enum Warning {
     #[error("{}: it is another build than the one that ran, and is not used", .0.display())]
     OtherBuild(std::path::PathBuf),
     /// This thread did not stop in time, so only its PC and SP are known.
-    #[error("thread {0} is in uninterruptible sleep, so its stack may be short")]
+    #[error("thread {0} did not stop, as in uninterruptible sleep, so its stack may be short")]
     NotStopped(i32),
     /// Every sample was taken by stopping a thread.
     #[error(
         "perf_event_open failed: {0}; so threads were stopped with ptrace, which slows them more. \
-         To avoid that, {ALLOW_PERF}"
+         To avoid that, {advice}", advice = allow_perf(.0)
     )]
     NoPerfEvents(io::Error),
     /// Some threads could not be stopped. Their samples are missing, or lack their roots.

@@ -49,4 +49,4 @@ pub use unwind_perf::Options;
 #[doc(no_inline)]
 pub use unwind_profile;
 #[doc(no_inline)]
-pub use {unwind_core, unwind_perf, unwind_process};
+pub use {stack_merge, unwind_core, unwind_perf, unwind_process};

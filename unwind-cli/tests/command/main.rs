@@ -14,6 +14,8 @@ mod debuginfod;
 mod events_builder;
 #[cfg(target_os = "linux")]
 mod recorded;
+#[cfg(target_os = "linux")]
+mod remote;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod tables;
 mod test_dir;

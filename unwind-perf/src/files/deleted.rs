@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use unwind_process::Module;
 use unwind_process::linux::MapsEntry;
@@ -13,8 +13,8 @@ use super::identity::MappedFile;
 const MAX_COPIED_BYTES: u64 = 1 << 30;
 
 pub(super) fn load(file: &MappedFile<'_>) -> Option<Module> {
-    let directory = Path::new("/proc").join(file.mmap.pid.to_string());
-    let (maps, inode) = (fs::read(directory.join("maps")).ok()?, file.mmap.inode?.number);
+    let inode = file.mmap.inode?.number;
+    let (directory, maps) = living_thread(file.mmap.pid)?;
     let is_its = |entry: &MapsEntry<'_>| {
         entry.inode() == inode && entry.name().as_bytes().starts_with(file.mmap.path)
     };
@@ -32,6 +32,15 @@ pub(super) fn load(file: &MappedFile<'_>) -> Option<Module> {
         Some(opened) => Module::from_file(path, &opened).ok(),
         None => Module::from_bytes(path, copy(&directory.join("mem"), &mappings)?).ok(),
     }
+}
+
+/// The folder in `/proc` of one of a process's threads, and its maps. The first may have ended.
+fn living_thread(pid: i32) -> Option<(PathBuf, Vec<u8>)> {
+    fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten().find_map(|thread| {
+        let directory = Path::new("/proc").join(thread.file_name());
+        let maps = fs::read(directory.join("maps")).ok().filter(|maps| !maps.is_empty())?;
+        Some((directory, maps))
+    })
 }
 
 /// The parts of the file that are mapped. They hold its code, its tables and its exported names.

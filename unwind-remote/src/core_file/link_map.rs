@@ -15,6 +15,7 @@ use crate::Warning;
 
 /// A damaged list may be a circle.
 const MOST_LIBRARIES: usize = 4096;
+const MOST_DYNAMIC_ENTRIES: usize = 4096;
 
 /// One entry of the loader's list.
 struct Library<'a> {
@@ -118,7 +119,7 @@ fn libraries(
     let entries = (0..)
         .step_by(2)
         .map_while(|index| field(dynamic_section, index).zip(field(dynamic_section, index + 1)));
-    let mut entries = entries.take_while(|&(tag, _)| tag != 0);
+    let mut entries = entries.take(MOST_DYNAMIC_ENTRIES).take_while(|&(tag, _)| tag != 0);
     let debug = entries.find(|&(tag, _)| tag == elf::DT_DEBUG.0 as u64).map(|(_, value)| value);
     let links =
         std::iter::successors(debug.and_then(|debug| field(debug, 1)), move |&link| field(link, 3));

@@ -13,6 +13,8 @@ use crate::Warning;
 
 /// A binary's headers and its build id lie in its first page, which a core holds.
 const HEADER_BYTES: usize = 4096;
+/// As many as Linux lets a process map, unless it is told otherwise.
+const MOST_FILES: usize = 65_536;
 
 pub(super) struct Modules<A: Arch> {
     pub(super) space: AddressSpace<A>,
@@ -45,7 +47,8 @@ impl<A: Arch> Modules<A> {
         files: &[FileMapping],
         mut load: impl FnMut(&[FileMapping], Option<&[u8]>) -> Result<Module, Warning>,
     ) {
-        for mappings in files.chunk_by(|one, next| one.path == next.path && next.offset != 0) {
+        let each_file = files.chunk_by(|one, next| one.path == next.path && next.offset != 0);
+        for mappings in each_file.take(MOST_FILES) {
             let (first, name) = (&mappings[0], MappingName::new(&mappings[0].path));
             // gcore has no segment for what it leaves to the file, and so does not say what that is.
             let may_be_code =

@@ -23,6 +23,10 @@ const SIGNAL_OFFSET: usize = 12;
 const NAME_BYTES: usize = 16;
 const ARGUMENTS_BYTES: usize = 80;
 const IDS_BYTES: usize = 16;
+/// Limits for what a damaged file may claim.
+const MOST_REGISTER_BYTES: usize = 512;
+const MOST_PATH_BYTES: usize = 4096;
+const MOST_AUXILIARY_ENTRIES: usize = 256;
 
 pub(super) struct FileMapping {
     pub(super) range: Range<u64>,
@@ -71,7 +75,7 @@ impl Notes {
         if self.threads.is_empty() {
             self.signal = word_at(note, SIGNAL_OFFSET, 2).map(|it| it as i32).filter(|&it| it != 0);
         }
-        let state = State::Stopped(registers.to_vec());
+        let state = State::Stopped(registers.iter().copied().take(MOST_REGISTER_BYTES).collect());
         self.threads.push(Thread { tid, name: String::new(), architecture, state });
         Some(())
     }
@@ -94,7 +98,7 @@ impl Notes {
             self.files.push(FileMapping {
                 range,
                 offset: page.checked_mul(page_size)?,
-                path: path.into(),
+                path: path[..path.len().min(MOST_PATH_BYTES)].into(),
             });
         }
         Some(())
@@ -102,7 +106,11 @@ impl Notes {
 
     fn add_auxiliary_vector(&mut self, note: &[u8], word: usize) -> Option<()> {
         let entry = |pair| Some((word_at(pair, 0, word)?, word_at(pair, word, word)?));
-        self.auxiliary_vector = note.chunks_exact(2 * word).map(entry).collect::<Option<_>>()?;
+        self.auxiliary_vector = note
+            .chunks_exact(2 * word)
+            .take(MOST_AUXILIARY_ENTRIES)
+            .map(entry)
+            .collect::<Option<_>>()?;
         Some(())
     }
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use unwind_core::{Arch, Frame, Registers, Stop};
 
+use super::cut_short::CutShort;
 use super::sleeper::Sleeper;
 use crate::live::code::LiveCode;
 use crate::os::clock;
@@ -37,6 +38,7 @@ impl Clock {
 pub(super) struct Tools<'a, A: Arch> {
     pub(super) code: LiveCode<A>,
     pub(super) walker: Walker<A>,
+    pub(super) cut_short: CutShort<A>,
     pub(super) visit: &'a mut dyn FnMut(&Stack<'_>),
 }
 
@@ -155,6 +157,8 @@ impl<'a> Stopper<'a> {
         }
         for (task, frames, stop) in walked {
             if let Some(thread) = self.threads.get_mut(&task) {
+                let replaced = tools.cut_short.replace_with(task, &frames);
+                thread.counted = thread.counted.saturating_sub(replaced);
                 thread.emit(task, self.clock, (&frames, stop), &mut tools.code, tools.visit);
             }
         }

@@ -4,6 +4,7 @@
 //! stopped shows all of it. [`session`] chooses between the two for each thread.
 
 mod by_stopping;
+mod cut_short;
 mod family;
 mod recorder;
 mod session;

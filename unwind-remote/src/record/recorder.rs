@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use unwind_core::{Arch, for_architecture};
 
 use super::by_stopping::{Clock, Tools};
+use super::cut_short::CutShort;
 use super::family::Family;
 use super::session::{Session, Source};
 use super::summary::Summary;
@@ -19,6 +20,7 @@ use crate::os::ptrace::{self, Tracer};
 use crate::stack::Walker;
 use crate::{Error, Options, Process, Stack, Warning};
 
+const MOST_ATTEMPTS: u32 = 3;
 const FREQUENCIES: (u32, u32) = (1, 10_000);
 
 /// Samples another process, with all its threads and descendants.
@@ -27,7 +29,8 @@ const FREQUENCIES: (u32, u32) = (1, 10_000);
 /// deeper than the kernel's copy is sampled by stopping it instead, as [`Process`] does, and keeps at
 /// least four fifths of its time. So is every thread where `perf_event_open` is refused.
 ///
-/// The visitor is called on a thread of the recorder's own. The kernel drops samples if it is slow.
+/// The visitor is called on a thread of the recorder's own. The kernel drops samples if it is slow, and
+/// it must not wait for the sampled process, whose threads may be stopped meanwhile.
 ///
 /// ```no_run
 /// use std::process::Command;
@@ -99,8 +102,8 @@ impl Recorder {
     }
 
     /// Starts `command` and samples it. The child is still to be waited for, and still runs if the
-    /// recording was ended early. Nobody reads its output meanwhile, so that should be no pipe to
-    /// this process.
+    /// recording was ended early, unless it has asked to die with the thread that started it. Nobody
+    /// reads its output meanwhile, so that should be no pipe to this process.
     ///
     /// # Errors
     ///
@@ -135,10 +138,11 @@ impl Recorder {
     ) -> Result<Summary, Error> {
         let attributes = self.attributes()?;
         process.architecture()?;
-        let threads = Family::of(process.pid()).threads().to_vec();
-        let tids: Vec<_> = threads.iter().map(|task| task.tid).collect();
         ptrace::trace(|tracer| {
-            let events = (!self.is_wall_clock).then(|| PerfEvents::for_threads(attributes, &tids));
+            let (events, threads) = match self.is_wall_clock {
+                true => (None, Vec::new()),
+                false => open_for_family(attributes, process.pid()),
+            };
             self.record(tracer, process.pid(), events, &threads, &mut visit)
         })?
     }
@@ -187,12 +191,29 @@ impl Recorder {
         }
         let clock = if self.is_wall_clock { Clock::Wall } else { Clock::Cpu };
         let is_over = || self.stop_flag.load(Ordering::Relaxed) || start.elapsed() >= self.duration;
-        let tools = Tools { code, walker: Walker::new(), visit };
+        let tools = Tools { code, walker: Walker::new(), cut_short: CutShort::new(), visit };
         Ok(Session::new(source, clock, tracer, tools).run(pid, self.period, is_over))
     }
 }
 
-/// Fails if the process may not be stopped. Otherwise its first thread stops for the first sample.
+/// A thread that starts while the events are being opened may get none, so that is tried again.
+fn open_for_family(
+    attributes: Attributes,
+    pid: i32,
+) -> (Option<io::Result<PerfEvents>>, Vec<Task>) {
+    let (mut threads, mut attempts) = (Family::of(pid).threads().to_vec(), 1);
+    loop {
+        let tids: Vec<_> = threads.iter().map(|task| task.tid).collect();
+        let (events, now) =
+            (PerfEvents::for_threads(attributes, &tids), Family::of(pid).threads().to_vec());
+        if attempts == MOST_ATTEMPTS || now.iter().all(|task| threads.binary_search(task).is_ok()) {
+            return (Some(events), now);
+        }
+        (threads, attempts) = (now, attempts + 1);
+    }
+}
+
+/// Fails if the process may not be stopped.
 fn check_ptrace(
     tracer: &Tracer,
     pid: i32,
@@ -200,7 +221,9 @@ fn check_ptrace(
 ) -> Result<Option<Warning>, Error> {
     let results = proc::threads(pid).into_iter().map(|task| tracer.interrupt(task));
     let mut results = results.filter(|result| !matches!(result, Err(Error::NoSuchProcess(_))));
-    match (results.next(), perf_events) {
+    let first = results.next();
+    drop(tracer.next_stopped(Instant::now()));
+    match (first, perf_events) {
         (Some(Err(ptrace)), Some(perf_events)) => {
             Err(Error::BothRefused { perf_events, ptrace: ptrace.into() })
         }

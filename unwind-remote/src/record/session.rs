@@ -54,7 +54,7 @@ impl<'a, A: Arch> Session<'a, A> {
         if let Source::StoppingAlone(family) = &source {
             family.threads().iter().for_each(|&task| stopper.watch(task, || clock.read(task)));
         }
-        let (buffer, summary) = (vec![Frame::default(); MOST_COPIED_FRAMES], Summary::default());
+        let (buffer, summary) = (vec![Frame::default(); MOST_COPIED_FRAMES], Summary::new());
         Self {
             source,
             clock,
@@ -92,7 +92,7 @@ impl<'a, A: Arch> Session<'a, A> {
 
     fn take_kernel_samples(&mut self, is_last: bool) {
         let Source::Kernel(events) = &mut self.source else { return };
-        let Tools { code, walker, visit } = &mut self.tools;
+        let Tools { code, walker, cut_short, visit } = &mut self.tools;
         // The records of one round come out only after the next.
         for _ in 0..2 {
             // The kernel writes whole records, so this cannot fail.
@@ -106,11 +106,18 @@ impl<'a, A: Arch> Session<'a, A> {
             let task = Task { pid: sample.pid(), tid: sample.tid() };
             let (frames, stop) = sample.unwind(&mut walker.workspace, &mut self.buffer);
             // The copy also lacks the red zone below SP.
-            if matches!(stop.cause(), Some(Cause::StackCopyEnded | Cause::UnreadableMemory)) {
+            let is_deep =
+                matches!(stop.cause(), Some(Cause::StackCopyEnded | Cause::UnreadableMemory));
+            if is_deep {
                 self.last_deep.insert(task, Instant::now());
             }
             // A thread that is ending has no stack left.
-            if !self.stopper.is_watching(task) && !frames.is_empty() {
+            if self.stopper.is_watching(task) || frames.is_empty() {
+                continue;
+            }
+            if is_deep {
+                cut_short.hold(&sample, frames, stop);
+            } else {
                 visit(&Stack {
                     pid: task.pid,
                     tid: task.tid,
@@ -124,6 +131,7 @@ impl<'a, A: Arch> Session<'a, A> {
                 });
             }
         }
+        cut_short.release(is_last, code, visit);
     }
 
     fn choose_threads_to_stop(&mut self, period: Duration) {

@@ -3,7 +3,7 @@
 use crate::Warning;
 
 /// What a [`Recorder`](crate::Recorder) has to say beside its stacks.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Summary {
     pub(super) lost: u64,
     pub(super) stops: u64,
@@ -11,6 +11,10 @@ pub struct Summary {
 }
 
 impl Summary {
+    pub(super) fn new() -> Self {
+        Self { lost: 0, stops: 0, warnings: Vec::new() }
+    }
+
     /// How many samples the kernel dropped, because they were not taken from it in time.
     pub fn lost(&self) -> u64 {
         self.lost

@@ -1,5 +1,6 @@
 //! Writes each target's first inputs to `corpus`, from the committed recordings.
 
+mod core_file;
 mod jit;
 mod perf_data;
 
@@ -7,7 +8,7 @@ use std::path::Path;
 
 // It is built along with the targets, so it needs the runtime of their instrumentation.
 use libfuzzer_sys as _;
-use unwind_core::Architecture;
+use unwind_core::{Architecture, for_architecture};
 use unwind_fuzz::dwarf::{TAILS, Tail};
 use unwind_fuzz::guests::{MACHO_SECTIONS, PE_SECTIONS};
 use unwind_fuzz::perf::SYSROOT;
@@ -134,6 +135,12 @@ fn main() {
         std::fs::write(format!("{SYSROOT}{name}"), program.file()).unwrap();
         for input in perf_data::all_forms(program, &name) {
             seeds.write("perf_data", &input);
+        }
+        let architecture = program.recording.architecture();
+        for input in
+            for_architecture!(architecture, A => core_file::both_forms::<A>(program, &name))
+        {
+            seeds.write("core_file", &input);
         }
         let noise = seeds.noise(400);
         seeds.write("merge", &noise);

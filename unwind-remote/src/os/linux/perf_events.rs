@@ -17,6 +17,7 @@ const CPU_CLOCK: u64 = 0;
 const SAMPLED: u64 = 0x1 | 0x2 | 0x4 | 0x100 | 0x1000 | 0x2000;
 const CLOSE_ON_EXEC: libc::c_ulong = 8;
 const SET_OUTPUT: u32 = 0x2405;
+const SPARE_FILES: usize = 32;
 
 mod flag {
     pub(super) const DISABLED: u64 = 1;
@@ -85,7 +86,11 @@ impl Attributes {
     /// One event for each CPU that is online. Only those can be inherited and have a buffer too.
     fn open_on_each_cpu(self, tid: i32) -> io::Result<Vec<File>> {
         // SAFETY: `sysconf` has no preconditions.
-        let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as i32;
+        let count = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as i32;
+        // musl counts only those that this process may use. The list reads like `0-3,8-11`.
+        let online = std::fs::read_to_string("/sys/devices/system/cpu/online").unwrap_or_default();
+        let highest = online.trim_end().rsplit([',', '-']).next().and_then(|it| it.parse().ok());
+        let cpus = count.max(highest.unwrap_or(0) + 1);
         let is_offline = |event: &io::Result<File>| matches!(event, Err(it) if it.raw_os_error() == Some(libc::ENODEV));
         (0..cpus).map(|cpu| self.open(tid, cpu)).filter(|event| !is_offline(event)).collect()
     }
@@ -126,6 +131,8 @@ impl PerfEvents {
         if rings.is_empty() {
             return Err(io::Error::from_raw_os_error(libc::ESRCH));
         }
+        // Binaries and the files of `/proc` must still be opened.
+        (0..SPARE_FILES).map(|_| events[0].try_clone()).collect::<io::Result<Vec<_>>>()?;
         Ok(Self { rings, _events: events })
     }
 

@@ -7,7 +7,10 @@
 //!   thread holds when that ends, so each tracer has a thread of its own.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ffi::{c_int, c_long, c_void};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, mem, panic, ptr, thread};
 
@@ -16,6 +19,9 @@ use crate::Error;
 
 /// A running thread stops within this time, and a sleep would take longer.
 const SPIN: Duration = Duration::from_micros(100);
+/// One that has to wait for a CPU mostly stops within this time.
+const SHORTEST_WAIT: Duration = Duration::from_millis(5);
+const RESCUE_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 /// Room for the general registers of any architecture.
 const REGISTER_BYTES: usize = 512;
@@ -24,6 +30,7 @@ const NT_PRSTATUS: usize = 1;
 pub(crate) struct Tracer {
     /// The threads that are ours and have not stopped yet, each with the time when it was asked to.
     awaited: RefCell<Vec<(Task, Instant)>>,
+    seized: Seized,
 }
 
 /// A thread that goes on when this is dropped.
@@ -43,25 +50,66 @@ enum Report {
 
 /// Runs `work` on a new thread, which alone may use the tracer.
 pub(crate) fn trace<R: Send>(work: impl FnOnce(&Tracer) -> R + Send) -> io::Result<R> {
+    let (seized, (alive, has_ended)) = (Seized::default(), mpsc::channel::<()>());
+    let of_tracer = seized.clone();
     thread::scope(|scope| {
-        let work = || work(&Tracer { awaited: RefCell::default() });
+        let work = move || {
+            let _alive = alive;
+            work(&Tracer { awaited: RefCell::default(), seized: of_tracer })
+        };
         // Unoptimised, code analysis takes more stack than a thread has by default.
         let builder = thread::Builder::new().name("unwind-tracer".into()).stack_size(8 << 20);
-        Ok(builder.spawn_scoped(scope, work)?.join().unwrap_or_else(|it| panic::resume_unwind(it)))
+        let tracer = builder.spawn_scoped(scope, work)?;
+        while has_ended.recv_timeout(RESCUE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            seized.release_ended();
+        }
+        let result = tracer.join();
+        seized.wait_until_let_go();
+        Ok(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
     })
+}
+
+/// All the threads that a tracer holds, stopped or not.
+#[derive(Clone, Default)]
+struct Seized(Arc<Mutex<BTreeSet<Task>>>);
+
+impl Seized {
+    fn lock(&self) -> MutexGuard<'_, BTreeSet<Task>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An `exec` waits until its process's other threads have ended and been waited for. Seizing a
+    /// thread waits for that `exec`, so the tracer may be unable to do this itself.
+    fn release_ended(&self) {
+        for &task in self.lock().iter() {
+            if matches!(report(task, libc::WNOWAIT), Report::Ended) {
+                release_ended(task);
+            }
+        }
+    }
+
+    /// The kernel lets go of them a moment after the tracer's thread could be joined.
+    fn wait_until_let_go(&self) {
+        let start = Instant::now();
+        while self.lock().iter().any(|task| task.id("TracerPid").is_some_and(|tracer| tracer != 0))
+            && start.elapsed() < RESCUE_INTERVAL
+        {
+            thread::sleep(SPIN);
+        }
+    }
 }
 
 impl Tracer {
     /// Asks a thread to stop, unless it has been asked already.
     pub(crate) fn interrupt(&self, task: Task) -> Result<(), Error> {
-        let mut awaited = self.awaited.borrow_mut();
-        if let Err(cause) = request(libc::PTRACE_SEIZE as _, task, 0) {
-            let is_ours = awaited.iter().any(|it| it.0 == task);
-            return if is_ours { Ok(()) } else { Err(why_refused(task, cause)) };
+        if self.seized.lock().contains(&task) {
+            return Ok(());
         }
+        request(libc::PTRACE_SEIZE as _, task, 0).map_err(|cause| why_refused(task, cause))?;
+        self.seized.lock().insert(task);
         // This fails only if the thread has ended, which waiting for it will show.
         let _ = request(libc::PTRACE_INTERRUPT as _, task, 0);
-        awaited.push((task, Instant::now()));
+        self.awaited.borrow_mut().push((task, Instant::now()));
         Ok(())
     }
 
@@ -70,7 +118,7 @@ impl Tracer {
         self.awaited.borrow().iter().map(|it| it.0).collect()
     }
 
-    /// The next thread to stop before `deadline`. It returns at once if none is awaited.
+    /// The next thread to stop before `deadline`, or soon after it was asked to. It returns at once if none is awaited.
     pub(crate) fn next_stopped(&self, deadline: Instant) -> Option<Stopped<'_>> {
         loop {
             if let stopped @ Some(_) = self.take_stopped() {
@@ -78,7 +126,9 @@ impl Tracer {
             }
             // No wait for a thread can have a time limit without a signal, so this polls.
             let waited = self.awaited.borrow().iter().map(|it| it.1.elapsed()).min()?;
-            let left = deadline.checked_duration_since(Instant::now())?;
+            let left = deadline
+                .checked_duration_since(Instant::now())
+                .max(SHORTEST_WAIT.checked_sub(waited))?;
             match waited {
                 _ if waited < SPIN => thread::yield_now(),
                 _ => thread::sleep((waited / 8).min(LONGEST_PAUSE).min(left)),
@@ -90,21 +140,21 @@ impl Tracer {
         let mut awaited = self.awaited.borrow_mut();
         for index in (0..awaited.len()).rev() {
             let task = awaited[index].0;
-            match report(task, libc::WNOWAIT) {
+            match report(task, libc::WNOWAIT | libc::__WNOTHREAD) {
                 Report::Nothing => continue,
                 Report::Stopped { signal } => {
                     awaited.swap_remove(index);
                     return Some(Stopped { tracer: self, task, signal });
                 }
                 // A thread that calls `exec` takes over the id of its process.
-                Report::NotOurs if task.tid != task.pid => {
-                    awaited[index].0 = Task::leader(task.pid);
-                    continue;
+                Report::NotOurs if self.seized.lock().insert(Task::leader(task.pid)) => {
+                    awaited.push((Task::leader(task.pid), Instant::now()));
                 }
                 Report::NotOurs => {}
                 Report::Ended => release_ended(task),
             }
             awaited.swap_remove(index);
+            self.seized.lock().remove(&task);
         }
         None
     }
@@ -128,8 +178,9 @@ impl Stopped<'_> {
 impl Drop for Stopped<'_> {
     fn drop(&mut self) {
         // Only a thread that has been killed meanwhile cannot be detached. Its end must be seen to.
-        if request(libc::PTRACE_DETACH as _, self.task, self.signal).is_err() {
-            self.tracer.awaited.borrow_mut().push((self.task, Instant::now()));
+        match request(libc::PTRACE_DETACH as _, self.task, self.signal) {
+            Ok(()) => _ = self.tracer.seized.lock().remove(&self.task),
+            Err(_) => self.tracer.awaited.borrow_mut().push((self.task, Instant::now())),
         }
     }
 }
@@ -146,7 +197,7 @@ fn request(request: c_long, task: Task, data: c_int) -> io::Result<()> {
 
 /// What has happened to a thread, without waiting.
 fn report(task: Task, more_flags: c_int) -> Report {
-    let flags = libc::WEXITED | libc::WSTOPPED | libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
+    let flags = libc::WEXITED | libc::WSTOPPED | libc::WNOHANG | libc::__WALL;
     // SAFETY: zeroes are a valid `siginfo_t`. The call fills in the fields of a child, or none.
     let (result, tid, code, status) = unsafe {
         let mut info: libc::siginfo_t = mem::zeroed();

@@ -40,8 +40,9 @@ impl Ring {
         let [head, tail] =
             [HEAD, TAIL].map(|at| unsafe { AtomicU64::from_ptr(base.add(at).cast()) });
         let (end, start) = (head.load(Ordering::Acquire), tail.load(Ordering::Relaxed));
-        let (offset, length) =
-            (start as usize % self.size, end.wrapping_sub(start).min(self.size as u64) as usize);
+        // A 32-bit kernel counts in 32 bits, and wraps around within minutes.
+        let length = ((end as u32).wrapping_sub(start as u32) as usize).min(self.size);
+        let offset = start as usize % self.size;
         let before_wrap = length.min(self.size - offset);
         // SAFETY: both parts lie within the data. The kernel has finished writing them, and leaves
         // them alone until the tail has moved on.
