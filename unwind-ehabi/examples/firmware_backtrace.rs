@@ -22,7 +22,7 @@ pub struct Image<'a> {
 
 /// Unwinds from r0–r15 as the fault left them. `stack` is everything from SP to the stack's top.
 ///
-/// The workspace is about 20 KiB, so keep it in a `static` or on the main stack.
+/// The workspace takes some tens of KiB, so keep it in a `static` or on the main stack.
 pub fn backtrace<'b>(
     image: &Image<'_>,
     saved: &[u32; 16],

@@ -18,8 +18,9 @@ fn note(kind: u32, mut contents: Vec<u8>) -> Vec<u8> {
 
 /// `name` is the program's path in the sysroot.
 pub fn both_forms<A: Arch>(program: &Program, name: &str) -> [Vec<u8>; 2] {
-    let (text, text_address) = program.section(".text");
-    let (code, offset) = program.image().mappings().next().unwrap();
+    let (text, start) = program.section(".text");
+    let text_address = start.get();
+    let (code, offset) = program.recording.images()[0].mappings().next().unwrap();
     let path = [name.as_bytes(), b"\0"].concat();
     let return_addresses: Vec<_> = (0..32).map(|index| text_address + 36 * index).collect();
     let stack = [&path[..], &vec![0; 64 - path.len()], &words::<A>(&return_addresses)].concat();
