@@ -65,6 +65,15 @@ impl<G: Guide> Tracer<'_, G> {
         false
     }
 
+    /// A trial has lost its frame. The code that it would run on into is no case of its own.
+    pub(super) fn skip_rest_of_trial(&mut self) {
+        let (path, gap) = (self.now.path, self.now.gaps.address);
+        let end = unreached_code::end_of_run(self.reader, path.at.isa, gap);
+        if path.is_trial && (gap..end).contains(&path.at.address) {
+            (self.now.gaps.address, self.now.gaps.tried) = (end, 0);
+        }
+    }
+
     fn has_sure_row_soon_after(&self, address: u64) -> bool {
         let (rows, offset) = (self.store.open_rows(), self.offset_of(address));
         let later = rows.iter().skip(rows.partition_point(|row| row.start < offset));

@@ -196,6 +196,7 @@ impl<G: Guide> Tracer<'_, G> {
         }
         if !shape.is_usable::<A>() {
             self.now.evidence.is_open = true;
+            self.skip_rest_of_trial();
             return Ok(Some(Ending::Unconfirmed));
         }
         if self.now.trail.is_nearly_full() {

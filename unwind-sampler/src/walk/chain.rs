@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use unwind_core::{
-    Answer, Arch, CacheKey, Cause, Code, CodeKind, CodeMap, FrameKind, Method, ReturnSite, Step,
-    Unwinder, Version,
+    Answer, Arch, Architecture, CacheKey, Cause, Code, CodeKind, CodeMap, FrameKind, Method,
+    ReturnSite, Step, Unwinder, Version,
 };
 use unwind_process::Scratch;
 
@@ -13,8 +13,8 @@ use super::budget::{NO_BUDGET, SAMPLER_BUDGET};
 use super::code_copies::CodeCopies;
 use super::late_libraries::LateLibraries;
 use super::{bad_call, unfinished};
-use crate::arch::Native;
-use crate::os::{TableCopies, memory};
+use crate::arch::{self, Native};
+use crate::os::{AllSignalsBlocked, SpareStack, TableCopies, memory};
 use crate::world::{FinishedAnalysis, FrameKey, World};
 
 #[derive(Default)]
@@ -29,6 +29,8 @@ pub(crate) struct LiveChain<'a> {
     late: &'a LateLibraries,
     copies: &'a CodeCopies,
     budget: u32,
+    /// Where code analysis works, unless the whole walk is there already.
+    spare_stack: Option<&'a SpareStack>,
     /// Whether the last step came to a return address in code that nobody has surveyed yet.
     pub(super) has_met_new_code: Cell<bool>,
     /// Whether any step came to an interrupted frame in such code.
@@ -48,11 +50,57 @@ impl<'a> LiveChain<'a> {
         budget: u32,
     ) -> Self {
         let (has_met_new_code, was_interrupted_in_new_code) = Default::default();
-        Self { world, late, copies, budget, has_met_new_code, was_interrupted_in_new_code }
+        let spare_stack = None;
+        Self {
+            world,
+            late,
+            copies,
+            budget,
+            spare_stack,
+            has_met_new_code,
+            was_interrupted_in_new_code,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Nothing else may use that stack while a step is being made.
+    #[inline]
+    pub(super) unsafe fn with_spare_stack(self, spare_stack: Option<&'a SpareStack>) -> Self {
+        Self { spare_stack, ..self }
+    }
+
+    /// Most steps need only DWARF, which takes little stack and no system call.
+    #[inline]
+    fn by_tables_alone(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
+        let is_exact = step.kind() == FrameKind::Return || Native::ID == Architecture::X86_64;
+        let is_surveyed =
+            || step.frame_code().is_some() && self.late.at(step.lookup_address()).is_none();
+        if self.spare_stack.is_some() && is_exact && is_surveyed() {
+            self.world.space.only(Method::Dwarf).bare().step(step, &mut scratch.default_chain)
+        } else {
+            Answer::NotMine
+        }
+    }
+
+    /// Code analysis takes more stack than a handler may.
+    #[inline(never)]
+    fn with_room(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
+        let mut answer = Answer::NotMine;
+        let mut work = || answer = self.by_default_chain(step, scratch);
+        match self.spare_stack {
+            Some(stack) => {
+                let _blocked = AllSignalsBlocked::new();
+                // SAFETY: the stack is this chain's during a step, and every signal is blocked.
+                unsafe { arch::on_stack(stack.top().as_ptr(), &mut work) }
+            }
+            None => work(),
+        }
+        answer
     }
 
     /// The default chain, with the tables from wherever they are.
-    #[inline]
+    #[inline(never)]
     fn by_default_chain(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
         match self.by_other_means(step, scratch) {
             Some(answer) => answer,
@@ -154,7 +202,8 @@ impl Unwinder<Native> for LiveChain<'_> {
             &mut (self, scratch),
             &[
                 |(chain, _), step| chain.world.jit.step(step),
-                |(chain, scratch), step| chain.by_default_chain(step, scratch),
+                |(chain, scratch), step| chain.by_tables_alone(step, scratch),
+                |(chain, scratch), step| chain.with_room(step, scratch),
             ],
         );
         if answer == Answer::Failed(Cause::OverBudget) {

@@ -235,6 +235,12 @@ impl Lease {
         self.stack = Some(stack);
     }
 
+    /// The slot's stack, unless the caller is on it.
+    #[inline]
+    pub(super) fn unused_stack(&self) -> Option<&'static SpareStack> {
+        self.stack
+    }
+
     #[inline]
     pub(crate) fn world(&self) -> &World {
         // SAFETY: the slot's hazard keeps the world alive until this lease is dropped.

@@ -156,6 +156,7 @@ impl<'a> Start<'a> {
         lease: &mut Lease,
         output: &mut impl Output,
     ) -> Option<Outcome> {
+        let spare_stack = lease.unused_stack();
         let (world, tools) = lease.parts();
         let points = self.labels.map(|labels| labels.resume_points(&mut tools.resume_points));
         let options = WalkOptions::new()
@@ -167,6 +168,8 @@ impl<'a> Start<'a> {
         tools.code.clear();
         let memory = LiveStack::over(readable, self.thread, &mut tools.page);
         let chain = LiveChain::new(world, &tools.late, &tools.code, self.budget);
+        // SAFETY: the lease is borrowed for as long as the chain lives, so it cannot use its stack.
+        let chain = unsafe { chain.with_spare_stack(spare_stack) };
         let mut check = LibraryCheck::new(world, &tools.late);
         let walk = Walk::new(&chain, &chain, &memory, self.registers, &mut tools.workspace);
         let stop = match output.take(walk.with_options(options), &mut check, &mut tools.frames) {

@@ -46,7 +46,8 @@ fn init_finishes_what_ran_over_a_users_budget() {
         });
         stops
     };
-    assert_eq!([stops(), stops()], [[OVER_BUDGET; 2]; 2]);
+    // A few more walks would finish the function by themselves.
+    assert_eq!(stops(), [OVER_BUDGET; 2]);
     init();
     assert_eq!(stops(), [Stop::Complete; 2]);
 }
