@@ -7,6 +7,23 @@ use crate::read::{Place, Site};
 
 pub(crate) const UNKNOWN: &str = "[unknown]";
 
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Naming {
+    /// Leave out inlined functions, files and lines, which is faster
+    #[arg(long)]
+    no_inline: bool,
+    /// Print addresses without names
+    #[arg(long)]
+    no_symbols: bool,
+}
+
+impl Naming {
+    pub(crate) fn symbolizer(&self) -> Option<Symbolizer> {
+        (!self.no_symbols).then(|| Symbolizer::new().with_inlines(!self.no_inline))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Function {
     pub(crate) name: String,

@@ -11,6 +11,7 @@ use unwind_profile::Symbolizer;
 
 pub(crate) use self::json::Json;
 pub(crate) use self::layout::Layout;
+use crate::names::Naming;
 use crate::read::{Input, Session, for_each_stack};
 
 const WRITE_SIZE: usize = 128 << 10;
@@ -25,12 +26,8 @@ pub(crate) struct Arguments {
     /// How to print each sample
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-    /// Leave out inlined functions, files and lines, which is faster
-    #[arg(long)]
-    no_inline: bool,
-    /// Print addresses without names
-    #[arg(long)]
-    no_symbols: bool,
+    #[command(flatten)]
+    naming: Naming,
     #[command(flatten)]
     input: Input,
 }
@@ -48,8 +45,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if !io::stdout().is_terminal() && !stdout_may_be_paged() {
         session = session.with_progress();
     }
-    let symbolizer =
-        (!arguments.no_symbols).then(|| Symbolizer::new().with_inlines(!arguments.no_inline));
+    let symbolizer = arguments.naming.symbolizer();
     match arguments.format {
         Format::Text => print::<perf_text::PerfText>(session, symbolizer),
         Format::Json => print::<Json>(session, symbolizer),

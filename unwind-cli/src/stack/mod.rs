@@ -6,11 +6,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use unwind_profile::Symbolizer;
 use unwind_remote::{Core, Warning};
 
 use self::groups::Groups;
 use crate::message::print_message;
+use crate::names::Naming;
 use crate::read::{Binaries, Feed, pipe};
 use crate::script::{Json, Layout};
 
@@ -31,12 +31,8 @@ pub(crate) struct Arguments {
     /// How to print the stacks
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-    /// Leave out inlined functions, files and lines, which is faster
-    #[arg(long)]
-    no_inline: bool,
-    /// Print addresses without names
-    #[arg(long)]
-    no_symbols: bool,
+    #[command(flatten)]
+    naming: Naming,
     #[command(flatten)]
     binaries: Binaries,
     /// The core file's program, if it is no longer where it ran
@@ -54,8 +50,7 @@ enum Format {
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     arguments.binaries.check()?;
-    let mut symbolizer =
-        (!arguments.no_symbols).then(|| Symbolizer::new().with_inlines(!arguments.no_inline));
+    let mut symbolizer = arguments.naming.symbolizer();
     let (format, mut out) = (arguments.format, BufWriter::new(io::stdout().lock()));
     let (mut groups, mut sites, mut line) = (Groups::default(), Vec::new(), Vec::new());
     let warnings = pipe(

@@ -40,7 +40,7 @@ pub(super) struct Session<'a, A: Arch> {
     /// The threads that may not be stopped.
     refused: HashSet<Task>,
     buffer: Vec<Frame>,
-    summary: Summary,
+    warnings: Vec<Warning>,
 }
 
 impl<'a, A: Arch> Session<'a, A> {
@@ -54,7 +54,6 @@ impl<'a, A: Arch> Session<'a, A> {
         if let Source::StoppingAlone(family) = &source {
             family.threads().iter().for_each(|&task| stopper.watch(task, || clock.read(task)));
         }
-        let (buffer, summary) = (vec![Frame::default(); MOST_COPIED_FRAMES], Summary::new());
         Self {
             source,
             clock,
@@ -62,8 +61,8 @@ impl<'a, A: Arch> Session<'a, A> {
             stopper,
             last_deep: HashMap::new(),
             refused: HashSet::new(),
-            buffer,
-            summary,
+            buffer: vec![Frame::default(); MOST_COPIED_FRAMES],
+            warnings: Vec::new(),
         }
     }
 
@@ -86,8 +85,12 @@ impl<'a, A: Arch> Session<'a, A> {
             thread::sleep(next_tick.saturating_duration_since(Instant::now()));
         }
         self.take_kernel_samples(true);
-        self.summary.warnings.extend(self.tools.code.take_warnings());
-        Summary { lost: self.tools.code.samples.lost(), stops: self.stopper.stops, ..self.summary }
+        self.warnings.extend(self.tools.code.take_warnings());
+        Summary {
+            lost: self.tools.code.samples.lost(),
+            stops: self.stopper.stops,
+            warnings: self.warnings,
+        }
     }
 
     fn take_kernel_samples(&mut self, is_last: bool) {
@@ -158,9 +161,7 @@ impl<'a, A: Arch> Session<'a, A> {
 
     fn interrupt(&mut self) {
         for (task, error) in self.stopper.interrupt(&mut self.tools) {
-            self.summary
-                .warnings
-                .extend(self.refused.is_empty().then_some(Warning::CannotStop(error)));
+            self.warnings.extend(self.refused.is_empty().then_some(Warning::CannotStop(error)));
             self.refused.insert(task);
         }
     }

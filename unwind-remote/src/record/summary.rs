@@ -11,10 +11,6 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new() -> Self {
-        Self { lost: 0, stops: 0, warnings: Vec::new() }
-    }
-
     /// How many samples the kernel dropped, because they were not taken from it in time.
     pub fn lost(&self) -> u64 {
         self.lost
