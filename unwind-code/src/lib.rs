@@ -14,6 +14,7 @@
 //! - [`Corrected`] does the same, more cheaply, for tables that lag only in prologues and epilogues.
 //! - [`SignalFrames`] steps through Linux's signal trampolines. The first two include it.
 //! - [`Stages`] offers the parts of all these one by one, for a chain with several kinds of table.
+//! - [`straight_line`] reads the short functions in which a runtime switches stacks.
 //! - [`function_end`] says where a function ends, for a symbol that has no size.
 //!
 //! ```
@@ -65,6 +66,7 @@ mod machine;
 mod os;
 mod scratch;
 mod stages;
+pub mod straight_line;
 mod unwinders;
 
 #[cfg(feature = "alloc")]

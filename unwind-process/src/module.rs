@@ -227,6 +227,13 @@ impl Module {
         Some((FileAddress::new(start), name))
     }
 
+    /// The table of its Go code, which names functions, lines and inlined calls even if the file is
+    /// stripped.
+    #[cfg(feature = "go")]
+    pub fn go_table(&self) -> Option<&unwind_go::Pclntab<impl AsRef<[u8]> + Sync + use<>>> {
+        Some(&self.0.tables.go.as_ref()?.0)
+    }
+
     /// The file's bytes, unless the module is [missing](Self::missing). Of a fat file, they are
     /// those of the one image.
     pub fn bytes(&self) -> Option<&[u8]> {

@@ -75,8 +75,9 @@ impl Module {
             return Some((range.clone(), Source::Chain));
         }
         let (image, entry) = (self.image(), self.unwind_entry_at(FileAddress::new(address))?);
-        let is_exact =
-            image.architecture == Some(Architecture::X86_64) && image.abi == Abi::SystemV;
+        let is_exact = image.architecture == Some(Architecture::X86_64)
+            && image.abi == Abi::SystemV
+            && self.tables().method_at(FileAddress::new(address)) != Some(Method::Go);
         Some((
             entry.start.get()..entry.end.get(),
             if is_exact { Source::Table } else { Source::Chain },

@@ -19,7 +19,7 @@ pub(crate) fn tables_may_lag<A: Arch>(step: &Step<'_, A>, stated: &Answer) -> bo
         _ => return false,
     };
     // Windows unwinds at any instruction itself. Compact unwind claims that only for stubs.
-    let is_exact = matches!(method, Some(Method::Pe | Method::CompactUnwind));
+    let is_exact = matches!(method, Some(Method::Pe | Method::CompactUnwind | Method::Go));
     // For Apple's systems, clang describes no epilogue on x86-64 either.
     !is_exact
         && (matches!(A::ID, Architecture::Aarch64 | Architecture::Arm) || step.abi() == Abi::Apple)

@@ -9,6 +9,6 @@ pub(crate) mod roots;
 pub(crate) mod working_memory;
 
 pub(crate) mod forward;
-mod layout;
+pub(crate) mod layout;
 mod path_ends;
-mod simulate;
+pub(crate) mod simulate;

@@ -29,6 +29,8 @@ named_enum! {
         Pe => "pe",
         /// By the compact unwind information of a Mach-O file, or by the shape of its stubs.
         CompactUnwind => "compact_unwind",
+        /// By the table of a Go program, or by what its runtime saved when it switched stacks.
+        Go => "go",
     }
 }
 

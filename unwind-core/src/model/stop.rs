@@ -46,6 +46,9 @@ named_enum! {
         /// [budget](crate::WalkOptions::with_analysis_budget) has left.
         #[error("code analysis ran over its budget")]
         OverBudget => "over_budget",
+        /// The frame has switched stacks, and the memory lacks the one that its caller is on.
+        #[error("the caller is on another stack")]
+        OtherStack => "other_stack",
     }
 }
 

@@ -37,14 +37,13 @@ impl<A: Arch> Step<'_, A> {
         }
     }
 
-    /// Whether nobody else should be asked. If the copy of the stack or the budget ran out, another
-    /// unwinder could only invent a caller. If a register was lacking, the walk recovers it and asks
-    /// again.
+    /// Whether nobody else should be asked. If the memory or the budget ran out, another unwinder
+    /// could only invent a caller. If a register was lacking, the walk recovers it and asks again.
     #[inline(always)]
     fn is_final(&self, answer: Answer) -> bool {
         match answer {
             Answer::NotMine => false,
-            Answer::Failed(Cause::OverBudget) => true,
+            Answer::Failed(Cause::OverBudget | Cause::OtherStack) => true,
             Answer::Failed(cause) => cause == Cause::StackCopyEnded || self.lacked_register(),
             _ => true,
         }

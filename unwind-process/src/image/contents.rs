@@ -23,6 +23,8 @@ pub(crate) struct Image {
     pub(crate) is_cut_short: bool,
     /// The file has debug information of its own, and needs no separate file for it.
     pub(crate) has_debug_info: bool,
+    /// Go's linker had a part in it, so it has a Go table, even if no section is named for that.
+    pub(crate) has_go_code: bool,
     /// `None` for an architecture that cannot be unwound.
     pub(crate) architecture: Option<Architecture>,
     /// The calling convention that the file's code keeps.

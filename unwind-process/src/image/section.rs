@@ -19,6 +19,8 @@ pub(crate) enum SectionKind {
     DebugFrame,
     /// The index of ARM's exception tables.
     ArmExidx,
+    /// The table of Go's runtime.
+    GoPclntab,
     /// The index of the unwind data of Windows.
     Pdata,
     /// Apple's compact unwind information.

@@ -27,7 +27,7 @@ macro_rules! tables {
         pub(crate) struct Tables {
             /// The functions that have no caller, whatever their entries say.
             pub(crate) roots: Vec<Range<u64>>,
-            $($(#[$feature])? $field: Option<$table>,)*
+            $($(#[$feature])? pub(crate) $field: Option<$table>,)*
         }
 
         impl Tables {
@@ -79,14 +79,17 @@ macro_rules! tables {
                 step: &mut Step<'_, A>,
                 scratch: &mut TableScratch,
             ) -> Answer {
-                let address = bias.to_file(step.lookup_address()).get();
-                if self.roots.iter().any(|root| root.contains(&address)) {
+                let address = bias.to_file(step.lookup_address());
+                if self.roots.iter().any(|root| root.contains(&address.get())) {
                     step.note(format_args!("a root: the system starts threads in this function"));
                     return Answer::Root;
                 }
                 let mut outcome = Answer::NotMine;
                 $($(#[$feature])? if is_wanted(<$table>::FORMAT) && let Some(table) = &self.$field {
                     match table.step(bias, step, scratch) {
+                        Answer::NotMine if <$table>::OVERRULES_LATER_TABLES && table.entry_at(address).is_some() => {
+                            return Answer::NotMine;
+                        }
                         Answer::NotMine => {}
                         failure @ Answer::Failed(Cause::BadTables) => outcome = failure,
                         answer => return answer,
@@ -117,6 +120,8 @@ impl std::fmt::Debug for Tables {
 
 // Tables are asked in this order.
 tables! {
+    #[cfg(feature = "go")]
+    go: super::go::GoTable,
     eh_frame: super::eh_frame::EhFrame,
     debug_frame: super::debug_frame::DebugFrame,
     ehabi: super::ehabi::ArmExceptionTables,

@@ -8,6 +8,8 @@ mod compact_unwind;
 mod debug_frame;
 mod eh_frame;
 mod ehabi;
+#[cfg(feature = "go")]
+mod go;
 mod list;
 #[cfg(feature = "pe")]
 mod pdata;

@@ -32,6 +32,8 @@ pub(crate) struct TableFormat {
 /// One module's table in one format.
 pub(super) trait Table: Sized {
     const FORMAT: TableFormat;
+    /// Where it has an entry, no later table is asked, even if it has no answer.
+    const OVERRULES_LATER_TABLES: bool = false;
 
     /// Finds the table and does all the work that a step may not do, such as building an index.
     /// `debug_file` is the module's separate debug file, if one was needed and found.

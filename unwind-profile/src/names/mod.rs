@@ -3,6 +3,8 @@
 mod demangle;
 mod dwarf;
 mod dynamic;
+#[cfg(feature = "go")]
+mod go;
 mod location;
 mod module_names;
 #[cfg(feature = "pe")]

@@ -26,6 +26,8 @@ struct Files {
 
 struct Tables<'a> {
     is_elf: bool,
+    #[cfg(feature = "go")]
+    inlines: bool,
     symbols: Symbols<'a>,
     /// Where the symbols without a size end, by their starts, as far as that was worked out.
     symbol_ends: RefCell<HashMap<u64, u64>>,
@@ -80,6 +82,8 @@ impl<'a> Tables<'a> {
         let load_dwarf = |file| Dwarf::load(file, module, buffers);
         Self {
             is_elf,
+            #[cfg(feature = "go")]
+            inlines,
             symbols: match is_elf {
                 true => Symbols::of_elf([&main, &debug, &embedded].into_iter().flatten()),
                 false => Symbols::of_module(module, buffers),
@@ -141,8 +145,13 @@ impl<'a> Tables<'a> {
         address: u64,
     ) -> (Option<(String, u64)>, Vec<SourceFrame<'_>>) {
         let Files { module, buffers } = files;
+        // These two know a function's name and all that is inlined into it at once.
+        let whole: Option<(u64, Vec<SourceFrame<'_>>)> = None;
+        #[cfg(feature = "go")]
+        let whole = whole.or_else(|| super::go::locate(module, address, self.inlines));
         #[cfg(feature = "pdb")]
-        if let Some((start, frames)) = self.pdb.as_ref().and_then(|pdb| pdb.locate(address))
+        let whole = whole.or_else(|| self.pdb.as_ref()?.locate(address));
+        if let Some((start, frames)) = whole
             && let Some(name) = frames.last().and_then(|frame| frame.linkage_name.as_deref())
         {
             return (Some((name.to_owned(), start)), frames);

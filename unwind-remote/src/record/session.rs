@@ -109,8 +109,10 @@ impl<'a, A: Arch> Session<'a, A> {
             let task = Task { pid: sample.pid(), tid: sample.tid() };
             let (frames, stop) = sample.unwind(&mut walker.workspace, &mut self.buffer);
             // The copy also lacks the red zone below SP.
-            let is_deep =
-                matches!(stop.cause(), Some(Cause::StackCopyEnded | Cause::UnreadableMemory));
+            let is_deep = matches!(
+                stop.cause(),
+                Some(Cause::StackCopyEnded | Cause::UnreadableMemory | Cause::OtherStack)
+            );
             if is_deep {
                 self.last_deep.insert(task, Instant::now());
             }

@@ -112,7 +112,7 @@ fn add_program_header<H: FileHeader<Endian = LE>>(
             let executable = header.p_flags(LE).contains(elf::PF_X);
             image.segments.push(Segment { address, offset, bytes, executable });
         }
-        elf::PT_NOTE => add_build_id::<H>(image, header.notes(LE, &file[..]).ok()??),
+        elf::PT_NOTE => add_notes::<H>(image, header.notes(LE, &file[..]).ok()??),
         elf::PT_GNU_EH_FRAME => {
             image.sections.push((SectionKind::EhFrameHeader, Section::new(address, bytes)));
         }
@@ -154,18 +154,23 @@ fn add_section<H: FileHeader<Endian = LE>>(
         b".zdebug_frame" => {
             image.sections.push((SectionKind::DebugFrame, sections::gnu_compressed(&bytes()?)?));
         }
+        b".gopclntab" | b".data.rel.ro.gopclntab" => {
+            image.sections.push((SectionKind::GoPclntab, plain()?));
+        }
+        b".go.buildinfo" => image.has_go_code = true,
         b".debug_info" | b".zdebug_info" => image.has_debug_info = true,
         b".gnu_debuglink" => image.debug_link = DebugLink::read(&bytes()?),
         b".symtab" => image.symbols = symbols(image),
         b".dynsym" => image.exported_symbols = symbols(image),
-        b".note.gnu.build-id" => add_build_id::<H>(image, header.notes(LE, &file[..]).ok()??),
+        b".note.gnu.build-id" => add_notes::<H>(image, header.notes(LE, &file[..]).ok()??),
         _ => {}
     }
     Some(())
 }
 
-fn add_build_id<H: FileHeader<Endian = LE>>(image: &mut Image, notes: NoteIterator<'_, H>) {
+fn add_notes<H: FileHeader<Endian = LE>>(image: &mut Image, notes: NoteIterator<'_, H>) {
     for note in notes.map_while(Result::ok) {
+        image.has_go_code |= note.name() == elf::ELF_NOTE_GO;
         let is_build_id =
             note.name() == elf::ELF_NOTE_GNU && note.n_type(LE) == elf::NT_GNU_BUILD_ID;
         if is_build_id && !note.desc().is_empty() {

@@ -153,6 +153,7 @@ impl<'a> CommandReader<'a> {
         }
         let kind = match section.name() {
             b"__unwind_info" => SectionKind::CompactUnwind,
+            b"__gopclntab" => SectionKind::GoPclntab,
             b"__eh_frame" => SectionKind::MachOEhFrame,
             b"__stubs" | b"__auth_stubs" => SectionKind::Stubs,
             b"__stub_helper" => SectionKind::StubHelpers,

@@ -124,6 +124,7 @@ fn add_section(image: &mut Image, header: &ImageSectionHeader, base: u64, layout
     let bytes = slice_up_to(&image.bytes, start, size).unwrap_or_default();
     image.is_cut_short |= (bytes.len() as u64) < size;
     let executable = header.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_EXECUTE);
+    image.has_go_code |= bytes.starts_with(b"\xff Go build");
     image.segments.push(Segment { address: base + u64::from(rva), offset, bytes, executable });
 }
 
