@@ -148,6 +148,12 @@ impl<'a, A: Arch> Sample<'a, A> {
         self.process.walk_options()
     }
 
+    /// After a walk of your own, queues the warnings that [`unwind`](Self::unwind) would, for the
+    /// binaries of these frames that are missing or in doubt.
+    pub fn warn_of_binaries(&self, frames: &[Frame]) {
+        self.process.warn_of_modules(frames, self.files);
+    }
+
     #[inline]
     fn unwind_with<'b>(
         &self,

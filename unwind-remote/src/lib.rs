@@ -34,6 +34,7 @@ mod os;
 mod record;
 mod stack;
 mod thread;
+mod walker;
 
 pub use core_file::Core;
 pub use error::{Error, Warning};

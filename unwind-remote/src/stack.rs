@@ -1,12 +1,11 @@
 //! One thread's stack at one moment, with all that it takes to name its frames.
 
 use std::fmt;
-use std::ops::ControlFlow;
 
 use stack_merge::{JitCode, JitFunction};
-use unwind_core::{Arch, Cause, CodeMap, Frame, Memory, Registers, Stop, WalkOptions};
+use unwind_core::{Arch, CodeMap, Frame, Stop};
 use unwind_perf::JitSymbols;
-use unwind_process::{AddressSpace, Mapping, Workspace};
+use unwind_process::{AddressSpace, Mapping};
 
 /// One thread's stack at one moment.
 #[derive(Clone, Copy)]
@@ -113,34 +112,5 @@ impl fmt::Debug for Stack<'_> {
         let mut fields = f.debug_struct("Stack");
         fields.field("pid", pid).field("tid", tid).field("frames", frames).field("stop", stop);
         fields.finish_non_exhaustive()
-    }
-}
-
-/// Walks stacks of any depth.
-pub(crate) struct Walker<A: Arch> {
-    pub(crate) workspace: Box<Workspace<A>>,
-    /// Those of the last walk.
-    pub(crate) frames: Vec<Frame>,
-}
-
-impl<A: Arch> Walker<A> {
-    pub(crate) fn new() -> Self {
-        Self { workspace: Box::new(Workspace::new()), frames: Vec::new() }
-    }
-
-    pub(crate) fn walk(
-        &mut self,
-        space: &AddressSpace<A>,
-        memory: &impl Memory,
-        registers: Option<&Registers<A>>,
-        options: WalkOptions<'_>,
-    ) -> Stop {
-        self.frames.clear();
-        let Some(registers) = registers else { return Stop::Short(Cause::UnknownRegister) };
-        let walk = space.walk(memory, registers, &mut self.workspace);
-        walk.with_options(options).for_each_frame(|frame| {
-            self.frames.push(frame);
-            ControlFlow::Continue(())
-        })
     }
 }

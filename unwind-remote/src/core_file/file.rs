@@ -16,8 +16,8 @@ use super::modules::Modules;
 use super::notes::{Notes, aux};
 use super::program_headers::Headers;
 use super::segments::Segments;
-use crate::stack::Walker;
 use crate::thread::architecture_of;
+use crate::walker::Walker;
 use crate::{Error, Options, Stack, Thread, Warning};
 
 /// An ELF core file of Linux, as the kernel, gcore or qemu-user writes it.
@@ -154,8 +154,13 @@ impl Core {
             mask.into_iter().fold(WalkOptions::new(), WalkOptions::with_pointer_auth_mask);
         let mut walker = Walker::new();
         for thread in self.threads() {
-            let stop =
-                walker.walk(&modules.space, &self.segments, thread.registers().as_ref(), options);
+            let stop = walker.walk(
+                &modules.space,
+                &modules.space,
+                &self.segments,
+                thread.registers().as_ref(),
+                options,
+            );
             warnings.extend(modules.take_warnings(&walker.frames));
             visit(&Stack {
                 pid: self.pid(),

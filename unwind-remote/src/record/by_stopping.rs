@@ -8,11 +8,11 @@ use unwind_core::{Arch, Frame, Registers, Stop};
 use super::cut_short::CutShort;
 use super::sleeper::Sleeper;
 use crate::live::code::LiveCode;
+use crate::live::walk::LiveWalker;
 use crate::os::clock;
 use crate::os::memory::RemoteStack;
 use crate::os::proc::{Activity, Blocked, Task};
 use crate::os::ptrace::{Stopped, Tracer};
-use crate::stack::Walker;
 use crate::thread::registers_in;
 use crate::{Error, Stack};
 
@@ -37,7 +37,7 @@ impl Clock {
 /// All that sampling needs, whichever way it is done.
 pub(super) struct Tools<'a, A: Arch> {
     pub(super) code: LiveCode<A>,
-    pub(super) walker: Walker<A>,
+    pub(super) walker: LiveWalker<A>,
     pub(super) cut_short: CutShort<A>,
     pub(super) visit: &'a mut dyn FnMut(&Stack<'_>),
 }
@@ -140,7 +140,7 @@ impl<'a> Stopper<'a> {
             thread.emit(
                 task,
                 self.clock,
-                (&tools.walker.frames, stop),
+                (tools.walker.frames(), stop),
                 &mut tools.code,
                 tools.visit,
             );
@@ -176,19 +176,26 @@ impl<'a> Stopper<'a> {
         if !stop.is_complete() && self.reads_maps && tools.code.read_maps(task) {
             stop = walk(task, &registers, tools);
         }
-        let frames = &tools.walker.frames;
+        let frames = tools.walker.frames();
         thread.sleeper = thread.call.take().and_then(|call| Sleeper::new(task, call, frames, stop));
         drop(stopped);
         thread.rests_until = Instant::now() + REST * since.elapsed();
         self.stops += 1;
-        Some((task, frames.clone(), stop))
+        Some((task, frames.to_vec(), stop))
     }
 }
 
 fn walk<A: Arch>(task: Task, registers: &Registers<A>, tools: &mut Tools<'_, A>) -> Stop {
     let process = tools.code.samples.process(task.pid, clock::now());
     let stack = RemoteStack::of(task.tid);
-    tools.walker.walk(process.address_space(), &stack, Some(registers), process.walk_options())
+    tools.walker.expire_copies();
+    tools.walker.walk(
+        task,
+        process.address_space(),
+        &stack,
+        Some(registers),
+        process.walk_options(),
+    )
 }
 
 impl Watched {

@@ -14,10 +14,10 @@ use super::family::Family;
 use super::session::{Session, Source};
 use super::summary::Summary;
 use crate::live::code::LiveCode;
+use crate::live::walk::LiveWalker;
 use crate::os::perf_events::{Attributes, PerfEvents};
 use crate::os::proc::{self, Task};
 use crate::os::ptrace::{self, Tracer};
-use crate::stack::Walker;
 use crate::{Error, Options, Process, Stack, Warning};
 
 const MOST_ATTEMPTS: u32 = 3;
@@ -191,7 +191,7 @@ impl Recorder {
         }
         let clock = if self.is_wall_clock { Clock::Wall } else { Clock::Cpu };
         let is_over = || self.stop_flag.load(Ordering::Relaxed) || start.elapsed() >= self.duration;
-        let tools = Tools { code, walker: Walker::new(), cut_short: CutShort::new(), visit };
+        let tools = Tools { code, walker: LiveWalker::new(), cut_short: CutShort::new(), visit };
         Ok(Session::new(source, clock, tracer, tools).run(pid, self.period, is_over))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use unwind_core::{Arch, Cause, Frame};
+use unwind_core::{Arch, Cause};
 
 use super::by_stopping::{Clock, Stopper, Tools};
 use super::family::Family;
@@ -21,8 +21,8 @@ const DEEP_FOR: Duration = Duration::from_secs(2);
 const DRAIN_INTERVALS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(10));
 /// How often it is checked that the process still runs.
 const CHECK_INTERVAL: Duration = Duration::from_millis(10);
-/// The kernel's copy of a stack holds no more.
-const MOST_COPIED_FRAMES: usize = 8192;
+/// How often the copies of the code of processes that have ended are dropped.
+const TIDY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where the threads and the samples come from.
 pub(super) enum Source {
@@ -39,7 +39,6 @@ pub(super) struct Session<'a, A: Arch> {
     last_deep: HashMap<Task, Instant>,
     /// The threads that may not be stopped.
     refused: HashSet<Task>,
-    buffer: Vec<Frame>,
     warnings: Vec<Warning>,
 }
 
@@ -61,7 +60,6 @@ impl<'a, A: Arch> Session<'a, A> {
             stopper,
             last_deep: HashMap::new(),
             refused: HashSet::new(),
-            buffer: vec![Frame::default(); MOST_COPIED_FRAMES],
             warnings: Vec::new(),
         }
     }
@@ -72,13 +70,16 @@ impl<'a, A: Arch> Session<'a, A> {
             Source::Kernel(_) => period.clamp(DRAIN_INTERVALS.0, DRAIN_INTERVALS.1),
             Source::StoppingAlone(_) => period.min(CHECK_INTERVAL),
         };
-        let [mut next_tick, mut next_stops, mut next_check] = [Instant::now(); 3];
+        let [mut next_tick, mut next_stops, mut next_check, mut next_tidy] = [Instant::now(); 4];
         let mut has_ended = || is_due(&mut next_check, CHECK_INTERVAL) && proc::has_ended(pid);
         while !is_over() && !has_ended() {
             self.take_kernel_samples(false);
             if is_due(&mut next_stops, period) {
                 self.choose_threads_to_stop(period);
                 self.interrupt();
+            }
+            if is_due(&mut next_tidy, TIDY_INTERVAL) {
+                self.tools.walker.keep_processes(|pid| !proc::has_ended(pid));
             }
             next_tick = (next_tick + tick).max(Instant::now());
             self.stopper.sample_stopped(next_tick, &mut self.tools);
@@ -105,9 +106,10 @@ impl<'a, A: Arch> Session<'a, A> {
         if is_last {
             code.samples.finish();
         }
+        walker.expire_copies();
         while let Some(sample) = code.samples.next_sample() {
             let task = Task { pid: sample.pid(), tid: sample.tid() };
-            let (frames, stop) = sample.unwind(&mut walker.workspace, &mut self.buffer);
+            let (frames, stop) = walker.walk_sample(task, &sample);
             // The copy also lacks the red zone below SP.
             let is_deep = matches!(
                 stop.cause(),

@@ -26,6 +26,22 @@ pub(crate) fn copy(tid: i32, range: Range<u64>, bytes: &mut Vec<u8>) {
     bytes.truncate(count);
 }
 
+/// As much of `range` as can be read without a hole between it and `address`, with its start.
+pub(crate) fn copy_around(tid: i32, address: u64, range: Range<u64>) -> (u64, Vec<u8>) {
+    let (mut start, mut bytes) = (range.start, Vec::new());
+    loop {
+        copy(tid, start..range.end, &mut bytes);
+        let hole = start + bytes.len() as u64;
+        if hole > address {
+            return (start, bytes);
+        }
+        start = (hole + 1).next_multiple_of(SMALLEST_PAGE);
+        if start > address {
+            return (address, Vec::new());
+        }
+    }
+}
+
 /// The stacks of a thread, for one walk while it is at rest.
 pub(crate) struct RemoteStack {
     tid: i32,
