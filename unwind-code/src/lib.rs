@@ -59,6 +59,7 @@ extern crate std;
 #[cfg(feature = "alloc")]
 mod export;
 mod function;
+mod generated;
 mod heuristics;
 mod infer;
 mod isa;

@@ -2,7 +2,9 @@
 
 use core::fmt;
 
-use unwind_core::{Answer, Arch, Cause, Code, CodeKind, FrameKind, ReturnSite, Step, Unwinder};
+use unwind_core::{
+    Answer, Arch, Cause, Code, CodeKind, FrameKind, ReturnSite, Rule, Step, Unwinder,
+};
 
 use crate::function::store::Origin;
 use crate::heuristics::overwritten_return;
@@ -10,9 +12,9 @@ use crate::infer::analysis::Analysis;
 use crate::infer::forward::Scope;
 use crate::infer::guesses::Question;
 use crate::infer::readings::{self, Readings};
-use crate::infer::{correct, roots};
+use crate::infer::{correct, fibers, roots};
 use crate::isa::{Isa, Reader};
-use crate::{Scratch, os};
+use crate::{Scratch, generated, os};
 
 /// The stages of a chain, for one frame. They share their work, so the code is analysed only once.
 ///
@@ -41,6 +43,8 @@ pub struct Stages<'a, A: Arch, S = ()> {
     readings: Option<Option<Readings>>,
     /// A stage has recognised the frame. If the walk rejects that answer, any other would be false.
     is_recognised: bool,
+    /// The last rule that a stage was sure of. If a later stage is asked, the walk has rejected it.
+    rejected: Option<Rule>,
     /// The tables for call sites have said all that they can.
     are_tables_done: bool,
     /// Whether the analysis had an answer, once it has run.
@@ -57,6 +61,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             scratch,
             readings: None,
             is_recognised: false,
+            rejected: None,
             are_tables_done: false,
             analysis_answered: None,
             was_ambiguous: false,
@@ -72,11 +77,26 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         tables: &impl Unwinder<A, Scratch = S>,
     ) -> Answer {
         let stated = tables.step(step, &mut self.scratch.inner);
-        if step.kind() == FrameKind::Instruction && correct::tables_may_lag(step, &stated) {
-            correct::answer(step, stated, tables, self.scratch)
-        } else {
-            stated
+        let answer = match stated {
+            _ if fibers::may_be_said_of_a_stub::<A>(stated) && self.is_stub_of_fiber(step) => {
+                Answer::Root
+            }
+            _ if step.kind() == FrameKind::Instruction
+                && correct::tables_may_lag(step, &stated) =>
+            {
+                correct::answer(step, stated, tables, self.scratch)
+            }
+            _ => stated,
+        };
+        self.remember(answer)
+    }
+
+    #[inline]
+    fn remember(&mut self, answer: Answer) -> Answer {
+        if let Answer::Rule(rule) = answer {
+            self.rejected = Some(rule).filter(|rule| !rule.is_guessed());
         }
+        answer
     }
 
     /// Steps through a signal trampoline, as [`SignalFrames`](crate::SignalFrames) does.
@@ -106,13 +126,43 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         answer
     }
 
-    fn is_root(&mut self, step: &Step<'_, A>, code: &Code<'_>) -> bool {
+    fn is_root(&mut self, step: &mut Step<'_, A>, code: &Code<'_>) -> bool {
         let Some(isa) = self.readings(step, code).map(|readings| readings.likeliest.isa) else {
             return false;
         };
         let starts_fiber = step.kind() == FrameKind::Return
             && code.return_site::<A>(step.address(), isa == Isa::Thumb) == ReturnSite::ContextStart;
-        starts_fiber || roots::is_root(&mut self.scratch.memory, &Reader::new(code), step, isa)
+        starts_fiber
+            || roots::is_root(&mut self.scratch.memory, &Reader::new(code), step, isa)
+            || self.is_stub_of_fiber(step)
+            || self.returns_to_zero(step)
+    }
+
+    #[inline(never)]
+    fn is_stub_of_fiber(&mut self, step: &Step<'_, A>) -> bool {
+        let follows_no_call = |code: Code<'_>| {
+            let site = code.return_site::<A>(step.address(), step.thumb() == Some(true));
+            code.kind() == CodeKind::Module && site == ReturnSite::Implausible
+        };
+        step.kind() == FrameKind::Return
+            && code_of(step).is_some_and(follows_no_call)
+            && self.never_returns(step)
+    }
+
+    fn returns_to_zero(&mut self, step: &mut Step<'_, A>) -> bool {
+        let caller = self.rejected.take().and_then(|rule| step.apply(&rule).ok());
+        caller.is_some_and(|caller| caller.address() == 0) && self.never_returns(step)
+    }
+
+    fn never_returns(&mut self, step: &Step<'_, A>) -> bool {
+        let Some((code, readings)) = self.readable_code(step) else { return false };
+        let explorer = &mut self.scratch.memory.explorer;
+        let is_root =
+            fibers::never_returns(explorer, &Reader::new(&code), step, readings.likeliest);
+        if is_root {
+            step.note(format_args!("a root: a fiber's first frame, from which no path returns"));
+        }
+        is_root
     }
 
     /// Asks tables that hold only at call sites, if the frame is at one or its code is not known.
@@ -129,7 +179,31 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         }
         let answer = tables.step(step, &mut self.scratch.inner);
         self.are_tables_done = !(has_bytes && is_weak(answer));
-        if self.are_tables_done { answer } else { Answer::NotMine }
+        if self.are_tables_done { self.remember(answer) } else { Answer::NotMine }
+    }
+
+    /// Runs a JIT's code forward until it returns, on x86-64 and AArch64.
+    ///
+    /// `landmarks` is asked about each computed jump that a path comes to, and about each address in
+    /// a module that it jumps to, as if the frame had been interrupted there. That is the place for
+    /// tables, and for what is known of a runtime's interpreter.
+    pub fn generated_code(
+        &mut self,
+        step: &mut Step<'_, A>,
+        landmarks: &impl Unwinder<A, Scratch = S>,
+    ) -> Answer {
+        let is_generated =
+            |(code, _): &(Code<'_>, _)| scope_of(code) == Scope::Generated && !A::HAS_THUMB;
+        let Some((code, readings)) = self.readable_code(step).filter(is_generated) else {
+            return Answer::NotMine;
+        };
+        let Scratch { memory, inner } = &mut *self.scratch;
+        generated::answer(
+            step,
+            (Reader::new(&code), readings.likeliest),
+            memory,
+            (landmarks, inner),
+        )
     }
 
     /// Finds the frame among the rows of its function, or runs the code forward until it returns or
@@ -139,6 +213,9 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         step: &mut Step<'_, A>,
         tables: &impl Unwinder<A, Scratch = S>,
     ) -> Answer {
+        if self.returns_to_zero(step) {
+            return Answer::Root;
+        }
         let Some((code, readings)) = self.readable_code(step) else { return Answer::NotMine };
         let Scratch { memory, inner } = &mut *self.scratch;
         memory.first_calls.clear();
@@ -168,7 +245,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             Answer::NotMine if !self.are_tables_done && is_frame_whole(step, &code) => {
                 tables.step(step, inner)
             }
-            _ => answer,
+            _ => self.remember(answer),
         }
     }
 
@@ -180,6 +257,9 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         step: &mut Step<'_, A>,
         unwinder: &impl Unwinder<A, Scratch = S>,
     ) -> Answer {
+        if self.returns_to_zero(step) {
+            return Answer::Root;
+        }
         let (Some((code, readings)), Some(analysis_answered)) =
             (self.readable_code(step), self.analysis_answered)
         else {

@@ -56,6 +56,9 @@ impl<A: Arch, U: Unwinder<A>> Unwinder<A> for Exact<U> {
             answer = stages.call_site_tables(step, &self.0);
         }
         if answer == Answer::NotMine {
+            answer = stages.generated_code(step, &None::<U>);
+        }
+        if answer == Answer::NotMine {
             answer = stages.analysis(step, &self.0);
         }
         answer

@@ -7,6 +7,7 @@ use unwind_core::{Answer, Arch, CacheKey, Memory, Registers, Step, Unwinder, Wal
 use unwind_fp::FramePointers;
 
 use crate::AddressSpace;
+use crate::runtimes::{Habits, Landmarks, Runtime};
 use crate::tables::TableScratch;
 
 /// The rule cache and working memory for walks through an [`AddressSpace`].
@@ -31,15 +32,41 @@ impl<A: Arch> Scratch<A> {
         exact_tables: &impl Unwinder<A, Scratch = TableScratch>,
         call_site_tables: &impl Unwinder<A, Scratch = TableScratch>,
     ) -> Answer {
-        let mut frame = (Stages::new(&mut self.0), exact_tables, call_site_tables);
+        self.step_in_runtime(step, exact_tables, call_site_tables, None)
+    }
+
+    /// Makes only that stage of the default chain which runs generated code forward.
+    ///
+    /// Nothing that it finds is kept in the scratch, so this is for code that may have changed though
+    /// the code map's version has not. The bytes come from the walk's code map, and the tables from
+    /// `space`.
+    pub fn step_in_generated_code(
+        &mut self,
+        step: &mut Step<'_, A>,
+        space: &AddressSpace<A>,
+    ) -> Answer {
+        Stages::new(&mut self.0).generated_code(step, &Landmarks(&space.instruction_tables()))
+    }
+
+    #[inline]
+    fn step_in_runtime(
+        &mut self,
+        step: &mut Step<'_, A>,
+        exact_tables: &impl Unwinder<A, Scratch = TableScratch>,
+        call_site_tables: &impl Unwinder<A, Scratch = TableScratch>,
+        runtime: Option<Runtime>,
+    ) -> Answer {
+        let mut frame = (Stages::new(&mut self.0), exact_tables, call_site_tables, Habits(runtime));
         step.ask_in_turn(
             &mut frame,
             &[
-                |(stages, tables, _), step| stages.exact_tables(step, tables),
+                |(stages, tables, ..), step| stages.exact_tables(step, tables),
                 |(stages, ..), step| stages.signal_frame(step),
                 |(stages, ..), step| stages.root(step),
-                |(stages, _, tables), step| stages.call_site_tables(step, tables),
-                |(stages, _, tables), step| stages.analysis(step, tables),
+                |(stages, _, tables, _), step| stages.call_site_tables(step, tables),
+                |(stages, tables, ..), step| stages.generated_code(step, &Landmarks(tables)),
+                |(stages, _, tables, _), step| stages.analysis(step, tables),
+                |(.., habits), step| habits.step(step, &mut ()),
                 |(stages, ..), step| stages.last_resort(step, &FrameRecords),
             ],
         )
@@ -57,7 +84,8 @@ impl<A: Arch> Unwinder<A> for AddressSpace<A> {
 
     #[inline]
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut Scratch<A>) -> Answer {
-        match scratch.step_with_tables(step, &self.instruction_tables(), &self.call_site_tables()) {
+        let (exact, at_calls) = (self.instruction_tables(), self.call_site_tables());
+        match scratch.step_in_runtime(step, &exact, &at_calls, self.runtime()) {
             Answer::NotMine => self.presume(step),
             answer => answer,
         }

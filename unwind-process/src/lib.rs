@@ -57,6 +57,7 @@ mod module;
 mod one_method;
 mod os;
 mod rows;
+mod runtimes;
 mod space;
 mod symbol_index;
 mod tables;
@@ -67,6 +68,7 @@ pub use locate::{BuildIdStore, Loader};
 pub use module::Module;
 pub use one_method::OneMethod;
 pub use os::linux;
+pub use runtimes::Runtime;
 pub use space::{AddressSpace, Mapping, RangeMap};
 #[doc(no_inline)]
 pub use unwind_core;

@@ -15,6 +15,7 @@ use crate::error::{LoadError, LoadErrorKind, hex};
 use crate::image::{self, Image, SectionKind, Wanted, file};
 use crate::locate::SearchPaths;
 use crate::os::linux::vdso;
+use crate::runtimes::Runtime;
 use crate::symbol_index::SymbolIndex;
 use crate::tables::{Tables, has_sparse_eh_frame};
 
@@ -39,6 +40,8 @@ struct Contents {
     debug_file: OnceLock<Option<Image>>,
     /// The rows of the code that has no table. Walks never touch these either.
     analysed_rows: OnceLock<Vec<Row>>,
+    /// Only a process with generated code needs this.
+    runtime: OnceLock<Option<Runtime>>,
 }
 
 impl Module {
@@ -150,6 +153,7 @@ impl Module {
             search,
             debug_file,
             analysed_rows,
+            runtime: OnceLock::new(),
         }))
     }
 
@@ -338,6 +342,10 @@ impl Module {
     /// How many bytes its sections of code hold, or its executable segments if it lists no sections.
     pub fn code_size(&self) -> u64 {
         self.0.image.code_ranges().iter().map(|range| range.end - range.start).sum()
+    }
+
+    pub(crate) fn runtime(&self) -> Option<Runtime> {
+        *self.0.runtime.get_or_init(|| Runtime::of(&self.0.image))
     }
 
     pub(crate) fn analysed_rows(&self) -> &OnceLock<Vec<Row>> {

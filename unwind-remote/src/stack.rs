@@ -5,7 +5,7 @@ use std::fmt;
 use stack_merge::{JitCode, JitFunction};
 use unwind_core::{Arch, CodeMap, Frame, Stop};
 use unwind_perf::JitSymbols;
-use unwind_process::{AddressSpace, Mapping};
+use unwind_process::{AddressSpace, Mapping, Runtime};
 
 /// One thread's stack at one moment.
 #[derive(Clone, Copy)]
@@ -24,11 +24,16 @@ pub struct Stack<'a> {
 /// An address space of any architecture.
 pub(crate) trait AnySpace: CodeMap {
     fn mapping_at(&self, address: u64) -> Option<Mapping<'_>>;
+    fn runtime(&self) -> Option<Runtime>;
 }
 
 impl<A: Arch> AnySpace for AddressSpace<A> {
     fn mapping_at(&self, address: u64) -> Option<Mapping<'_>> {
         self.mapping_at(address)
+    }
+
+    fn runtime(&self) -> Option<Runtime> {
+        self.runtime()
     }
 }
 
@@ -76,6 +81,11 @@ impl<'a> Stack<'a> {
     /// The names of generated code, from the perf map or the jitdump of a running process.
     pub fn jit_symbols(&self) -> Option<&'a JitSymbols> {
         self.jit_symbols
+    }
+
+    /// The runtime that has probably generated code in its process.
+    pub fn runtime(&self) -> Option<Runtime> {
+        self.space.runtime()
     }
 
     /// Adds it to a profile, with its time and weight.

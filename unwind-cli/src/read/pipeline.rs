@@ -8,6 +8,7 @@ use std::{mem, panic, thread};
 use anyhow::Result;
 use unwind_core::{Arch, Cause, Frame, Method, StackPointer, Stop, Workspace, for_architecture};
 use unwind_perf::{JitSymbols, Sample};
+use unwind_process::Runtime;
 
 use super::jit_folding::fold_unnamed_jit;
 use super::site::{Interner, Process, Site, SiteId};
@@ -33,6 +34,7 @@ pub(crate) struct SampleInfo {
     pub(crate) fills_room: bool,
     /// Where the names of its process's generated code come from.
     pub(crate) jit_names: JitNames,
+    pub(crate) runtime: Option<Runtime>,
     /// The signal that the thread has died of, in a core file.
     pub(crate) signal: Option<i32>,
 }
@@ -177,6 +179,7 @@ impl Feed {
             stop,
             fills_room: sample.stack_fills_copy() || sample.fills_callchain(),
             jit_names: JitNames::of(sample.jit_symbols()),
+            runtime: sample.address_space().runtime(),
             signal: None,
         };
         self.add(info, sample.thread_name(), sample, first_frame, frames)
@@ -195,6 +198,7 @@ impl Feed {
             stop: stack.stop(),
             fills_room: false,
             jit_names: stack.jit_symbols().map_or(JitNames::None, JitNames::of),
+            runtime: stack.runtime(),
             signal,
         };
         let _ = self.add(info, stack.thread_name(), stack, self.batch.frames.len(), stack.frames());

@@ -6,7 +6,9 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 use unwind_core::Method;
+use unwind_process::Runtime;
 
+use super::runtime_advice;
 use super::stop_reason::{Circumstances, StopReason};
 use crate::read::{JitNames, Place, Stack};
 use crate::text::{percent, printable};
@@ -31,6 +33,8 @@ pub(super) struct Health {
     /// How many samples are in generated code whose bytes are unknown. Those that are in a
     /// prologue lack a caller, and nothing tells which they are.
     in_unread_jit: u64,
+    /// That of the first process that has one.
+    runtime: Option<Runtime>,
     circumstances: Circumstances,
 }
 
@@ -52,6 +56,7 @@ impl Health {
             without_jit_file: 0,
             not_in_jit_file: 0,
             in_unread_jit: 0,
+            runtime: None,
             circumstances,
         }
     }
@@ -67,6 +72,7 @@ impl Health {
                 *self.methods.entry(frame.method()).or_default() += 1;
             }
         }
+        self.runtime = self.runtime.or(stack.info.runtime);
         match stack.info.jit_names {
             JitNames::None => self.without_jit_file += u64::from(has_unnamed_jit),
             _ => self.not_in_jit_file += u64::from(has_unnamed_jit),
@@ -131,17 +137,21 @@ impl Health {
         };
         line(
             self.without_jit_file,
-            "hold generated code without a name: no perf map or jitdump was found, so have the \
-             runtime write one, or put it beside the recording",
+            &format!(
+                "hold generated code without a name: no perf map or jitdump was found, so {}{}",
+                runtime_advice::for_names(self.runtime),
+                if self.circumstances.is_live { "" } else { ", or put it beside the recording" },
+            ),
         )?;
         line(
             self.not_in_jit_file,
             "hold generated code without a name: the runtime's own list leaves it out",
         )?;
-        if self.circumstances.has_stacks() {
+        if self.circumstances.copy_size.is_some() {
             let flaw =
                 "are in JIT code known only from a perf map, and lack one caller if in a prologue";
-            let advice = self.circumstances.ask_for_a_jitdump();
+            let advice =
+                runtime_advice::for_stacks(self.runtime, self.circumstances.has_monotonic_clock);
             line(self.in_unread_jit, &format!("{flaw}: {advice}"))?;
         }
         if let lost @ 1.. = self.lost {

@@ -5,6 +5,7 @@ mod collector;
 mod compiled_tables;
 mod health;
 mod output;
+mod runtime_advice;
 mod stop_reason;
 mod summary;
 mod threads;

@@ -1,9 +1,10 @@
 //! Why and where stacks end, and what the user can do about each reason.
 
 use unwind_core::Cause;
-use unwind_process::Module;
+use unwind_process::{Module, Runtime};
 
 use super::compiled_tables::has_compiled_tables;
+use super::runtime_advice;
 use crate::read::{JitNames, Place, Stack};
 use crate::text::file_name;
 
@@ -25,14 +26,6 @@ impl Circumstances {
     pub(super) fn has_stacks(&self) -> bool {
         self.copy_size.is_some() || self.is_live
     }
-
-    pub(super) fn ask_for_a_jitdump(&self) -> &'static str {
-        if self.has_monotonic_clock {
-            "have the runtime write a jitdump"
-        } else {
-            "have the runtime write a jitdump, and record with `-k mono`"
-        }
-    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -42,7 +35,11 @@ pub(super) enum StopReason {
     StackUnreadable,
     MissingBinary(Module),
     Library(Cause, Module),
-    Jit(Cause, JitNames),
+    /// The caller is on a stack that perf has not copied.
+    OtherStack,
+    Jit(Cause),
+    /// The same, in code whose bytes the recording lacks.
+    UnreadJit(Cause, Option<Runtime>),
     /// The kernel followed frame pointers as far as it may.
     CallchainFull,
     /// The kernel followed them through the program, up to the C library that started it.
@@ -76,8 +73,12 @@ impl StopReason {
             module if !has_copy => Self::Callchain(module),
             _ if cause == Cause::StackCopyEnded && stack.info.fills_room => Self::CopyTooSmall,
             _ if cause == Cause::StackCopyEnded => Self::StackUnreadable,
+            _ if cause == Cause::OtherStack => Self::OtherStack,
             Some(module) => Self::Library(cause, module),
-            None => Self::Jit(cause, stack.info.jit_names),
+            None if circumstances.is_live || stack.info.jit_names == JitNames::Jitdump => {
+                Self::Jit(cause)
+            }
+            None => Self::UnreadJit(cause, stack.info.runtime),
         }
     }
 
@@ -151,10 +152,16 @@ impl StopReason {
                 };
                 format!("stopped in {} ({cause}): {advice}{explain}", name(module))
             }
-            Self::Jit(cause, JitNames::Jitdump) => format!("stopped in JIT code ({cause}): {explain}"),
-            Self::Jit(cause, _) => {
-                let advice = circumstances.ask_for_a_jitdump();
-                format!("stopped in JIT code ({cause}): {advice}, or {explain}")
+            Self::OtherStack if circumstances.is_live => {
+                "stopped at a switch of stacks that was under way, or before their threads were stopped".into()
+            }
+            Self::OtherStack => "stopped at a switch of stacks, since perf copies only one: use `unwind \
+                                 record`, which stops the thread to read both"
+                .into(),
+            Self::Jit(cause) => format!("stopped in JIT code ({cause}): {explain}"),
+            Self::UnreadJit(cause, runtime) => {
+                let advice = runtime_advice::for_stacks(*runtime, circumstances.has_monotonic_clock);
+                format!("stopped in JIT code ({cause}): {advice}")
             }
         }
     }

@@ -26,6 +26,11 @@ pub(crate) struct Finding {
 impl Finding {
     /// For a path that has just returned to `return_address`.
     pub(crate) fn at_return<A: Arch>(state: &State, return_address: Value) -> Option<Self> {
+        Self::unchecked::<A>(state, return_address).filter(Self::is_coherent::<A>)
+    }
+
+    /// The same, even if no ordinary function could return so.
+    pub(crate) fn unchecked<A: Arch>(state: &State, return_address: Value) -> Option<Self> {
         let Value::Sum(root, offset) = state.sp::<A>() else { return None };
         let mut saved = [Value::Unknown; MOST_SAVED];
         for (value, &register) in saved.iter_mut().zip(state.callee_saved::<A>()) {
@@ -49,7 +54,7 @@ impl Finding {
             (finding.sp, finding.is_sp_exact) =
                 ((slot_root, slot.checked_add(A::WORD as i32)?), false);
         }
-        finding.is_coherent::<A>().then_some(finding)
+        Some(finding)
     }
 
     /// For a path that has come to an instruction whose layout is known.

@@ -2,7 +2,7 @@
 
 use core::cell::OnceCell;
 
-use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
+use unwind_core::{Answer, Arch, FrameKind, Method, Registers, Step, Unwinder};
 
 use crate::heuristics::pushed_arguments::Arguments;
 use crate::heuristics::run_up;
@@ -10,7 +10,7 @@ use crate::infer::finding::Finding;
 use crate::infer::layout::Layout;
 use crate::infer::working_memory::WorkingMemory;
 use crate::infer::{path_ends, simulate};
-use crate::isa::{Position, Reader};
+use crate::isa::{Isa, Position, Reader};
 use crate::machine::explorer::{Aim, Event};
 use crate::machine::path::Path;
 use crate::machine::value::Value;
@@ -192,10 +192,8 @@ impl<A: Arch, U: Unwinder<A>> Forward<'_, '_, A, U> {
         let WorkingMemory { explorer, simulation, .. } = &mut *self.memory;
         let (step, path) = (&mut *self.step, &explorer.path);
         step.note(format_args!("the path comes to a call or a jump at {:#x}", path.last));
-        let mut answer = simulation.ask_about_address(step, path, *inner, scratch);
-        if !matches!(answer, Answer::Rule(_) | Answer::Root | Answer::NotMine) {
-            answer = simulation.ask_about_sample(step, path, *inner, scratch).into();
-        }
+        let at = Registers::at_return(path.at.address | u64::from(path.at.isa == Isa::Thumb), 0);
+        let answer = simulation.ask(step, path, at, *inner, scratch);
         let rule = match answer {
             Answer::NotMine => return None,
             // It is about the frame as it will be at the call, however it was chosen.
@@ -212,7 +210,7 @@ impl<A: Arch, U: Unwinder<A>> Forward<'_, '_, A, U> {
         let method = if here == Some(answer) { rule.method() } else { Method::CodeAnalysis };
         if step.wants_registers() {
             // The rule does not say where the other registers are, but the unwinder restores them.
-            let _ = simulation.ask_about_sample(step, path, *inner, scratch);
+            let _ = simulation.ask_again_about_sample(step, path, *inner, scratch);
         }
         Some(Outcome::Found(finding, method, sureness))
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod analysis;
 pub(crate) mod correct;
+pub(crate) mod fibers;
 pub(crate) mod finding;
 pub(crate) mod guesses;
 pub(crate) mod readings;

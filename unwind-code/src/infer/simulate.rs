@@ -7,7 +7,6 @@ use unwind_core::{
 };
 
 use crate::infer::finding::Finding;
-use crate::isa::Isa;
 use crate::machine::path::Path;
 use crate::machine::state::{State, members};
 use crate::machine::value::{INDIRECT, Root, Value, general_registers, number};
@@ -139,21 +138,25 @@ impl<A: Arch> Simulation<A> {
         Self { registers: Registers::new(0, 0), written: arrayvec::ArrayVec::new() }
     }
 
-    /// Asks about the call that a path has come to, by its address alone.
-    pub(crate) fn ask_about_address<U: Unwinder<A>>(
+    /// Asks about the frame `at` which a path has ended: by its address alone, or if that will not
+    /// do, with the sample's values.
+    pub(crate) fn ask<U: Unwinder<A>>(
         &mut self,
         step: &mut Step<'_, A>,
         path: &Path,
+        at: Registers<A>,
         inner: &U,
         scratch: &mut U::Scratch,
     ) -> Answer {
-        self.registers =
-            Registers::at_return(path.at.address | u64::from(path.at.isa == Isa::Thumb), 0);
-        step.suppose(&self.registers, None, inner, scratch)
+        self.registers = at;
+        match step.suppose(&self.registers, None, inner, scratch) {
+            answer @ (Answer::Rule(_) | Answer::Root | Answer::NotMine) => answer,
+            _ => self.ask_again_about_sample(step, path, inner, scratch).into(),
+        }
     }
 
-    /// Asks about that call with the registers and stack that the sample would have there.
-    pub(crate) fn ask_about_sample<U: Unwinder<A>>(
+    /// Asks about the same frame, with the registers and stack that the sample would have there.
+    pub(crate) fn ask_again_about_sample<U: Unwinder<A>>(
         &mut self,
         step: &mut Step<'_, A>,
         path: &Path,
@@ -163,8 +166,7 @@ impl<A: Arch> Simulation<A> {
         let (state, sample) = (&path.state, Sample { step, indirect: path.state.indirect });
         // After an `alloca` SP is not known, but then the frame is found from another register.
         let sp = sample.value(state.sp::<A>()).or_else(|_| step.register(A::SP))?;
-        self.registers =
-            Registers::at_return(path.at.address | u64::from(path.at.isa == Isa::Thumb), sp);
+        self.registers.set(A::SP, sp);
         for &register in state.callee_saved::<A>() {
             if let Ok(value) = sample.value(state.get(number(register))) {
                 self.registers.set(register, value);

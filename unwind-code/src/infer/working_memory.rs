@@ -16,7 +16,7 @@ pub(crate) struct WorkingMemory<A: Arch> {
     pub(super) at_call: Path,
     pub(super) at_jump: Path,
     pub(crate) first_calls: FirstCalls,
-    pub(super) simulation: Simulation<A>,
+    pub(crate) simulation: Simulation<A>,
     pub(crate) search: FunctionSearch,
     pub(crate) guesses: RecentGuesses,
 }

@@ -52,8 +52,8 @@ pub(crate) enum Aim {
 
 pub(crate) struct Explorer {
     pub(crate) path: Path,
-    pending: Pending,
-    visited: Visited,
+    pub(crate) pending: Pending,
+    pub(crate) visited: Visited,
     aim: Aim,
     is_running: bool,
     /// How many more instructions may be followed.
@@ -81,7 +81,7 @@ impl Explorer {
         path.state.reset::<A>(abi);
         (path.at, path.last, path.calls, path.sp_at_call) = (at, at.address, 0, Value::Unknown);
         (path.has_pushed, path.is_doubtful, path.lookup_reach) = (false, false, 0);
-        path.arguments = Arguments::None;
+        (path.arguments, path.waits) = (Arguments::None, 0);
         self.restart(aim);
     }
 

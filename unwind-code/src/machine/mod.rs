@@ -7,5 +7,5 @@ pub(crate) mod state;
 pub(crate) mod tracker;
 pub(crate) mod value;
 
-mod pending;
-mod visited;
+pub(crate) mod pending;
+pub(crate) mod visited;

@@ -14,6 +14,8 @@ pub(crate) struct Path {
     pub(crate) state: State,
     /// How many calls it has run past.
     pub(crate) calls: u8,
+    /// How often it has made way for other paths, in generated code.
+    pub(crate) waits: u8,
     /// The highest SP at any of those calls that might not return.
     pub(crate) sp_at_call: Value,
     /// Whether SP has been below `sp_at_call` since.
@@ -31,6 +33,7 @@ impl Path {
         last: 0,
         state: State::BLANK,
         calls: 0,
+        waits: 0,
         sp_at_call: Value::Unknown,
         has_pushed: false,
         is_doubtful: false,

@@ -69,4 +69,9 @@ pub trait Details {
     /// Where the last instruction in `code` goes, with its Thumb bit, if that is a call to a fixed
     /// address. `end` is the address just after it.
     fn direct_call_target(code: &[u8], end: u64, is_thumb: bool) -> Option<u64>;
+
+    /// Whether the code starts by setting SP from a word of the frame.
+    fn starts_by_reloading_sp(_code: &[u8]) -> bool {
+        false
+    }
 }

@@ -38,6 +38,15 @@ impl Details for X86_64 {
         matches!(code, [.., 0xe8, _, _, _, _]) || ends_with_indirect_call(code)
     }
 
+    fn starts_by_reloading_sp(code: &[u8]) -> bool {
+        // mov -N(%rbp), %rsp; or mov -N(%rbp), %rcx and lea (%rbp,%rcx,8), %rsp
+        matches!(
+            code,
+            [0x48, 0x8b, 0x65, 0x80..=0xff, ..]
+                | [0x48, 0x8b, 0x4d, 0x80..=0xff, 0x48, 0x8d, 0x64, 0xcd, ..]
+        )
+    }
+
     fn direct_call_target(code: &[u8], end: u64, _: bool) -> Option<u64> {
         let &[.., 0xe8, a, b, c, d] = code else { return None };
         let distance = i32::from_le_bytes([a, b, c, d]);

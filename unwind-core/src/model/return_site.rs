@@ -1,7 +1,7 @@
 //! Whether the code at an address is somewhere that a function could return to.
 
 use crate::os::{self, ReturnStub};
-use crate::{Arch, Code};
+use crate::{Arch, Code, CodeKind};
 
 /// What the bytes around a supposed return address say about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +17,9 @@ pub enum ReturnSite {
     ContextStart,
     /// Nothing returns here.
     Implausible,
+    /// Generated code starts here by loading SP from its frame. An interpreter does so where it
+    /// goes on after a call that it has made by a push and a jump.
+    Interpreter,
 }
 
 impl Code<'_> {
@@ -32,6 +35,9 @@ impl Code<'_> {
             Some(ReturnStub::SignalTrampoline) => ReturnSite::SignalTrampoline,
             Some(ReturnStub::ContextStart) => ReturnSite::ContextStart,
             None if A::ends_with_call(before, thumb) => ReturnSite::AfterCall,
+            None if self.kind() == CodeKind::Anonymous && A::starts_by_reloading_sp(after) => {
+                ReturnSite::Interpreter
+            }
             None => ReturnSite::Implausible,
         }
     }

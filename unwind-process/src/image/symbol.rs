@@ -36,6 +36,11 @@ pub(crate) trait SymbolTable: Debug + Send + Sync + RefUnwindSafe {
         Vec::new()
     }
 
+    /// Whether any of its names holds this text.
+    fn mentions(&self, _text: &str) -> bool {
+        false
+    }
+
     /// How many entries a scan must look at, functions or not.
     fn entry_count(&self) -> usize {
         0

@@ -15,7 +15,7 @@ use super::mapping::{Backing, Mapping};
 use super::range_map::RangeMap;
 use crate::image::{Image, Segment, mapped_segment};
 use crate::tables::Tables;
-use crate::{LoadError, LoadErrorKind, Module};
+use crate::{LoadError, LoadErrorKind, Module, Runtime};
 
 /// The code of one process. It is both a [`CodeMap`] and the default chain of unwinders.
 ///
@@ -31,6 +31,8 @@ pub struct AddressSpace<A> {
     images: LoadedImages,
     /// What the ABI of its modules says of signed return addresses.
     pointer_auth_mask: Option<u64>,
+    /// `None` until there is anonymous code, since finding out takes time.
+    runtime: Option<Option<Runtime>>,
     history: History,
     arch: PhantomData<A>,
 }
@@ -41,6 +43,7 @@ impl<A: Default> Default for AddressSpace<A> {
             code: RangeMap::with_wide_nodes(),
             images: LoadedImages::default(),
             pointer_auth_mask: None,
+            runtime: None,
             history: History::default(),
             arch: PhantomData,
         }
@@ -195,6 +198,12 @@ impl<A: Arch> AddressSpace<A> {
         self.code.entries_from(0).filter_map(Mapping::new)
     }
 
+    /// The runtime that has probably made its anonymous code, if it has had any.
+    #[inline]
+    pub fn runtime(&self) -> Option<Runtime> {
+        self.runtime.flatten()
+    }
+
     #[inline]
     pub(super) fn tables_at(&self, address: u64) -> Option<(&Tables, LoadBias)> {
         let (_, backing) = self.code.entry_at(address)?;
@@ -245,8 +254,26 @@ impl<A: Arch> AddressSpace<A> {
 
     fn insert(&mut self, range: Range<u64>, backing: Backing) {
         if !range.is_empty() {
+            self.update_runtime(backing.module.as_ref());
             self.code.insert(range.clone(), backing);
             self.history.record(range);
+        }
+    }
+
+    /// For new code, which is a `module`'s or anonymous.
+    fn update_runtime(&mut self, module: Option<&Module>) {
+        match (self.runtime, module) {
+            (None, None) => {
+                self.runtime = Some(self.mappings().filter_map(|it| it.module().runtime()).min())
+            }
+            (Some(known), Some(module)) => {
+                let runtime = known.into_iter().chain(module.runtime()).min();
+                if runtime != known {
+                    self.runtime = Some(runtime);
+                    self.invalidate(0..u64::MAX);
+                }
+            }
+            _ => {}
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use unwind_core::{Arch, Frame, Registers, Stop};
 
 use super::cut_short::CutShort;
+use super::outlet::Outlet;
 use super::sleeper::Sleeper;
 use crate::live::code::LiveCode;
 use crate::live::walk::LiveWalker;
@@ -39,7 +40,7 @@ pub(super) struct Tools<'a, A: Arch> {
     pub(super) code: LiveCode<A>,
     pub(super) walker: LiveWalker<A>,
     pub(super) cut_short: CutShort<A>,
-    pub(super) visit: &'a mut dyn FnMut(&Stack<'_>),
+    pub(super) outlet: Outlet<'a, A>,
 }
 
 struct Watched {
@@ -126,7 +127,7 @@ impl<'a> Stopper<'a> {
                 self.clock,
                 (&sleeper.frames, sleeper.stop),
                 &mut tools.code,
-                tools.visit,
+                &mut tools.outlet,
             );
             thread.sleeper = Some(sleeper);
             return false;
@@ -142,7 +143,7 @@ impl<'a> Stopper<'a> {
                 self.clock,
                 (tools.walker.frames(), stop),
                 &mut tools.code,
-                tools.visit,
+                &mut tools.outlet,
             );
         }
         false
@@ -159,7 +160,7 @@ impl<'a> Stopper<'a> {
             if let Some(thread) = self.threads.get_mut(&task) {
                 let replaced = tools.cut_short.replace_with(task, &frames);
                 thread.counted = thread.counted.saturating_sub(replaced);
-                thread.emit(task, self.clock, (&frames, stop), &mut tools.code, tools.visit);
+                thread.emit(task, self.clock, (&frames, stop), &mut tools.code, &mut tools.outlet);
             }
         }
     }
@@ -206,7 +207,7 @@ impl Watched {
         clock: Clock,
         (frames, stop): (&[Frame], Stop),
         code: &mut LiveCode<A>,
-        visit: &mut dyn FnMut(&Stack<'_>),
+        outlet: &mut Outlet<'_, A>,
     ) {
         let Some(reading) = clock.read(task).filter(|&reading| reading > self.counted) else {
             return;
@@ -215,7 +216,7 @@ impl Watched {
             (clock::now(), reading - std::mem::replace(&mut self.counted, reading));
         let process = code.samples.process(task.pid, time);
         process.warn_of_binaries(frames);
-        visit(&Stack {
+        let stack = Stack {
             pid: task.pid,
             tid: task.tid,
             thread_name: &self.name,
@@ -225,6 +226,7 @@ impl Watched {
             stop,
             space: process.address_space(),
             jit_symbols: Some(process.jit_symbols()),
-        });
+        };
+        outlet.pass(&stack, process.address_space());
     }
 }

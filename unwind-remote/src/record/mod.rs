@@ -6,6 +6,8 @@
 mod by_stopping;
 mod cut_short;
 mod family;
+mod held;
+mod outlet;
 mod recorder;
 mod session;
 mod sleeper;

@@ -11,6 +11,7 @@ use unwind_core::{Arch, for_architecture};
 use super::by_stopping::{Clock, Tools};
 use super::cut_short::CutShort;
 use super::family::Family;
+use super::outlet::Outlet;
 use super::session::{Session, Source};
 use super::summary::Summary;
 use crate::live::code::LiveCode;
@@ -191,7 +192,12 @@ impl Recorder {
         }
         let clock = if self.is_wall_clock { Clock::Wall } else { Clock::Cpu };
         let is_over = || self.stop_flag.load(Ordering::Relaxed) || start.elapsed() >= self.duration;
-        let tools = Tools { code, walker: LiveWalker::new(), cut_short: CutShort::new(), visit };
+        let tools = Tools {
+            code,
+            walker: LiveWalker::new(),
+            cut_short: CutShort::new(),
+            outlet: Outlet::new(visit),
+        };
         Ok(Session::new(source, clock, tracer, tools).run(pid, self.period, is_over))
     }
 }

@@ -8,6 +8,7 @@ use unwind_core::{Arch, Cause};
 
 use super::by_stopping::{Clock, Stopper, Tools};
 use super::family::Family;
+use super::held::Held;
 use super::summary::Summary;
 use crate::os::perf_events::PerfEvents;
 use crate::os::proc::{self, Task};
@@ -21,7 +22,7 @@ const DEEP_FOR: Duration = Duration::from_secs(2);
 const DRAIN_INTERVALS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(10));
 /// How often it is checked that the process still runs.
 const CHECK_INTERVAL: Duration = Duration::from_millis(10);
-/// How often the copies of the code of processes that have ended are dropped.
+/// How often what was kept for processes that have ended is let go.
 const TIDY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where the threads and the samples come from.
@@ -80,12 +81,14 @@ impl<'a, A: Arch> Session<'a, A> {
             }
             if is_due(&mut next_tidy, TIDY_INTERVAL) {
                 self.tools.walker.keep_processes(|pid| !proc::has_ended(pid));
+                self.tools.outlet.release(false, &mut self.tools.code);
             }
             next_tick = (next_tick + tick).max(Instant::now());
             self.stopper.sample_stopped(next_tick, &mut self.tools);
             thread::sleep(next_tick.saturating_duration_since(Instant::now()));
         }
         self.take_kernel_samples(true);
+        self.tools.outlet.release(true, &mut self.tools.code);
         self.warnings.extend(self.tools.code.take_warnings());
         Summary {
             lost: self.tools.code.samples.lost(),
@@ -96,7 +99,7 @@ impl<'a, A: Arch> Session<'a, A> {
 
     fn take_kernel_samples(&mut self, is_last: bool) {
         let Source::Kernel(events) = &mut self.source else { return };
-        let Tools { code, walker, cut_short, visit } = &mut self.tools;
+        let Tools { code, walker, cut_short, outlet } = &mut self.tools;
         // The records of one round come out only after the next.
         for _ in 0..2 {
             // The kernel writes whole records, so this cannot fail.
@@ -110,7 +113,7 @@ impl<'a, A: Arch> Session<'a, A> {
         while let Some(sample) = code.samples.next_sample() {
             let task = Task { pid: sample.pid(), tid: sample.tid() };
             let (frames, stop) = walker.walk_sample(task, &sample);
-            // The copy also lacks the red zone below SP.
+            // The copy also lacks the red zone below SP, and any other stack.
             let is_deep = matches!(
                 stop.cause(),
                 Some(Cause::StackCopyEnded | Cause::UnreadableMemory | Cause::OtherStack)
@@ -122,23 +125,25 @@ impl<'a, A: Arch> Session<'a, A> {
             if self.stopper.is_watching(task) || frames.is_empty() {
                 continue;
             }
+            let space = sample.address_space();
+            let stack = Stack {
+                pid: task.pid,
+                tid: task.tid,
+                thread_name: sample.thread_name(),
+                time: sample.time(),
+                weight: sample.period(),
+                frames,
+                stop,
+                space,
+                jit_symbols: Some(sample.jit_symbols()),
+            };
             if is_deep {
-                cut_short.hold(&sample, frames, stop);
+                cut_short.hold(Held::new(&stack, space))
             } else {
-                visit(&Stack {
-                    pid: task.pid,
-                    tid: task.tid,
-                    thread_name: sample.thread_name(),
-                    time: sample.time(),
-                    weight: sample.period(),
-                    frames,
-                    stop,
-                    space: sample.address_space(),
-                    jit_symbols: Some(sample.jit_symbols()),
-                });
+                outlet.pass(&stack, space)
             }
         }
-        cut_short.release(is_last, code, visit);
+        cut_short.release(is_last, code, outlet);
     }
 
     fn choose_threads_to_stop(&mut self, period: Duration) {

@@ -7,10 +7,11 @@ use unwind_core::{
     Answer, Arch, Architecture, CacheKey, Cause, Code, CodeKind, CodeMap, FrameKind, Method,
     ReturnSite, Step, Unwinder, Version,
 };
-use unwind_process::Scratch;
+use unwind_process::{Runtime, Scratch};
 
 use super::budget::{NO_BUDGET, SAMPLER_BUDGET};
 use super::code_copies::CodeCopies;
+use super::generated_code::GeneratedRules;
 use super::late_libraries::LateLibraries;
 use super::{bad_call, unfinished};
 use crate::arch::{self, Native};
@@ -21,6 +22,7 @@ use crate::world::{FinishedAnalysis, FrameKey, World};
 pub(crate) struct ChainScratch {
     pub(super) default_chain: Scratch<Native>,
     tables: TableCopies,
+    generated: GeneratedRules,
 }
 
 /// The world, and the libraries that have been loaded since it was published.
@@ -31,6 +33,8 @@ pub(crate) struct LiveChain<'a> {
     budget: u32,
     /// Where code analysis works, unless the whole walk is there already.
     spare_stack: Option<&'a SpareStack>,
+    /// Generated code is copied only while it is being analysed.
+    is_reading_generated_code: Cell<bool>,
     /// Whether the last step came to a return address in code that nobody has surveyed yet.
     pub(super) has_met_new_code: Cell<bool>,
     /// Whether any step came to an interrupted frame in such code.
@@ -57,6 +61,7 @@ impl<'a> LiveChain<'a> {
             copies,
             budget,
             spare_stack,
+            is_reading_generated_code: Cell::new(false),
             has_met_new_code,
             was_interrupted_in_new_code,
         }
@@ -83,11 +88,34 @@ impl<'a> LiveChain<'a> {
         }
     }
 
+    /// Where a runtime keeps frame pointers, a return address has the same rule whatever its bytes.
+    #[inline(never)]
+    fn in_generated_code(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
+        let space = &self.world.space;
+        let has_record = step.kind() == FrameKind::Return
+            && space.runtime().is_some_and(Runtime::keeps_frame_pointers);
+        let is_unregistered = || {
+            self.world.jit.at(step.lookup_address()).is_none()
+                && step.frame_code().is_some_and(|code| code.kind() == CodeKind::Anonymous)
+        };
+        // Nobody could finish this analysis later, so the budget must cover the longest.
+        if Native::HAS_THUMB || self.budget < SAMPLER_BUDGET || has_record || !is_unregistered() {
+            return Answer::NotMine;
+        }
+        let ChainScratch { default_chain, generated, .. } = scratch;
+        generated.answer(step, |step| {
+            self.is_reading_generated_code.set(true);
+            let answer = self.with_room(|| default_chain.step_in_generated_code(step, space));
+            self.is_reading_generated_code.set(false);
+            answer
+        })
+    }
+
     /// Code analysis takes more stack than a handler may.
     #[inline(never)]
-    fn with_room(&self, step: &mut Step<'_, Native>, scratch: &mut ChainScratch) -> Answer {
+    fn with_room(&self, mut analysis: impl FnMut() -> Answer) -> Answer {
         let mut answer = Answer::NotMine;
-        let mut work = || answer = self.by_default_chain(step, scratch);
+        let mut work = || answer = analysis();
         match self.spare_stack {
             Some(stack) => {
                 let _blocked = AllSignalsBlocked::new();
@@ -117,7 +145,8 @@ impl<'a> LiveChain<'a> {
         step: &mut Step<'_, Native>,
         scratch: &mut ChainScratch,
     ) -> Option<Answer> {
-        let (address, ChainScratch { default_chain, tables }) = (step.lookup_address(), scratch);
+        let (address, ChainScratch { default_chain, tables, .. }) =
+            (step.lookup_address(), scratch);
         // Looking at the code is what finds the library of a walk's first frame.
         let kind = step.frame_code().map(|code| code.kind());
         if kind.is_none() && step.kind() == FrameKind::Instruction && self.is_unmapped(address) {
@@ -164,12 +193,17 @@ impl<'a> LiveChain<'a> {
         anonymous: Option<Code<'a>>,
     ) -> Option<Code<'a>> {
         if let Some(library) = self.late.discover(address, self.world) {
-            return Some(self.copies.code(library.code, address));
+            return Some(self.copies.with_bytes(Code::module(library.code), address));
         }
         if anonymous.is_none() && ends_a_call(address) {
             self.has_met_new_code.set(true);
         }
-        anonymous
+        match anonymous {
+            Some(code) if self.is_reading_generated_code.get() => {
+                Some(self.copies.with_bytes(code, address))
+            }
+            _ => anonymous,
+        }
     }
 }
 
@@ -203,7 +237,8 @@ impl Unwinder<Native> for LiveChain<'_> {
             &[
                 |(chain, _), step| chain.world.jit.step(step),
                 |(chain, scratch), step| chain.by_tables_alone(step, scratch),
-                |(chain, scratch), step| chain.with_room(step, scratch),
+                |(chain, scratch), step| chain.in_generated_code(step, scratch),
+                |(chain, scratch), step| chain.with_room(|| chain.by_default_chain(step, scratch)),
             ],
         );
         if answer == Answer::Failed(Cause::OverBudget) {
@@ -228,7 +263,7 @@ impl CodeMap for LiveChain<'_> {
             return Some(jit.code());
         }
         if let Some(library) = self.late.at(address) {
-            return Some(self.copies.code(library.code, address));
+            return Some(self.copies.with_bytes(Code::module(library.code), address));
         }
         match self.world.space.code_at(address) {
             Some(code) if code.kind() == CodeKind::Module => {

@@ -1,7 +1,6 @@
-//! Copies of the code around a walk's frames, for libraries that could be unloaded while it is read.
+//! Copies of the code around a walk's frames, which could be unloaded or rewritten while it is read.
 
 use std::cell::Cell;
-use std::ops::Range;
 use std::slice;
 
 use unwind_core::Code;
@@ -36,13 +35,14 @@ impl CodeCopies {
         self.count.set(0);
     }
 
-    /// The code of a `segment`, with the bytes around `address`.
+    /// The same code, with the bytes around `address`.
     #[inline(never)]
-    pub(super) fn code(&self, segment: Range<u64>, address: u64) -> Code<'_> {
+    pub(super) fn with_bytes<'a>(&'a self, code: Code<'a>, address: u64) -> Code<'a> {
+        let segment = code.range();
         let block = address & !(BLOCK_BYTES - 1);
         let start = block.saturating_sub(MARGIN_BYTES).max(segment.start);
         let end = block.saturating_add(BLOCK_BYTES + MARGIN_BYTES).min(segment.end);
-        Code::module(segment).with_bytes_at(start, self.bytes(start, end).unwrap_or_default())
+        code.with_bytes_at(start, self.bytes(start, end).unwrap_or_default())
     }
 
     fn bytes(&self, start: u64, end: u64) -> Option<&[u8]> {

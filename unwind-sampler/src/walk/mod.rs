@@ -10,6 +10,7 @@ mod capture;
 mod chain;
 mod code_copies;
 mod finish;
+mod generated_code;
 mod init;
 mod late_libraries;
 mod library_check;

@@ -185,7 +185,8 @@ fn data(
             match first {
                 Whole(to) | Half(to) => out.transfer(true, to, SP, -8),
                 Place::Part(to) => out.clobber(to),
-                Memory(base, offset) if base != SP => {
+                // An address that counts from SP does so after the pop.
+                Memory(base, offset) => {
                     out.transfer(true, PC, SP, -8);
                     out.transfer(false, PC, base, offset);
                 }

@@ -57,6 +57,10 @@ impl SymbolTable for ElfSymbols {
         if self.is_64 { self.functions::<Sym64<LE>>() } else { self.functions::<Sym32<LE>>() }
     }
 
+    fn mentions(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.strings, text.as_bytes()).is_some()
+    }
+
     fn entry_count(&self) -> usize {
         let entry_size = if self.is_64 { size_of::<Sym64<LE>>() } else { size_of::<Sym32<LE>>() };
         self.entries.len() / entry_size
