@@ -17,5 +17,7 @@ mod recorded;
 #[cfg(target_os = "linux")]
 mod remote;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod runtimes;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod tables;
 mod test_dir;

@@ -17,7 +17,7 @@ use serde_json::Value;
 use crate::test_dir::{TestDir, functions};
 
 /// Without `--no-bpf-event`, perf takes a second to exit. A later option overrides one here.
-const RECORD: &str = "perf record -q --no-bpf-event -F 1000 -m 1024 -o perf.data";
+pub(crate) const RECORD: &str = "perf record -q --no-bpf-event -F 1000 -m 1024 -o perf.data";
 const DWARF: &str = "-e cpu-clock:u --call-graph dwarf";
 
 fn record(options: &str, mode: &str) -> TestDir {

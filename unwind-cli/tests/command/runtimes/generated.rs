@@ -1,0 +1,65 @@
+//! Code that is generated at run time, and that nobody describes.
+
+use super::samples::Samples;
+use super::with_programs;
+
+#[test]
+#[ignore = "needs perf events and a JDK"]
+fn java_without_frame_pointers() {
+    let dir = with_programs(&["Calls.java"]);
+    dir.run("javac Calls.java");
+    let java = "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
+                -XX:CompileCommand=dontinline,Calls::*";
+    let chain = ["Calls.outer(", "Calls.middle(", "Calls.inner(", "Calls.innermost("];
+    // The interpreter's frames have no method's name, so the chain must be compiled from the start.
+    for compiler in ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"] {
+        let at_once = "-Xcomp -XX:CompileCommand=compileonly,Calls::*";
+        Samples::by_recorder(&dir, &format!("{java} {at_once} {compiler} Calls"))
+            .assert_chain(&chain, 98.0);
+    }
+    for line in ["java Calls", "java -Xint Calls"] {
+        Samples::by_recorder(&dir, line).assert_complete(98.0);
+    }
+}
+
+#[test]
+#[ignore = "needs perf and python3.12"]
+fn pythons_trampolines() {
+    let (dir, line) = (with_programs(&["calls.py"]), "python3.12 -X perf calls.py");
+    let chain = ["py::<module>:calls", "py::outer:", "py::middle:", "py::inner:"];
+    Samples::by_recorder(&dir, line).assert_chain(&chain[1..], 98.0);
+    Samples::by_perf(&dir, line).assert_chain(&chain[1..], 95.0);
+}
+
+#[test]
+#[ignore = "needs perf events and luajit"]
+fn luajits_traces() {
+    let samples = Samples::by_recorder(&with_programs(&["traces.lua"]), "luajit traces.lua");
+    samples.assert_share("under main", 95.0, samples.all.iter().collect(), |it| {
+        it.is_complete() && it.has("lua_cpcall")
+    });
+}
+
+#[test]
+#[ignore = "needs perf events and PCRE2"]
+fn pcre2s_patterns_that_take_each_others_place() {
+    let dir = with_programs(&["patterns.c"]);
+    dir.run("cc -O2 patterns.c -o patterns -lpcre2-8");
+    let samples = Samples::by_recorder(&dir, "./patterns");
+    samples.assert_complete(95.0);
+    samples.assert_chain(&["__libc_start_main", "search", "pcre2_match"], 95.0);
+}
+
+#[test]
+#[ignore = "needs perf, node, clang and lld"]
+fn webassembly() {
+    let dir = with_programs(&["module.c", "module.js"]);
+    dir.run(
+        "clang --target=wasm32 -O1 -nostdlib -Wl,--no-entry,--export-all module.c -o module.wasm",
+    );
+    let (line, chain) =
+        ("node --perf-basic-prof module.js", ["JS:outer-", "JS:middle-", "JS:inner-"]);
+    Samples::by_recorder(&dir, line).assert_chain(&chain, 99.0);
+    // Without the bytes, a sample in a prologue loses a caller, and says that it guessed.
+    Samples::by_perf(&dir, line).assert_chain(&chain, 70.0);
+}

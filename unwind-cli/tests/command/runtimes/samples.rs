@@ -1,0 +1,143 @@
+//! Samples in one form, whoever took them.
+
+use std::process::Stdio;
+
+use unwind_profile::Symbolizer;
+use unwind_remote::{Recorder, Stack};
+
+use crate::recorded::RECORD;
+use crate::test_dir::{TestDir, frames, functions};
+
+#[derive(Debug)]
+pub(super) struct Sample {
+    /// Root first, without inlined functions. A frame without a name has an empty one.
+    pub(super) functions: Vec<String>,
+    pub(super) stop: String,
+    pub(super) is_guessed: bool,
+}
+
+impl Sample {
+    pub(super) fn is_complete(&self) -> bool {
+        self.stop == "complete"
+    }
+
+    pub(super) fn has(&self, part: &str) -> bool {
+        self.functions.iter().any(|name| name.contains(part))
+    }
+
+    /// For each frame of a function of `chain`, its place in `chain`.
+    pub(super) fn places_in(&self, chain: &[&str]) -> Vec<usize> {
+        let place = |name: &String| chain.iter().position(|part| name.contains(part));
+        self.functions.iter().filter_map(place).collect()
+    }
+
+    /// Whether the frames of `chain` are its first ones, each once and in order.
+    fn follows(&self, chain: &[&str]) -> bool {
+        self.places_in(chain).into_iter().enumerate().all(|(depth, place)| depth == place)
+    }
+}
+
+pub(super) struct Samples {
+    title: String,
+    pub(super) all: Vec<Sample>,
+}
+
+impl Samples {
+    /// From `perf record`.
+    pub(super) fn by_perf(dir: &TestDir, line: &str) -> Self {
+        dir.run(&format!(
+            "{RECORD} -N -F 1499 -m 4096 -e cpu-clock:u --call-graph dwarf,32768 -- {line}"
+        ));
+        let samples = dir.samples("");
+        remove_perf_map(&samples[0]["pid"]);
+        let all = samples.iter().map(|sample| Sample {
+            functions: functions(sample).into_iter().rev().map(str::to_owned).collect(),
+            stop: sample["stop"].as_str().unwrap().to_owned(),
+            is_guessed: frames(sample).iter().any(|frame| frame["guessed"] == true),
+        });
+        Self { title: format!("perf record {line}"), all: all.collect() }
+    }
+
+    /// From the recorder that `unwind record` uses.
+    pub(super) fn by_recorder(dir: &TestDir, line: &str) -> Self {
+        let (mut all, mut symbolizer) = (Vec::new(), Symbolizer::new());
+        let take = |stack: &Stack<'_>| {
+            all.push(Sample {
+                functions: names(stack, &mut symbolizer),
+                stop: stack.stop().name().to_owned(),
+                is_guessed: stack.frames().iter().any(|frame| frame.is_guessed()),
+            });
+        };
+        let mut command = dir.command(line);
+        let recorder = Recorder::new().with_frequency(1499);
+        let (mut child, _) = recorder.record_command(command.stdout(Stdio::null()), take).unwrap();
+        remove_perf_map(child.id());
+        assert!(child.wait().unwrap().success(), "{line}");
+        Self { title: format!("unwind record {line}"), all }
+    }
+
+    #[track_caller]
+    pub(super) fn assert_complete(&self, percent: f64) {
+        self.assert_share("complete", percent, self.all.iter().collect(), Sample::is_complete);
+    }
+
+    /// Of the samples within `chain`, `percent` must have it right and be complete. None may lack a
+    /// caller unless it says that it guessed or stopped short.
+    #[track_caller]
+    pub(super) fn assert_chain(&self, chain: &[&str], percent: f64) {
+        let within: Vec<_> = self
+            .all
+            .iter()
+            .filter(|it| it.places_in(chain).iter().any(|&place| place > 0))
+            .collect();
+        for sample in within.iter().filter(|sample| !sample.is_guessed) {
+            let has_no_gap = sample.places_in(chain).windows(2).all(|pair| pair[0] + 1 == pair[1]);
+            let is_true = if sample.is_complete() { sample.follows(chain) } else { has_no_gap };
+            assert!(is_true, "{}: {sample:#?}", self.title);
+        }
+        self.assert_share("right in the chain", percent, within, |it| {
+            it.is_complete() && it.follows(chain)
+        });
+    }
+
+    #[track_caller]
+    pub(super) fn assert_share(
+        &self,
+        what: &str,
+        percent: f64,
+        among: Vec<&Sample>,
+        is_good: impl Fn(&Sample) -> bool,
+    ) {
+        let bad: Vec<_> = among.iter().filter(|sample| !is_good(sample)).collect();
+        let share = |count: usize| 100.0 * count as f64 / among.len() as f64;
+        let good = share(among.len() - bad.len());
+        let guessed = share(among.iter().filter(|sample| sample.is_guessed).count());
+        println!(
+            "{}: {good:.2}% of {} {what}, {guessed:.2}% with a guess",
+            self.title,
+            among.len()
+        );
+        assert!(among.len() >= 100 && good >= percent, "such as {:#?}", &bad[..bad.len().min(5)]);
+    }
+}
+
+fn names(stack: &Stack<'_>, symbolizer: &mut Symbolizer) -> Vec<String> {
+    let mut name = |address| {
+        if let Some(symbol) = stack.jit_symbols().and_then(|symbols| symbols.find(address)) {
+            return Some(symbol.name().to_owned());
+        }
+        let mapping = stack.mapping_at(address)?;
+        let named = symbolizer.name(mapping.module(), mapping.file_address(address));
+        Some(named.functions().last()?.name().to_owned())
+    };
+    stack
+        .frames()
+        .iter()
+        .rev()
+        .map(|frame| name(frame.lookup_address()).unwrap_or_default())
+        .collect()
+}
+
+fn remove_perf_map(pid: impl std::fmt::Display) {
+    let _ = std::fs::remove_file(format!("/tmp/perf-{pid}.map"));
+}
