@@ -4,6 +4,7 @@ pub mod code;
 pub mod core_file;
 pub mod dwarf;
 pub mod ehabi;
+pub mod go;
 pub mod guests;
 pub mod merge;
 pub mod perf;

@@ -45,7 +45,9 @@ impl<A: Arch> Scratch<A> {
         step: &mut Step<'_, A>,
         space: &AddressSpace<A>,
     ) -> Answer {
-        Stages::new(&mut self.0).generated_code(step, &Landmarks(&space.instruction_tables()))
+        let found =
+            Stages::new(&mut self.0).generated_code(step, &Landmarks(&space.instruction_tables()));
+        Habits(space.runtime()).improve(step, found)
     }
 
     #[inline]
@@ -64,7 +66,10 @@ impl<A: Arch> Scratch<A> {
                 |(stages, ..), step| stages.signal_frame(step),
                 |(stages, ..), step| stages.root(step),
                 |(stages, _, tables, _), step| stages.call_site_tables(step, tables),
-                |(stages, tables, ..), step| stages.generated_code(step, &Landmarks(tables)),
+                |(stages, tables, _, habits), step| {
+                    let found = stages.generated_code(step, &Landmarks(tables));
+                    habits.improve(step, found)
+                },
                 |(stages, _, tables, _), step| stages.analysis(step, tables),
                 |(.., habits), step| habits.step(step, &mut ()),
                 |(stages, ..), step| stages.last_resort(step, &FrameRecords),

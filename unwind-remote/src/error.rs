@@ -24,7 +24,7 @@ fn allow_perf(cause: &io::Error) -> &'static str {
 #[non_exhaustive]
 pub enum Error {
     /// A file could not be read, or a command or a thread could not be started.
-    #[error("{0}")]
+    #[error(transparent)]
     Io(#[from] io::Error),
     /// The file is no core file, or too little of one.
     #[error("not a usable core file: {0}")]

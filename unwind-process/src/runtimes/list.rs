@@ -37,15 +37,34 @@ impl<A: Arch, Tables: Unwinder<A, Scratch = TableScratch>> Unwinder<A> for Landm
 #[derive(Clone, Copy)]
 pub(crate) struct Habits(pub(crate) Option<Runtime>);
 
+impl Habits {
+    /// A habit that is surer than a guess at the end of a path, or else `found`.
+    pub(crate) fn improve<A: Arch>(self, step: &mut Step<'_, A>, found: Answer) -> Answer {
+        let is_weak = found == Answer::NotMine || found.is_guessed();
+        let may_be_compiled =
+            self.0 == Some(Runtime::HotSpot) && A::ID == Architecture::X86_64 && is_generated(step);
+        if !(is_weak && may_be_compiled) {
+            return found;
+        }
+        match hotspot::CompiledFrame.step(step, &mut ()) {
+            Answer::Rule(rule) if step.apply(&rule).is_ok_and(|it| step.is_plausible(&it)) => {
+                Answer::Rule(rule)
+            }
+            _ => found,
+        }
+    }
+}
+
+fn is_generated<A: Arch>(step: &Step<'_, A>) -> bool {
+    step.frame_code().is_some_and(|code| code.kind() == CodeKind::Anonymous)
+}
+
 impl<A: Arch> Unwinder<A> for Habits {
     type Scratch = ();
 
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut ()) -> Answer {
         let is_x86_64 = A::ID == Architecture::X86_64;
-        match self
-            .0
-            .filter(|_| step.frame_code().is_some_and(|it| it.kind() == CodeKind::Anonymous))
-        {
+        match self.0.filter(|_| is_generated(step)) {
             Some(Runtime::V8) => v8::Frames.step(step, scratch),
             Some(Runtime::HotSpot) if is_x86_64 => {
                 hotspot::InterpreterFrame.step(step, scratch).guessed()

@@ -1,6 +1,8 @@
 //! Writes each target's first inputs to `corpus`, from the committed recordings.
 
 mod core_file;
+#[path = "../../../../unwind-go/tests/table/builder.rs"]
+mod go;
 mod jit;
 mod perf_data;
 
@@ -104,6 +106,16 @@ impl Seeds {
         }
     }
 
+    fn go(&mut self) {
+        let special = ["systemstack", "asmcgocall", "cgocallback", "morestack", "mcall", "nanotime1", "sigpanic", "sigtramp", "clone", "newstack"];
+        let sizes = &[(0, 4), (32, go::SIZE - 4)][..];
+        for (magic, name) in go::MAGICS.into_iter().cycle().zip(special) {
+            let name = format!("runtime.{name}");
+            let functions = [name.as_str(), "main.main", "runtime.goexit"].map(|name| (name, sizes));
+            self.write_tail("go", &[], &go::segment(magic, &functions));
+        }
+    }
+
     fn ehabi(&mut self, index: u8, program: &Program) {
         let (exidx, _) = program.section(".ARM.exidx");
         if exidx.is_empty() {
@@ -145,6 +157,7 @@ fn main() {
         let noise = seeds.noise(400);
         seeds.write("merge", &noise);
     }
+    seeds.go();
     seeds.guests(&PE_PROGRAMS, ["pe_tables", "pe"], PE_SECTIONS);
     seeds.guests(&MACHO_PROGRAMS, ["compact_unwind", "macho"], MACHO_SECTIONS);
     for (target, name, bytes) in

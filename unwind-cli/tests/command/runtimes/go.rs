@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::Value;
+
 use super::samples::{Sample, Samples};
 use super::with_programs;
 use crate::test_dir::{TestDir, assert_has, frames, json_lines, succeeded};
@@ -94,14 +96,10 @@ fn a_stripped_program_has_lines_and_inlined_functions() {
         let dir = goroutines(compiler, "-ldflags=-s");
         Samples::by_perf(&dir, "./program");
         let samples = json_lines(&dir.run("unwind script --format json").out);
-        let inlined = samples
-            .iter()
-            .map(frames)
-            .find(|frames| frames[0]["function"] == "main.scramble")
-            .unwrap();
-        let places: Vec<_> =
-            inlined[..3].iter().map(|it| format!("{} {}", it["function"], it["line"])).collect();
-        assert_eq!(places, [r#""main.scramble" 11"#, r#""main.step" 14"#, r#""main.spin" 19"#]);
-        assert_has(inlined[0]["file"].as_str().unwrap(), "/goroutines.go");
+        let is_inlined = |frames: &&[Value]| frames[0]["inlined"][0]["function"] == "main.scramble";
+        let frames = samples.iter().map(frames).find(is_inlined).unwrap();
+        let places = [&frames[0]["inlined"][0], &frames[0], &frames[1]];
+        assert_eq!(places.map(|place| &place["line"]), [11, 14, 19]);
+        assert_has(places[0]["file"].as_str().unwrap(), "/goroutines.go");
     }
 }

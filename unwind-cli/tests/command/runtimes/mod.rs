@@ -1,5 +1,6 @@
 //! Programs of other runtimes, each with a known chain of calls.
 //!
+//! They need `--release`: an unoptimised recorder reads generated code long after the sample.
 //! With `--nocapture`, the tests print the figures of `docs/runtimes.md`.
 
 mod fibers;

@@ -22,12 +22,12 @@ impl Sample {
     }
 
     pub(super) fn has(&self, part: &str) -> bool {
-        self.functions.iter().any(|name| name.contains(part))
+        self.functions.iter().any(|name| mentions(name, part))
     }
 
     /// For each frame of a function of `chain`, its place in `chain`.
     pub(super) fn places_in(&self, chain: &[&str]) -> Vec<usize> {
-        let place = |name: &String| chain.iter().position(|part| name.contains(part));
+        let place = |name: &String| chain.iter().position(|part| mentions(name, part));
         self.functions.iter().filter_map(place).collect()
     }
 
@@ -119,6 +119,14 @@ impl Samples {
         );
         assert!(among.len() >= 100 && good >= percent, "such as {:#?}", &bad[..bad.len().min(5)]);
     }
+}
+
+/// Whether `words` stand in `name` as whole words. Each runtime puts its own marks around a name.
+fn mentions(name: &str, words: &str) -> bool {
+    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    name.split_once(words).is_some_and(|(before, after)| {
+        !before.ends_with(is_in_word) && !after.starts_with(is_in_word)
+    })
 }
 
 fn names(stack: &Stack<'_>, symbolizer: &mut Symbolizer) -> Vec<String> {

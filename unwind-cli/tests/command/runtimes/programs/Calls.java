@@ -38,7 +38,19 @@ public class Calls {
         }
     }
 
+    static void check(long start) {
+        if (System.nanoTime() - start > 1_500_000_000L) System.exit(0);
+    }
+
+    static void forever(long x) {
+        for (long start = System.nanoTime(); ; ) {
+            x = inner(x);
+            check(start);
+        }
+    }
+
     public static void main(String[] arguments) {
+        if (arguments.length > 0) forever(1);
         LongUnaryOperator[] operators = {x -> x + 1, x -> x * 3, x -> (long) Math.log(x)};
         long x = 1;
         for (long start = System.nanoTime(); System.nanoTime() - start < 1_500_000_000L; ) {

@@ -6,7 +6,7 @@
 static volatile unsigned sink;
 
 extern "C" __attribute__((noinline)) void spin() {
-    for (int i = 0; i < 100000000; i++) sink = sink * 5 + 1;
+    for (int i = 0; i < 400000000; i++) sink = sink * 5 + 1;
 }
 
 extern "C" __attribute__((noinline)) void in_fiber() {
