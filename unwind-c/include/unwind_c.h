@@ -71,6 +71,8 @@ typedef enum uwc_stop {
     UWC_STOP_MODULE_CHANGED = 12,
     // The frame needs more code analysis than `analysis_budget` has left.
     UWC_STOP_OVER_BUDGET = 13,
+    // The caller is on another stack, which the memory lacks.
+    UWC_STOP_OTHER_STACK = 14,
 } uwc_stop;
 
 // How a frame was found.
@@ -88,6 +90,8 @@ typedef enum uwc_method {
     UWC_METHOD_CUSTOM = 7,
     UWC_METHOD_PE = 8,
     UWC_METHOD_COMPACT_UNWIND = 9,
+    // By the table of a Go program.
+    UWC_METHOD_GO = 10,
 } uwc_method;
 
 // What an address is.

@@ -4,6 +4,7 @@
 
 mod abi;
 mod against_cfi;
+mod generated;
 mod guesses;
 mod listing;
 mod partial;

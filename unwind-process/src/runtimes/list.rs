@@ -64,9 +64,11 @@ impl<A: Arch> Unwinder<A> for Habits {
 
     fn step(&self, step: &mut Step<'_, A>, scratch: &mut ()) -> Answer {
         let is_x86_64 = A::ID == Architecture::X86_64;
+        let has_bytes = step.frame_code().is_some_and(|code| !code.known_bytes().1.is_empty());
         match self.0.filter(|_| is_generated(step)) {
             Some(Runtime::V8) => v8::Frames.step(step, scratch),
-            Some(Runtime::HotSpot) if is_x86_64 => {
+            // Only reading the caller's code has a use for the exact SP, which may be a false one.
+            Some(Runtime::HotSpot) if is_x86_64 && has_bytes => {
                 hotspot::InterpreterFrame.step(step, scratch).guessed()
             }
             Some(Runtime::CPython) if is_x86_64 => cpython::Trampoline.step(step, scratch),

@@ -19,6 +19,8 @@ pub(crate) struct LiveCode<A: Arch> {
     pub(crate) samples: LiveSamples<A>,
     /// For the processes that are known from `/proc`.
     maps: HashMap<i32, Maps>,
+    /// How many records the kernel has dropped, and the processes that were read anew since then.
+    mended: (u64, HashSet<i32>),
 }
 
 struct Maps {
@@ -31,7 +33,7 @@ impl<A: Arch> LiveCode<A> {
     pub(crate) fn new(attributes: Attributes, options: &Options) -> Result<Self, Error> {
         let mut samples = LiveSamples::new(attributes.kernel, options).map_err(io::Error::other)?;
         samples.add_event(&attributes.bytes(), &[]).map_err(io::Error::other)?;
-        Ok(Self { samples, maps: HashMap::new() })
+        Ok(Self { samples, maps: HashMap::new(), mended: Default::default() })
     }
 
     /// Reads the mappings of a thread's process, unless that was done lately for the same `program`.
@@ -55,6 +57,20 @@ impl<A: Arch> LiveCode<A> {
         self.samples.map_proc_maps(task.pid, &new);
         self.maps.insert(task.pid, Maps { text, read_at: Instant::now(), program: status.program });
         MapsEntry::parse_all(&new).any(|entry| entry.is_executable())
+    }
+
+    /// The kernel drops records of new mappings along with samples, and never repeats them.
+    pub(crate) fn make_up_for_losses(&mut self, task: Task) {
+        let lost = self.samples.lost();
+        if self.mended.0 != lost {
+            self.mended = (lost, HashSet::new());
+        }
+        if lost > 0
+            && self.mended.1.insert(task.pid)
+            && let Ok(text) = task.maps()
+        {
+            self.samples.map_proc_maps(task.pid, &text);
+        }
     }
 
     pub(crate) fn forget(&mut self, pid: i32) {

@@ -110,9 +110,11 @@ impl<'a, A: Arch> Session<'a, A> {
             code.samples.finish();
         }
         walker.expire_copies();
+        let mut stopped_short = HashSet::new();
         while let Some(sample) = code.samples.next_sample() {
             let task = Task { pid: sample.pid(), tid: sample.tid() };
             let (frames, stop) = walker.walk_sample(task, &sample);
+            stopped_short.extend((!stop.is_complete()).then_some(task));
             // The copy also lacks the red zone below SP, and any other stack.
             let is_deep = matches!(
                 stop.cause(),
@@ -143,6 +145,7 @@ impl<'a, A: Arch> Session<'a, A> {
                 outlet.pass(&stack, space)
             }
         }
+        stopped_short.into_iter().for_each(|task| code.make_up_for_losses(task));
         cut_short.release(is_last, code, outlet);
     }
 

@@ -24,6 +24,8 @@ crate::cases![
     the_first_instruction_is_below_the_resume_point,
     a_reused_address_has_the_name_of_its_time,
     unregistered_code_is_never_a_bare_address,
+    #[cfg(target_arch = "x86_64")]
+    a_rule_does_not_outlive_unregistered_code,
     code_in_a_mapped_file_is_never_skipped,
     many_ranges_come_and_go_while_sampling,
 ];
@@ -178,6 +180,30 @@ fn unregistered_code_is_never_a_bare_address() {
     native_host(&|| function.enter(1, capture));
     let order = ["4main", "the label", "the script", JitFunction::UNNAMED.name(), "capture"];
     assert_order(&names(&TAKEN.take().unwrap()), &order);
+}
+
+#[cfg(target_arch = "x86_64")]
+fn a_rule_does_not_outlive_unregistered_code() {
+    let (access, kind) = (
+        libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
+    let page = unsafe { libc::mmap(ptr::null_mut(), 4096, access, kind, -1, 0) };
+    let sampler = external();
+    for size in [8, 72, 24] {
+        // sub $size, %rsp; call *%rsi; add $size, %rsp; ret
+        let code = [0x48, 0x83, 0xec, size, 0xff, 0xd6, 0x48, 0x83, 0xc4, size, 0xc3];
+        unsafe { page.cast::<[u8; 11]>().write_volatile(code) };
+        let function = Function { code: unsafe { slice::from_raw_parts(page.cast(), code.len()) } };
+        let stack = settled_sample(&sampler, || _ = black_box(function.call(1, take_a_sample)));
+        assert_complete(&stack);
+        let at = stack.frames().iter().position(|it| it.address() == page as u64 + 6).unwrap();
+        let [own, caller] = [at, at + 1].map(|index| stack.frames()[index]);
+        assert_eq!(
+            (caller.sp().exact().unwrap() - own.sp().exact().unwrap(), caller.is_guessed()),
+            (u64::from(size) + 8, false)
+        );
+    }
 }
 
 fn code_in_a_mapped_file_is_never_skipped() {

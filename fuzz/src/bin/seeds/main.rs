@@ -107,11 +107,23 @@ impl Seeds {
     }
 
     fn go(&mut self) {
-        let special = ["systemstack", "asmcgocall", "cgocallback", "morestack", "mcall", "nanotime1", "sigpanic", "sigtramp", "clone", "newstack"];
+        let special = [
+            "systemstack",
+            "asmcgocall",
+            "cgocallback",
+            "morestack",
+            "mcall",
+            "nanotime1",
+            "sigpanic",
+            "sigtramp",
+            "clone",
+            "newstack",
+        ];
         let sizes = &[(0, 4), (32, go::SIZE - 4)][..];
         for (magic, name) in go::MAGICS.into_iter().cycle().zip(special) {
             let name = format!("runtime.{name}");
-            let functions = [name.as_str(), "main.main", "runtime.goexit"].map(|name| (name, sizes));
+            let functions =
+                [name.as_str(), "main.main", "runtime.goexit"].map(|name| (name, sizes));
             self.write_tail("go", &[], &go::segment(magic, &functions));
         }
     }

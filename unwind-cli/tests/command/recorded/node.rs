@@ -46,7 +46,10 @@ fn share_that_skips(samples: &[Value]) -> f64 {
                 && chains.concat().contains(name)
         });
         let ours: Vec<_> = in_script.rev().map(|(_, name)| *name).collect();
-        skips += usize::from(!chains.iter().any(|chain| chain.starts_with(&ours)));
+        let has_skipped = !chains.iter().any(|chain| chain.starts_with(&ours));
+        let has_guessed = frames(sample).iter().any(|frame| frame["guessed"] == true);
+        assert!(has_guessed || !has_skipped, "{sample}");
+        skips += usize::from(has_skipped);
         let depth_of = |part| names.iter().position(|name| name.contains(part));
         if let [Some(callee), Some(builtin), Some(caller)] =
             ["revive", "Builtin_JsonParse", "parseAll"].map(depth_of)

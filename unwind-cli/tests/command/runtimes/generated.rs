@@ -29,6 +29,14 @@ fn java_without_frame_pointers() {
 }
 
 #[test]
+#[ignore = "needs perf and a JDK"]
+fn java_with_frame_pointers_from_perf() {
+    let dir = with_programs(&["Calls.java"]);
+    dir.run("javac Calls.java");
+    Samples::by_perf(&dir, "java -XX:+PreserveFramePointer Calls").assert_complete(90.0);
+}
+
+#[test]
 #[ignore = "needs perf and python3.12"]
 fn pythons_trampolines() {
     let (dir, line) = (with_programs(&["calls.py"]), "python3.12 -X perf calls.py");

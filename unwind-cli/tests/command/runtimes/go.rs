@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::samples::{Sample, Samples};
 use super::with_programs;
-use crate::test_dir::{TestDir, assert_has, frames, json_lines, succeeded};
+use crate::test_dir::{TestDir, assert_has, frames, functions, json_lines, succeeded};
 
 const COMPILERS: [&str; 2] = ["go", "go1.26"];
 const CHAIN: [&str; 4] = ["runtime.goexit", "main.worker", "main.round", "main.spin"];
@@ -101,5 +101,25 @@ fn a_stripped_program_has_lines_and_inlined_functions() {
         let places = [&frames[0]["inlined"][0], &frames[0], &frames[1]];
         assert_eq!(places.map(|place| &place["line"]), [11, 14, 19]);
         assert_has(places[0]["file"].as_str().unwrap(), "/goroutines.go");
+    }
+}
+
+#[test]
+#[ignore = "needs qemu-user, go and go1.26"]
+fn a_core_of_aarch64() {
+    for compiler in COMPILERS {
+        let dir = with_programs(&["crash.go"]);
+        let mut build = go_build(&dir, compiler, "-ldflags=-s crash.go");
+        succeeded(build.env("GOARCH", "arm64").env("CGO_ENABLED", "0").output().unwrap());
+        // The filter keeps the emulator's own core small.
+        let script = "ulimit -c unlimited; echo 0 >/proc/self/coredump_filter; \
+                      GOTRACEBACK=crash qemu-aarch64 program; mv qemu_*.core dump";
+        succeeded(dir.write("run", script).command("sh run").output().unwrap());
+        let threads =
+            json_lines(&dir.run("unwind stack dump --executable program --format json").out);
+        assert!(threads.iter().all(|thread| thread["stop"] == "complete"), "{threads:#?}");
+        let chain =
+            ["runtime.sigpanic", "main.fault", "main.main", "runtime.main", "runtime.goexit"];
+        assert!(threads.iter().any(|thread| functions(thread).ends_with(&chain)), "{threads:#?}");
     }
 }

@@ -19,7 +19,7 @@ public class Calls {
     }
 
     static long outer(long x) {
-        for (int i = 0; i < 300; i++) x = middle(x, i, 1, 2, 3, 4, 5, 6);
+        for (int i = 0; i < 3000; i++) x = middle(x, i, 1, 2, 3, 4, 5, 6);
         return x;
     }
 
