@@ -110,11 +110,9 @@ impl<'a, A: Arch> Session<'a, A> {
             code.samples.finish();
         }
         walker.expire_copies();
-        let mut stopped_short = HashSet::new();
         while let Some(sample) = code.samples.next_sample() {
             let task = Task { pid: sample.pid(), tid: sample.tid() };
             let (frames, stop) = walker.walk_sample(task, &sample);
-            stopped_short.extend((!stop.is_complete()).then_some(task));
             // The copy also lacks the red zone below SP, and any other stack.
             let is_deep = matches!(
                 stop.cause(),
@@ -144,8 +142,10 @@ impl<'a, A: Arch> Session<'a, A> {
             } else {
                 outlet.pass(&stack, space)
             }
+            if !stop.is_complete() {
+                code.make_up_for_losses(task);
+            }
         }
-        stopped_short.into_iter().for_each(|task| code.make_up_for_losses(task));
         cut_short.release(is_last, code, outlet);
     }
 
