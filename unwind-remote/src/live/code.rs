@@ -1,13 +1,15 @@
 //! The code of running processes, kept in the model that perf's records keep up too.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::time::{Duration, Instant};
 
-use unwind_core::Arch;
+use unwind_core::{Arch, CodeMap};
 use unwind_perf::LiveSamples;
 use unwind_process::linux::MapsEntry;
 
+use crate::os::clock;
 use crate::os::perf_events::Attributes;
 use crate::os::proc::{Program, Task};
 use crate::{Error, Options, Warning};
@@ -19,8 +21,8 @@ pub(crate) struct LiveCode<A: Arch> {
     pub(crate) samples: LiveSamples<A>,
     /// For the processes that are known from `/proc`.
     maps: HashMap<i32, Maps>,
-    /// How many records the kernel has dropped, and the processes that were read anew since then.
-    mended: (u64, HashSet<i32>),
+    /// When the processes that are known from records were last searched for missing code.
+    searched: HashMap<i32, Instant>,
 }
 
 struct Maps {
@@ -33,7 +35,7 @@ impl<A: Arch> LiveCode<A> {
     pub(crate) fn new(attributes: Attributes, options: &Options) -> Result<Self, Error> {
         let mut samples = LiveSamples::new(attributes.kernel, options).map_err(io::Error::other)?;
         samples.add_event(&attributes.bytes(), &[]).map_err(io::Error::other)?;
-        Ok(Self { samples, maps: HashMap::new(), mended: Default::default() })
+        Ok(Self { samples, maps: HashMap::new(), searched: HashMap::new() })
     }
 
     /// Reads the mappings of a thread's process, unless that was done lately for the same `program`.
@@ -59,18 +61,22 @@ impl<A: Arch> LiveCode<A> {
         MapsEntry::parse_all(&new).any(|entry| entry.is_executable())
     }
 
-    /// The kernel drops records of new mappings along with samples, and never repeats them.
-    pub(crate) fn make_up_for_losses(&mut self, task: Task) {
-        let lost = self.samples.lost();
-        if self.mended.0 != lost {
-            self.mended = (lost, HashSet::new());
-        }
-        if lost > 0
-            && self.mended.1.insert(task.pid)
-            && let Ok(text) = task.maps()
-        {
-            self.samples.map_proc_maps(task.pid, &text);
-        }
+    /// Adds the code that no record has told of. With a full buffer the kernel drops such records,
+    /// and it says so only once that processor has another one to write.
+    pub(crate) fn add_missing_code(&mut self, task: Task) {
+        self.searched.retain(|_, time| time.elapsed() < MAPS_LIFETIME);
+        let Entry::Vacant(searched) = self.searched.entry(task.pid) else { return };
+        searched.insert(Instant::now());
+        let text = task.maps().unwrap_or_default();
+        let process = self.samples.process(task.pid, clock::now());
+        let is_missing = |entry: MapsEntry<'_>| {
+            let ends = [entry.range().start, entry.range().end - 1];
+            entry.is_executable()
+                && ends.iter().any(|&it| process.address_space().code_at(it).is_none())
+        };
+        let missing: Vec<_> =
+            lines(&text).filter(|line| MapsEntry::parse_all(line).any(is_missing)).collect();
+        self.samples.map_proc_maps(task.pid, &missing.concat());
     }
 
     pub(crate) fn forget(&mut self, pid: i32) {

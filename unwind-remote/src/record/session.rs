@@ -142,8 +142,8 @@ impl<'a, A: Arch> Session<'a, A> {
             } else {
                 outlet.pass(&stack, space)
             }
-            if !stop.is_complete() {
-                code.make_up_for_losses(task);
+            if !stop.is_complete() && !is_deep {
+                code.add_missing_code(task);
             }
         }
         cut_short.release(is_last, code, outlet);
