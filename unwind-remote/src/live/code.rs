@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::io;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use unwind_core::{Arch, CodeMap};
@@ -62,21 +63,25 @@ impl<A: Arch> LiveCode<A> {
     }
 
     /// Adds the code that no record has told of. With a full buffer the kernel drops such records,
-    /// and it says so only once that processor has another one to write.
-    pub(crate) fn add_missing_code(&mut self, task: Task) {
+    /// and it says so only once that processor has another one to write. Says if there was any.
+    pub(crate) fn add_missing_code(&mut self, task: Task) -> bool {
         self.searched.retain(|_, time| time.elapsed() < MAPS_LIFETIME);
-        let Entry::Vacant(searched) = self.searched.entry(task.pid) else { return };
+        let Entry::Vacant(searched) = self.searched.entry(task.pid) else { return false };
         searched.insert(Instant::now());
         let text = task.maps().unwrap_or_default();
         let process = self.samples.process(task.pid, clock::now());
+        let is_unknown = |address| process.address_space().code_at(address).is_none();
         let is_missing = |entry: MapsEntry<'_>| {
-            let ends = [entry.range().start, entry.range().end - 1];
-            entry.is_executable()
-                && ends.iter().any(|&it| process.address_space().code_at(it).is_none())
+            let Range { start, end } = entry.range();
+            // Generated code grows at its ends, whereas those of a file's pages need not be code.
+            let has_grown =
+                entry.name().is_anonymous() && (is_unknown(start) || is_unknown(end - 1));
+            entry.is_executable() && (has_grown || is_unknown(start.midpoint(end)))
         };
         let missing: Vec<_> =
             lines(&text).filter(|line| MapsEntry::parse_all(line).any(is_missing)).collect();
         self.samples.map_proc_maps(task.pid, &missing.concat());
+        !missing.is_empty()
     }
 
     pub(crate) fn forget(&mut self, pid: i32) {

@@ -174,7 +174,9 @@ impl<'a> Stopper<'a> {
         let (thread, registers) =
             (self.threads.get_mut(&task)?, registers_in::<A>(&stopped.registers()?)?);
         let mut stop = walk(task, &registers, tools);
-        if !stop.is_complete() && self.reads_maps && tools.code.read_maps(task) {
+        let find_code =
+            if self.reads_maps { LiveCode::read_maps } else { LiveCode::add_missing_code };
+        if !stop.is_complete() && find_code(&mut tools.code, task) {
             stop = walk(task, &registers, tools);
         }
         let frames = tools.walker.frames();

@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use unwind_core::{FileAddress, Frame};
+use unwind_process::Module;
 use unwind_profile::Symbolizer;
 use unwind_remote::{Recorder, Stack};
 
@@ -60,20 +62,25 @@ impl Samples {
 
     /// From the recorder that `unwind record` uses.
     pub(super) fn by_recorder(dir: &TestDir, line: &str) -> Self {
-        let (mut all, mut symbolizer) = (Vec::new(), Symbolizer::new());
+        // Names come afterwards, since samples are lost while a large binary's symbols are read.
+        let mut taken = Vec::new();
         let take = |stack: &Stack<'_>| {
-            all.push(Sample {
-                functions: names(stack, &mut symbolizer),
-                stop: stack.stop().name().to_owned(),
-                is_guessed: stack.frames().iter().any(|frame| frame.is_guessed()),
-            });
+            let places: Vec<_> =
+                stack.frames().iter().rev().map(|it| Place::of(it, stack)).collect();
+            taken.push((places, stack.stop(), stack.frames().iter().any(Frame::is_guessed)));
         };
         let mut command = dir.command(line);
         let recorder = Recorder::new().with_frequency(1499);
         let (mut child, _) = recorder.record_command(command.stdout(Stdio::null()), take).unwrap();
         remove_perf_map(child.id());
         assert!(child.wait().unwrap().success(), "{line}");
-        Self { title: format!("unwind record {line}"), all }
+        let mut symbolizer = Symbolizer::new();
+        let all = taken.into_iter().map(|(places, stop, is_guessed)| Sample {
+            functions: places.into_iter().map(|place| place.name(&mut symbolizer)).collect(),
+            stop: stop.name().to_owned(),
+            is_guessed,
+        });
+        Self { title: format!("unwind record {line}"), all: all.collect() }
     }
 
     #[track_caller]
@@ -129,21 +136,35 @@ fn mentions(name: &str, words: &str) -> bool {
     })
 }
 
-fn names(stack: &Stack<'_>, symbolizer: &mut Symbolizer) -> Vec<String> {
-    let mut name = |address| {
-        if let Some(symbol) = stack.jit_symbols().and_then(|symbols| symbols.find(address)) {
-            return Some(symbol.name().to_owned());
+enum Place {
+    Named(String),
+    InModule(Module, FileAddress),
+}
+
+impl Place {
+    fn of(frame: &Frame, stack: &Stack<'_>) -> Self {
+        let address = frame.lookup_address();
+        match (
+            stack.jit_symbols().and_then(|symbols| symbols.find(address)),
+            stack.mapping_at(address),
+        ) {
+            (Some(symbol), _) => Self::Named(symbol.name().to_owned()),
+            (_, Some(mapping)) => {
+                Self::InModule(mapping.module().clone(), mapping.file_address(address))
+            }
+            _ => Self::Named(String::new()),
         }
-        let mapping = stack.mapping_at(address)?;
-        let named = symbolizer.name(mapping.module(), mapping.file_address(address));
-        Some(named.functions().last()?.name().to_owned())
-    };
-    stack
-        .frames()
-        .iter()
-        .rev()
-        .map(|frame| name(frame.lookup_address()).unwrap_or_default())
-        .collect()
+    }
+
+    fn name(self, symbolizer: &mut Symbolizer) -> String {
+        match self {
+            Self::Named(name) => name,
+            Self::InModule(module, address) => {
+                let outermost = symbolizer.name(&module, address).functions().last();
+                outermost.map(|function| function.name().to_owned()).unwrap_or_default()
+            }
+        }
+    }
 }
 
 fn remove_perf_map(pid: impl std::fmt::Display) {
