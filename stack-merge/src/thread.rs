@@ -95,9 +95,17 @@ impl LabelReader {
 
     /// The reader of the calling thread, if that has ever pushed anything.
     ///
-    /// A signal handler may call this: on Unix it takes no lock and touches no thread-local.
+    /// A signal handler may call this: on Unix and Windows it takes no lock and touches no thread-local.
     pub fn find_current() -> Option<Self> {
         Slot::find().map(|slot| Self::of(Some(slot)))
+    }
+
+    /// The same for any thread of this process, by its `pthread_t` on Unix and by its id on Windows.
+    ///
+    /// It takes no lock, so that thread may be suspended.
+    #[cfg(any(unix, windows))]
+    pub fn find(thread: usize) -> Option<Self> {
+        Slot::of(thread).map(|slot| Self::of(Some(slot)))
     }
 
     fn of(slot: Option<&'static Slot>) -> Self {

@@ -32,8 +32,11 @@ pub(crate) struct Slot {
 impl Slot {
     /// The calling thread's slot.
     pub(crate) fn find() -> Option<&'static Self> {
-        let thread = thread_id();
-        slots(list_of(thread)).find(|slot| slot.owner.load(Acquire) == thread)
+        Self::of(thread_id())
+    }
+
+    pub(crate) fn of(thread: usize) -> Option<&'static Self> {
+        slots(list_of(thread)).find(|slot| slot.owner.load(Acquire) == thread && thread > RETIRED)
     }
 
     /// A slot for the calling thread. `None` if memory has run out.
@@ -122,14 +125,23 @@ fn slots(list: &AtomicPtr<Slot>) -> impl Iterator<Item = &'static Slot> + use<> 
     iter::successors(follow(list), move |slot| follow(&slot.next))
 }
 
-/// An address that no other live thread has.
+/// A number that no other live thread has.
 #[cfg(unix)]
 fn thread_id() -> usize {
     // SAFETY: the call has no precondition, and POSIX makes it safe in a signal handler.
     unsafe { libc::pthread_self() as usize }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
+fn thread_id() -> usize {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        safe fn GetCurrentThreadId() -> u32;
+    }
+    GetCurrentThreadId() as usize
+}
+
+#[cfg(not(any(unix, windows)))]
 fn thread_id() -> usize {
     std::thread_local!(static PLACE: u8 = const { 0 });
     PLACE.with(|place| ptr::from_ref(place).addr())

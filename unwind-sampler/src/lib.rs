@@ -26,34 +26,46 @@
 //! | The same with labels and JIT names | [`init`], then [`Capture`] | yes |
 //! | To unwind later | [`copy_stack`] now, [`address_space`] later | the first |
 //! | A walk of your own | [`LiveStack`], [`address_space`] | the first |
-//! | No set-up, for a library with an allocator of its own | [`on_demand`] | if that allocator allows |
+//! | No set-up, for a library with an allocator of its own | `on_demand`, under Linux | if that allocator allows |
 //! | Generated code in stacks | [`register_jit`], [`resume_point`] | no |
 //!
 //! The default feature `profile` adds `Recording::to_profile`, which leads to flame graphs and other
 //! files, and `Stack::names`.
 //!
-//! It supports Linux and Android on x86-64, AArch64 and 32-bit ARM. On other targets it is empty.
+//! It supports Linux, Android, Windows and macOS on x86-64 and AArch64, and the first two on 32-bit
+//! ARM. On other targets it is empty. Under Linux a signal makes each thread take its own samples.
+//! Elsewhere the sampler's thread stops it, copies its stack, and walks the copy.
+//!
+//! Windows on x86-64 is tested under Wine. **macOS, and Windows on ARM64, are compiled and have not
+//! been run.**
 
 #![cfg(all(
-    any(target_os = "linux", target_os = "android"),
+    any(target_os = "linux", target_os = "android", target_os = "macos", windows),
     any(
         all(target_arch = "x86_64", target_pointer_width = "64"),
         all(target_arch = "aarch64", target_pointer_width = "64"),
-        target_arch = "arm"
+        all(target_arch = "arm", unix)
     ),
     target_endian = "little"
 ))]
 #![deny(missing_docs)]
+#![cfg_attr(
+    any(windows, target_os = "macos", test),
+    allow(dead_code, reason = "shared types have parts that only sampling by signals uses")
+)]
 
 mod arch;
 mod error;
 mod jit;
+#[cfg(any(target_os = "linux", target_os = "android"))]
 pub mod on_demand;
 mod os;
 #[cfg(feature = "profile")]
 mod profile;
 mod sampler;
 mod stack;
+#[cfg(any(windows, target_os = "macos", test))]
+mod suspension;
 mod sync;
 mod threads;
 mod walk;
@@ -78,3 +90,10 @@ pub use unwind_profile;
 pub use walk::{
     Capture, LiveStack, StackCopy, Walker, address_space, backtrace, copy_stack, init, walk,
 };
+
+// The tests that every system must pass. Here they sample Linux by suspension.
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64", feature = "profile"))]
+#[path = "../tests/portable/main.rs"]
+mod portable_tests;
+#[cfg(test)]
+extern crate self as unwind_sampler;

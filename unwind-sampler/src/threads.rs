@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use stack_bounds::StackBounds;
 
-use crate::os::ThreadNotes;
 use crate::os::thread::{self, Identity};
+use crate::os::{ThreadNotes, is_thread_alive};
 use crate::world::{self, Registration};
 
 /// Nothing runs when a thread exits. Its entry is dropped after this many later registrations.
 const REGISTRATIONS_PER_CLEAN_UP: usize = 256;
 
-/// The kernel's id of a thread, as `gettid` gives it.
+/// The kernel's id of a thread: that of `gettid` or `GetCurrentThreadId`, or the low half of that of
+/// `pthread_threadid_np`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId(u32);
 
@@ -43,7 +44,7 @@ impl fmt::Display for ThreadId {
 /// Gives the current thread a name in profiles, and records the exact bounds of its stack.
 ///
 /// This is optional, and does not [select](crate::Sampler::select) the thread. Other threads go by
-/// the kernel's name of 15 bytes, and their stacks are learned from their first walks. Register a
+/// the system's name. Linux keeps 15 bytes of it, and there stacks are learned by walks. So register a
 /// thread whose walks seldom reach its root, or which has a frame of more than 80 KiB. Otherwise the
 /// kernel has to copy its stack for each walk, which is slower.
 ///
@@ -55,7 +56,14 @@ pub fn register_thread(name: &str) -> ThreadId {
     }
     let Identity { descriptor, tid } = Identity::current();
     let (process, stack) = (std::process::id(), StackBounds::current().ok());
-    let registration = Arc::new(Registration { process, tid, name: name.into(), stack });
+    let registration = Arc::new(Registration {
+        process,
+        tid,
+        name: name.into(),
+        stack,
+        #[cfg(windows)]
+        _handle: thread::open(tid),
+    });
     world::update(|world| world.threads.insert(descriptor as u64, registration.clone()));
     ThreadNotes::set_up();
     ThreadNotes::set_registered(true);
@@ -72,7 +80,7 @@ fn forget_exited_threads() {
     let Some(then) = world::current() else { return };
     // In the child of a `fork`, the thread that forked lives on under another id.
     let has_exited = |thread: &Registration| {
-        thread.process == std::process::id() && !thread::is_alive(thread.tid)
+        thread.process == std::process::id() && !is_thread_alive(thread.tid)
     };
     let exited: Vec<_> = then.threads.iter().filter(|(_, thread)| has_exited(thread)).collect();
     world::update(|world| {

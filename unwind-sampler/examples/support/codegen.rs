@@ -16,9 +16,28 @@ pub(crate) enum Style {
     Bare,
 }
 
-pub(crate) const FRAME_BYTES: i32 = if cfg!(target_arch = "arm") { 8 } else { 32 };
+pub(crate) const FRAME_BYTES: i32 = match () {
+    () if cfg!(target_arch = "arm") => 8,
+    () if cfg!(all(target_arch = "x86_64", windows)) => 48,
+    () => 32,
+};
 
-#[cfg(target_arch = "x86_64")]
+/// Windows passes arguments in other registers, and a callee may use 32 bytes of its caller's frame.
+#[cfg(all(target_arch = "x86_64", windows))]
+fn assemble(style: Style) -> Vec<u8> {
+    // mov rax, rcx; 1: dec rax; jnz 1b; call rdx
+    let body: &[u8] = &[0x48, 0x89, 0xc8, 0x48, 0xff, 0xc8, 0x75, 0xfb, 0xff, 0xd2];
+    match style {
+        // push rbp; mov rbp, rsp; sub rsp, 32; ...; leave; ret
+        Style::FramePointer => {
+            [&[0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 32], body, &[0xc9, 0xc3]].concat()
+        }
+        // sub rsp, 40; ...; add rsp, 40; ret
+        Style::Bare => [&[0x48, 0x83, 0xec, 40], body, &[0x48, 0x83, 0xc4, 40, 0xc3]].concat(),
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", unix))]
 fn assemble(style: Style) -> Vec<u8> {
     // mov rax, rdi; 1: dec rax; jnz 1b; call rsi
     let body: &[u8] = &[0x48, 0x89, 0xf8, 0x48, 0xff, 0xc8, 0x75, 0xfb, 0xff, 0xd6];
@@ -60,6 +79,44 @@ fn assemble(style: Style) -> Vec<u8> {
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
+/// A copy in executable memory, which is never freed.
+#[cfg(unix)]
+pub(crate) fn make_executable(code: &[u8]) -> &'static [u8] {
+    let (flags, size) = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, code.len());
+    // SAFETY: the code goes into a new mapping of its size, which is then made executable.
+    unsafe {
+        let memory = libc::mmap(ptr::null_mut(), size, libc::PROT_WRITE, flags, -1, 0);
+        assert_ne!(memory, libc::MAP_FAILED, "no memory for code");
+        memory.cast::<u8>().copy_from(code.as_ptr(), size);
+        assert_eq!(libc::mprotect(memory, size, libc::PROT_READ | libc::PROT_EXEC), 0);
+        #[cfg(not(target_arch = "x86_64"))]
+        {
+            unsafe extern "C" {
+                fn __clear_cache(start: *mut libc::c_void, end: *mut libc::c_void);
+            }
+            __clear_cache(memory, memory.byte_add(size));
+        }
+        std::slice::from_raw_parts(memory.cast(), size)
+    }
+}
+
+/// A copy in executable memory, which is never freed.
+#[cfg(windows)]
+pub(crate) fn make_executable(code: &[u8]) -> &'static [u8] {
+    use windows_sys::Win32::System::Diagnostics::Debug::FlushInstructionCache;
+    use windows_sys::Win32::System::Memory::{MEM_COMMIT, PAGE_EXECUTE_READWRITE, VirtualAlloc};
+    use windows_sys::Win32::System::Threading::GetCurrentProcess;
+
+    // SAFETY: the code goes into a new allocation of its size.
+    unsafe {
+        let memory = VirtualAlloc(ptr::null(), code.len(), MEM_COMMIT, PAGE_EXECUTE_READWRITE);
+        assert!(!memory.is_null(), "no memory for code");
+        memory.cast::<u8>().copy_from(code.as_ptr(), code.len());
+        FlushInstructionCache(GetCurrentProcess(), memory, code.len());
+        std::slice::from_raw_parts(memory.cast(), code.len())
+    }
+}
+
 /// A function in executable memory, which is never freed.
 #[derive(Clone, Copy)]
 pub(crate) struct Function {
@@ -68,23 +125,7 @@ pub(crate) struct Function {
 
 impl Function {
     pub(crate) fn compile(style: Style) -> Self {
-        let code = assemble(style);
-        let (flags, size) = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, code.len());
-        // SAFETY: the code goes into a new mapping of its size, which is then made executable.
-        unsafe {
-            let memory = libc::mmap(ptr::null_mut(), size, libc::PROT_WRITE, flags, -1, 0);
-            assert_ne!(memory, libc::MAP_FAILED, "no memory for code");
-            memory.cast::<u8>().copy_from(code.as_ptr(), size);
-            assert_eq!(libc::mprotect(memory, size, libc::PROT_READ | libc::PROT_EXEC), 0);
-            #[cfg(not(target_arch = "x86_64"))]
-            {
-                unsafe extern "C" {
-                    fn __clear_cache(start: *mut libc::c_void, end: *mut libc::c_void);
-                }
-                __clear_cache(memory, memory.byte_add(size));
-            }
-            Self { code: std::slice::from_raw_parts(memory.cast(), size) }
-        }
+        Self { code: make_executable(&assemble(style)) }
     }
 
     pub(crate) fn range(&self) -> Range<u64> {

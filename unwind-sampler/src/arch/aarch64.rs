@@ -1,4 +1,5 @@
 use std::arch::{asm, naked_asm};
+#[cfg(unix)]
 use std::ffi::c_void;
 
 pub(super) use unwind_core::Aarch64 as Native;
@@ -6,7 +7,7 @@ pub(super) use unwind_core::Aarch64 as Native;
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
     naked_asm!(
-        ".cfi_startproc",
+        dwarf!(".cfi_startproc"),
         "hint #34", // bti c
         "stp x19, x20, [x0]",
         "stp x21, x22, [x0, #16]",
@@ -17,10 +18,11 @@ pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
         "stp x29, x1, [x0, #80]",
         "str x30, [x0, #96]",
         "ret",
-        ".cfi_endproc",
+        dwarf!(".cfi_endproc"),
     )
 }
 
+#[cfg(unix)]
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn call_on_stack(
     argument: *mut c_void,

@@ -1,10 +1,25 @@
 //! What only this machine's instruction set can do: capture registers, load a word, change stacks.
 
+/// A directive for DWARF. Windows takes a function that has no tables for a leaf, which suits ours.
+#[cfg(all(unix, not(target_arch = "arm")))]
+macro_rules! dwarf {
+    ($directive:literal) => {
+        $directive
+    };
+}
+#[cfg(windows)]
+macro_rules! dwarf {
+    ($directive:literal) => {
+        ""
+    };
+}
+
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "arm.rs")]
 mod native;
 
+#[cfg(unix)]
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
@@ -40,6 +55,7 @@ pub fn registers_here() -> Registers<Native> {
 /// # Safety
 ///
 /// The memory below `top` must be unused, 16-byte aligned and large enough. `work` must not unwind.
+#[cfg(unix)]
 #[inline(always)]
 pub(crate) unsafe fn on_stack<F: FnMut()>(top: *mut u8, work: &mut F) {
     unsafe extern "C" fn run<F: FnMut()>(work: *mut c_void) {

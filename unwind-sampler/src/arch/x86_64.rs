@@ -1,12 +1,14 @@
 use std::arch::{asm, naked_asm};
+#[cfg(unix)]
 use std::ffi::c_void;
 
 pub(super) use unwind_core::X86_64 as Native;
 
+/// Under Windows, this convention makes the caller save rsi and rdi, where its tables find them.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
+pub(super) unsafe extern "sysv64" fn save_registers(to: *mut usize) {
     naked_asm!(
-        ".cfi_startproc",
+        dwarf!(".cfi_startproc"),
         "mov [rdi], rbx",
         "mov [rdi + 8], rbp",
         "mov [rdi + 16], r12",
@@ -18,10 +20,11 @@ pub(super) unsafe extern "C" fn save_registers(to: *mut usize) {
         "mov rax, [rsp]",
         "mov [rdi + 56], rax",
         "ret",
-        ".cfi_endproc",
+        dwarf!(".cfi_endproc"),
     )
 }
 
+#[cfg(unix)]
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn call_on_stack(
     argument: *mut c_void,

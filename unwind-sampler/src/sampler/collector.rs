@@ -1,12 +1,12 @@
 //! The work of the sampler's own thread: it empties the queue, finishes what handlers had no time
-//! for, and follows threads and libraries.
+//! for, and follows threads and libraries. Where there are no handlers, it also takes the samples.
 
 use std::time::Duration;
 
-use super::Session;
 use super::gather::Gatherer;
 use super::ration::RationedJob;
-use crate::os::{Ending, LastThreadCheck, ThreadFollower, tracker};
+use super::{Session, ThreadFollower};
+use crate::os::{Ending, LastThreadCheck, tracker};
 use crate::{walk, world};
 
 const TICK: Duration = Duration::from_millis(10);
@@ -40,7 +40,7 @@ pub(super) fn run(
             walk::finish_analyses();
             world::sweep();
         });
-        session.alarm.sleep(TICK);
+        threads.pass_time(TICK);
     }
     Ending::Stopped
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::{fmt, process};
 
-use super::{Options, Recording, Session, collector, gather};
+use super::{Interrupts, Options, Recording, Session, collector, gather};
 use crate::error::Error;
-use crate::os::{Interrupts, LastThreadCheck, OwnThread};
+use crate::os::{LastThreadCheck, OwnThread};
 use crate::threads::ThreadId;
 use crate::{walk, world};
 
@@ -20,7 +20,7 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// Installs the handler, and starts the timers and one thread of its own.
+    /// Starts one thread of its own, and under Linux a signal handler and timers.
     ///
     /// A handler that the signal already has goes on getting every signal that is not from these
     /// timers, and is put back at the end.

@@ -1,7 +1,7 @@
 //! A sampling profiler: what is the same on every system.
 //!
-//! The system interrupts threads, and each puts its own stack in the [`Session`]'s queue. The
-//! [`collector`] runs on a thread of its own, and [gathers](gather) them into samples.
+//! The system interrupts threads, and each puts its own stack in the [`Session`]'s queue; or else
+//! they are sampled by `suspension`. The [`collector`] runs on a thread of its own, and [gathers](gather) them into samples.
 
 mod collector;
 mod control;
@@ -17,3 +17,9 @@ pub use self::options::{Clock, Options};
 pub(crate) use self::pace::Pace;
 pub use self::recording::{Losses, Recording, Sample};
 pub(crate) use self::session::Session;
+#[cfg(any(windows, target_os = "macos", test))]
+pub(crate) use self::{ration::RationedJob, session::RawSample};
+#[cfg(not(any(windows, target_os = "macos", test)))]
+use crate::os::{Interrupts, ThreadFollower};
+#[cfg(any(windows, target_os = "macos", test))]
+use crate::suspension::{Interrupts, ThreadFollower};

@@ -1,3 +1,4 @@
+#[cfg(unix)]
 use std::ffi::c_int;
 use std::time::Duration;
 
@@ -8,14 +9,15 @@ use crate::walk::DEFAULT_FRAMES;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Clock {
-    /// Its own time on a CPU, in the kernel too. Timers fire at most at the kernel's tick rate,
+    /// Its own time on a CPU, in the kernel too. Linux's timers fire at most at its tick rate,
     /// often 250 Hz; the samples' weights make up for that.
     #[default]
     Cpu,
-    /// Real time, whether it runs or waits. Some system calls then fail with `EINTR`.
+    /// Real time, whether it runs or waits. Under Linux, some system calls then fail with `EINTR`.
     Wall,
     /// Nothing here: you send it the signal, and each signal weighs one interval. Those from a timer
     /// may be [skipped](crate::Losses::skipped); those from `raise` or `pthread_kill` never are.
+    /// Only Linux has this clock; elsewhere the sampler does not start.
     External,
 }
 
@@ -24,6 +26,7 @@ pub enum Clock {
 pub struct Options {
     pub(crate) clock: Clock,
     pub(super) frequency: u32,
+    #[cfg(unix)]
     pub(crate) signal: c_int,
     pub(crate) all_threads: bool,
     pub(super) max_frames: usize,
@@ -36,6 +39,7 @@ impl Options {
         Self {
             clock: Clock::Cpu,
             frequency: 1000,
+            #[cfg(unix)]
             signal: libc::SIGPROF,
             all_threads: true,
             max_frames: DEFAULT_FRAMES,
@@ -58,7 +62,8 @@ impl Options {
         Self { frequency, ..self }
     }
 
-    /// Sets the signal.
+    /// Sets the signal. Only Linux uses one.
+    #[cfg(unix)]
     #[must_use]
     pub const fn with_signal(self, signal: c_int) -> Self {
         Self { signal, ..self }
@@ -87,13 +92,12 @@ impl Options {
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {
-        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP};
         const LIMIT: usize = 1 << 16;
-        let unfit = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP];
         if !(1..=10_000).contains(&self.frequency) {
             return Err(Error::Frequency(self.frequency));
         }
-        if self.signal <= 0 || unfit.contains(&self.signal) {
+        #[cfg(unix)]
+        if !can_sample_with(self.signal) {
             return Err(Error::Signal(self.signal));
         }
         let sizes = [("the number of frames", self.max_frames), ("the buffer's size", self.buffer)];
@@ -102,6 +106,13 @@ impl Options {
             None => Ok(()),
         }
     }
+}
+
+#[cfg(unix)]
+fn can_sample_with(signal: c_int) -> bool {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP};
+    let unfit = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP];
+    signal > 0 && !unfit.contains(&signal)
 }
 
 impl Default for Options {

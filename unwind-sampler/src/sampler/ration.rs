@@ -12,16 +12,16 @@ const ALLOWANCE: Duration = Duration::from_secs(1);
 const MAX_REST: Duration = Duration::from_secs(1);
 
 /// A job that is done again and again.
-pub(super) struct RationedJob {
+pub(crate) struct RationedJob {
     paid_until: Instant,
 }
 
 impl RationedJob {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { paid_until: Instant::now() }
     }
 
-    pub(super) fn run_if_due(&mut self, job: impl FnOnce()) {
+    pub(crate) fn run_if_due(&mut self, job: impl FnOnce()) {
         if self.is_due(Instant::now()) {
             let before = clock::own_cpu_time();
             job();

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::{Losses, Options, Sample};
-use crate::os::thread::{self, Identity, KernelName};
+use crate::os::thread::{Identity, KernelName};
 use crate::os::{Alarm, clock};
 use crate::sync::{Pile, Queue};
-use crate::walk::{Capture, Lease, Start};
+use crate::walk::Capture;
 
 pub(crate) struct Session {
     pub(crate) options: Options,
@@ -22,18 +22,18 @@ pub(crate) struct Session {
     /// When the present recording began, by the samples' clock.
     pub(super) began: AtomicU64,
     /// Wakes the sampler's thread.
-    pub(super) alarm: Alarm,
+    pub(crate) alarm: Alarm,
     is_stopping: AtomicBool,
 }
 
-/// A sample as the handler leaves it.
-pub(super) struct RawSample {
-    pub(super) capture: Capture,
-    pub(super) thread: Identity,
+/// A sample as its walk leaves it.
+pub(crate) struct RawSample {
+    pub(crate) capture: Capture,
+    pub(crate) thread: Identity,
     /// `None` for a thread that has registered a name.
-    pub(super) kernel_name: Option<KernelName>,
-    pub(super) time: u64,
-    pub(super) weight: u64,
+    pub(crate) kernel_name: Option<KernelName>,
+    pub(crate) time: u64,
+    pub(crate) weight: u64,
 }
 
 /// The counts behind [`Losses`].
@@ -76,14 +76,10 @@ impl Session {
         }
     }
 
-    /// Takes a sample of the current thread. **This runs in the signal handler.**
-    pub(crate) fn record(&self, start: &Start<'_>, lease: &mut Lease, time: u64, weight: u64) {
-        let waiting = self.queue.push(|sample| {
-            sample.capture.take(start, lease);
-            sample.kernel_name =
-                (!start.has_registered_name(lease.world())).then(thread::kernel_name);
-            (sample.thread, sample.time, sample.weight) = (start.thread, time, weight);
-        });
+    /// Lets `fill` write a sample to a place in the queue. **A signal handler may call this.**
+    #[inline]
+    pub(crate) fn push(&self, fill: impl FnOnce(&mut RawSample)) {
+        let waiting = self.queue.push(fill);
         if waiting.is_none() {
             self.losses.buffer_full.fetch_add(1, Relaxed);
         }
@@ -92,7 +88,7 @@ impl Session {
         }
     }
 
-    pub(super) fn ask_to_stop(&self) {
+    pub(crate) fn ask_to_stop(&self) {
         self.is_stopping.store(true, SeqCst);
         self.alarm.ring();
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use unwind_core::{Cause, Frame, Registers, Stop};
 
-use super::budget::NO_BUDGET;
+use super::budget::{LABEL_BYTES, NO_BUDGET};
 use super::output::Buffer;
+use super::start::Outcome;
 use super::{Lease, Start, init, pool};
 use crate::arch::{self, Native};
 use crate::error::Unavailable;
@@ -15,7 +16,6 @@ use crate::stack::Stack;
 use crate::world::{self, LibraryId, World};
 
 pub(crate) const DEFAULT_FRAMES: usize = 1024;
-const LABEL_BYTES: usize = 16 << 10;
 /// Frames in more libraries than this that have only just been loaded get no names.
 const MAX_LATE_LIBRARIES: usize = 16;
 
@@ -148,21 +148,39 @@ impl Capture {
     }
 
     pub(crate) fn take(&mut self, start: &Start<'_>, lease: &mut Lease) {
+        self.take_frames(lease, |lease, frames| {
+            let mut buffer = Buffer::new(frames);
+            let outcome = start.walk(lease, &mut buffer);
+            (buffer.into_filled().len(), outcome)
+        });
+        self.take_labels(start);
+    }
+
+    #[cfg(any(windows, target_os = "macos", test))]
+    pub(crate) fn take_from(&mut self, snapshot: &mut super::Snapshot, lease: &mut Lease) {
+        self.take_frames(lease, |lease, frames| snapshot.walk(lease, frames));
+        snapshot.labels().clone_into(&mut self.labels);
+        self.label_bytes = self.labels.len();
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn take_frames(
+        &mut self,
+        lease: &mut Lease,
+        mut walk: impl FnMut(&mut Lease, &mut [Frame]) -> (usize, Outcome),
+    ) {
         if self.frames.is_empty() {
             grow(&mut self.frames, self.max_frames);
         }
         loop {
-            let mut buffer = Buffer::new(&mut self.frames);
-            let outcome = start.walk(lease, &mut buffer);
-            self.frame_count = buffer.into_filled().len();
-            (self.stop, self.has_met_new_code) = (outcome.stop, outcome.has_met_new_code);
+            let (count, Outcome { stop, has_met_new_code }) = walk(lease, &mut self.frames);
+            (self.frame_count, self.stop, self.has_met_new_code) = (count, stop, has_met_new_code);
             let is_full = self.stop == Stop::Short(Cause::BufferFull);
             if !is_full || !grow(&mut self.frames, self.max_frames) {
                 break;
             }
         }
         self.note_late_libraries(lease);
-        self.take_labels(start);
         if !self.world.as_deref().is_some_and(|world| std::ptr::eq(world, lease.world())) {
             self.world = Some(lease.keep_world());
         }
@@ -211,11 +229,11 @@ impl Stack {
             init();
         }
         let (registers, mut capture) = (arch::registers_here(), Capture::new());
-        capture.claim_and_take(&Start::in_this_function(&registers, NO_BUDGET))?;
+        capture.claim_and_take(&Start::in_this_function(&registers, NO_BUDGET).with_locks())?;
         // With a module, a library also has its symbols and the tables that are not loaded.
         if capture.has_met_new_code || capture.has_unsurveyed_library() {
             tracker::refresh();
-            capture.claim_and_take(&Start::in_this_function(&registers, NO_BUDGET))?;
+            capture.claim_and_take(&Start::in_this_function(&registers, NO_BUDGET).with_locks())?;
         }
         Ok(capture.to_stack_without_survey())
     }

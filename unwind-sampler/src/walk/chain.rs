@@ -14,7 +14,7 @@ use super::code_copies::CodeCopies;
 use super::generated_code::GeneratedRules;
 use super::late_libraries::LateLibraries;
 use super::{bad_call, unfinished};
-use crate::arch::{self, Native};
+use crate::arch::Native;
 use crate::os::{AllSignalsBlocked, SpareStack, TableCopies, memory};
 use crate::world::{FinishedAnalysis, FrameKey, World};
 
@@ -31,14 +31,17 @@ pub(crate) struct LiveChain<'a> {
     late: &'a LateLibraries,
     copies: &'a CodeCopies,
     budget: u32,
+    /// Whether the system may be asked in ways that take a lock.
+    #[cfg_attr(not(windows), allow(dead_code))]
+    may_lock: bool,
     /// Where code analysis works, unless the whole walk is there already.
     spare_stack: Option<&'a SpareStack>,
     /// Generated code is copied only while it is being analysed.
     is_reading_generated_code: Cell<bool>,
     /// Whether the last step came to a return address in code that nobody has surveyed yet.
-    pub(super) has_met_new_code: Cell<bool>,
+    has_met_new_code: Cell<bool>,
     /// Whether any step came to an interrupted frame in such code.
-    pub(super) was_interrupted_in_new_code: Cell<bool>,
+    was_interrupted_in_new_code: Cell<bool>,
 }
 
 // SAFETY: an unwinder must be `Sync`, but this one is lent only to a walk on the thread that made
@@ -60,6 +63,7 @@ impl<'a> LiveChain<'a> {
             late,
             copies,
             budget,
+            may_lock: false,
             spare_stack,
             is_reading_generated_code: Cell::new(false),
             has_met_new_code,
@@ -73,6 +77,37 @@ impl<'a> LiveChain<'a> {
     #[inline]
     pub(super) unsafe fn with_spare_stack(self, spare_stack: Option<&'a SpareStack>) -> Self {
         Self { spare_stack, ..self }
+    }
+
+    #[inline]
+    pub(super) fn with_locks(self, may_lock: bool) -> Self {
+        Self { may_lock, ..self }
+    }
+
+    /// Whether the walk would get further if the process were surveyed again.
+    #[inline]
+    pub(super) fn needs_survey(&self) -> bool {
+        self.has_met_new_code.get() || self.was_interrupted_in_new_code.get()
+    }
+
+    /// For generated code that was given to `RtlAddFunctionTable` or the like.
+    #[cfg(windows)]
+    fn by_function_table(&self, step: &mut Step<'_, Native>) -> Answer {
+        if !self.may_lock || step.frame_code().is_none_or(|code| code.kind() != CodeKind::Anonymous)
+        {
+            return Answer::NotMine;
+        }
+        // Nothing says when a table is deleted. After a look at the stack, the walk caches no rule.
+        let _ = step.memory();
+        // An epilogue is known by its instructions.
+        self.reading_generated_code(|| crate::os::function_tables::step(step))
+    }
+
+    fn reading_generated_code(&self, work: impl FnOnce() -> Answer) -> Answer {
+        self.is_reading_generated_code.set(true);
+        let answer = work();
+        self.is_reading_generated_code.set(false);
+        answer
     }
 
     /// Most steps need only DWARF, which takes little stack and no system call.
@@ -104,10 +139,9 @@ impl<'a> LiveChain<'a> {
         }
         let ChainScratch { default_chain, generated, .. } = scratch;
         generated.answer(step, |step| {
-            self.is_reading_generated_code.set(true);
-            let answer = self.with_room(|| default_chain.step_in_generated_code(step, space));
-            self.is_reading_generated_code.set(false);
-            answer
+            self.reading_generated_code(|| {
+                self.with_room(|| default_chain.step_in_generated_code(step, space))
+            })
         })
     }
 
@@ -120,7 +154,7 @@ impl<'a> LiveChain<'a> {
             Some(stack) => {
                 let _blocked = AllSignalsBlocked::new();
                 // SAFETY: the stack is this chain's during a step, and every signal is blocked.
-                unsafe { arch::on_stack(stack.top().as_ptr(), &mut work) }
+                unsafe { stack.run(&mut work) }
             }
             None => work(),
         }
@@ -236,6 +270,8 @@ impl Unwinder<Native> for LiveChain<'_> {
             &mut (self, scratch),
             &[
                 |(chain, _), step| chain.world.jit.step(step),
+                #[cfg(windows)]
+                |(chain, _), step| chain.by_function_table(step),
                 |(chain, scratch), step| chain.by_tables_alone(step, scratch),
                 |(chain, scratch), step| chain.in_generated_code(step, scratch),
                 |(chain, scratch), step| chain.with_room(|| chain.by_default_chain(step, scratch)),
@@ -260,7 +296,9 @@ impl Unwinder<Native> for LiveChain<'_> {
 impl CodeMap for LiveChain<'_> {
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
         if let Some(jit) = self.world.jit.at(address) {
-            return Some(jit.code());
+            let (code, is_reading) = (jit.code(), self.is_reading_generated_code.get());
+            let needs_bytes = is_reading && code.known_bytes().1.is_empty();
+            return Some(if needs_bytes { self.copies.with_bytes(code, address) } else { code });
         }
         if let Some(library) = self.late.at(address) {
             return Some(self.copies.with_bytes(Code::module(library.code), address));

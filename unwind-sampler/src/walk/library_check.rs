@@ -5,7 +5,7 @@ use std::ops::Range;
 use unwind_core::Frame;
 
 use super::late_libraries::{LateLibraries, span_of_both};
-use crate::os::is_in_place_while_in_use;
+use crate::os::tracker;
 use crate::world::{LibraryId, World};
 
 /// The check for one walk.
@@ -33,7 +33,7 @@ impl<'a> LibraryCheck<'a> {
     /// How many of the first frames can be believed.
     #[inline]
     pub(crate) fn count_sound(&mut self, frames: &[Frame]) -> usize {
-        if !self.late.has_met_unloadable() {
+        if self.is_needless() {
             return frames.len();
         }
         // Most stacks have no frame near such a library, and one comparison a frame shows that.
@@ -47,7 +47,7 @@ impl<'a> LibraryCheck<'a> {
 
     #[inline]
     pub(crate) fn is_sound(&mut self, frame: &Frame) -> bool {
-        !self.late.has_met_unloadable()
+        self.is_needless()
             || self.confirm(frame.lookup_address(), |library, _| library.fingerprint.is_in_place())
     }
 
@@ -57,16 +57,23 @@ impl<'a> LibraryCheck<'a> {
     ///
     /// Each must be a return address that the thread really has, provided that those before it are
     /// sound. So none may come from a guess.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
     #[inline(never)]
     pub(super) unsafe fn are_sound_callers(mut self, return_addresses: &[usize]) -> bool {
         // SAFETY: the thread will return into the library, so nobody may unload it meanwhile.
-        let is_in_place =
-            |library: &LibraryId, call| unsafe { is_in_place_while_in_use(library, call) };
+        let is_in_place = |library: &LibraryId, call| unsafe {
+            crate::os::is_in_place_while_in_use(library, call)
+        };
         let Range { start, end } = self.span();
         // Two bytes back lies the call, whether or not the address has a Thumb bit.
         let calls = return_addresses.iter().map(|&address| (address as u64).wrapping_sub(2));
         let mut near = calls.filter(|call| call.wrapping_sub(start) <= end - start);
         near.all(|call| self.confirm(call, is_in_place)) && self.is_passed()
+    }
+
+    #[inline]
+    fn is_needless(&self) -> bool {
+        !self.late.has_met_unloadable() || tracker::are_all_in_place(&self.world.libraries)
     }
 
     #[inline]

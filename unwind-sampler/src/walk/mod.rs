@@ -17,23 +17,36 @@ mod library_check;
 mod live_stack;
 mod output;
 mod pool;
+#[cfg(any(target_os = "linux", target_os = "android"))]
 mod shortcut;
+#[cfg(any(windows, target_os = "macos", test))]
+mod snapshot;
 mod stack_copy;
 mod start;
 mod unfinished;
 mod walker;
 
-pub(crate) use self::budget::NO_BUDGET;
 pub use self::capture::Capture;
 pub(crate) use self::capture::DEFAULT_FRAMES;
 pub(crate) use self::finish::finish_analyses;
-pub(crate) use self::init::init_on_large_stack;
 pub use self::init::{address_space, init};
-pub(crate) use self::library_check::LibraryCheck;
 pub use self::live_stack::LiveStack;
-pub(crate) use self::output::{LiveWalk, Output};
-pub(crate) use self::pool::{Lease, is_leased, is_pinned, is_ready};
-pub(crate) use self::shortcut::cached_callers;
+#[cfg(not(any(windows, target_os = "macos", test)))]
+pub(crate) use self::pool::is_pinned;
+pub(crate) use self::pool::{Lease, is_leased};
+#[cfg(any(windows, target_os = "macos", test))]
+pub(crate) use self::snapshot::Snapshot;
 pub use self::stack_copy::{StackCopy, copy_stack};
-pub(crate) use self::start::{Outcome, Start};
+pub(crate) use self::start::Start;
 pub use self::walker::{Walker, backtrace, walk};
+// For walks that set themselves up.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub(crate) use self::{
+    budget::NO_BUDGET,
+    init::init_on_large_stack,
+    library_check::LibraryCheck,
+    output::{LiveWalk, Output},
+    pool::is_ready,
+    shortcut::cached_callers,
+    start::Outcome,
+};

@@ -120,7 +120,7 @@ pub(super) fn set_up(has_room: fn() -> bool) {
     // too small, since a garbage collector that stops the thread expects to find it there.
     match &(!has_room()).then(SpareStack::new).flatten() {
         // SAFETY: the stack is new, and only running out of memory could end the work, by an abort.
-        Some(stack) => unsafe { arch::on_stack(stack.top().as_ptr(), &mut make_slots) },
+        Some(stack) => unsafe { stack.run(&mut make_slots) },
         None => make_slots(),
     }
     let new = Box::into_raw(Box::new(Pool { slots: slots.into(), warm }));
@@ -231,7 +231,7 @@ impl Lease {
     pub(crate) unsafe fn on_spare_stack(&mut self, mut work: impl FnMut(&mut Self)) {
         let Some(stack) = self.stack.take() else { return work(self) };
         // SAFETY: this lease is the slot's one tenant, and has taken the stack so as not to nest.
-        unsafe { arch::on_stack(stack.top().as_ptr(), &mut || work(self)) };
+        unsafe { stack.run(&mut || work(self)) };
         self.stack = Some(stack);
     }
 

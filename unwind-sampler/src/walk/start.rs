@@ -24,6 +24,7 @@ pub(crate) struct Start<'a> {
     /// An SP that the thread really has. That in `registers` may be a mere claim.
     real_sp: usize,
     is_claim: bool,
+    may_lock: bool,
     skip: usize,
     budget: u32,
     pub(crate) thread: Identity,
@@ -40,7 +41,7 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    const LIBRARY_GONE: Self =
+    pub(super) const LIBRARY_GONE: Self =
         Self { stop: Stop::Short(Cause::ModuleChanged), has_met_new_code: true };
 }
 
@@ -50,7 +51,17 @@ impl<'a> Start<'a> {
     pub(crate) fn trusted(registers: &'a Registers<Native>, budget: u32) -> Self {
         let (thread, notes) = (Identity::current(), ThreadNotes::current());
         let (real_sp, labels) = (registers.sp() as usize, LabelReader::find_current());
-        Self { registers, real_sp, is_claim: false, skip: 0, budget, thread, notes, labels }
+        Self {
+            registers,
+            real_sp,
+            is_claim: false,
+            may_lock: false,
+            skip: 0,
+            budget,
+            thread,
+            notes,
+            labels,
+        }
     }
 
     /// At registers from a user. It must be inlined into a function that outlasts the walk.
@@ -63,6 +74,11 @@ impl<'a> Start<'a> {
     #[inline]
     pub(super) fn in_this_function(registers: &'a Registers<Native>, budget: u32) -> Self {
         Self { skip: 1, ..Self::trusted(registers, budget) }
+    }
+
+    /// For a caller that is neither a handler nor an allocator.
+    pub(super) fn with_locks(self) -> Self {
+        Self { may_lock: true, ..self }
     }
 
     /// Whether the name that `world` has under the thread's descriptor is this thread's.
@@ -167,7 +183,8 @@ impl<'a> Start<'a> {
         tools.late.catch_up(world);
         tools.code.clear();
         let memory = LiveStack::over(readable, self.thread, &mut tools.page);
-        let chain = LiveChain::new(world, &tools.late, &tools.code, self.budget);
+        let chain =
+            LiveChain::new(world, &tools.late, &tools.code, self.budget).with_locks(self.may_lock);
         // SAFETY: the lease is borrowed for as long as the chain lives, so it cannot use its stack.
         let chain = unsafe { chain.with_spare_stack(spare_stack) };
         let mut check = LibraryCheck::new(world, &tools.late);
@@ -178,9 +195,7 @@ impl<'a> Start<'a> {
             stop => stop,
         };
         if check.is_passed() {
-            let has_met_new_code =
-                chain.has_met_new_code.get() || chain.was_interrupted_in_new_code.get();
-            return Some(Outcome { stop, has_met_new_code });
+            return Some(Outcome { stop, has_met_new_code: chain.needs_survey() });
         }
         let stale = check.stale;
         (!tools.late.forget_replaced(stale, world, &mut tools.workspace))

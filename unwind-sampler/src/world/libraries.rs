@@ -5,8 +5,8 @@ use std::ops::Range;
 use unwind_core::LoadBias;
 use unwind_process::{AddressSpace, Module};
 
+use super::fingerprint::Fingerprint;
 use crate::arch::Native;
-use crate::os::Fingerprint;
 
 pub(crate) fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start < b.end && b.start < a.end
@@ -63,6 +63,8 @@ pub(crate) struct Libraries {
     unloadable: Vec<LibraryId>,
     /// A snapshot of the world's mappings, by which a stack is named after that world has gone.
     pub(crate) space: AddressSpace<Native>,
+    /// Some that have gone and are not mapped, whose modules serve again if they come back.
+    pub(crate) unloaded: Vec<Library>,
     /// Executable memory that is no library's.
     pub(crate) other_code: Vec<Range<u64>>,
     /// The most that the thread-locals of all libraries take in one thread.

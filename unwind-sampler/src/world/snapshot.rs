@@ -37,6 +37,9 @@ pub(crate) struct Registration {
     pub(crate) tid: u32,
     pub(crate) name: Arc<str>,
     pub(crate) stack: Option<StackBounds>,
+    /// While a handle is open, Windows gives the thread's id to no other.
+    #[cfg(windows)]
+    pub(crate) _handle: Option<std::os::windows::io::OwnedHandle>,
 }
 
 impl World {

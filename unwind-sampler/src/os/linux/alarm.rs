@@ -25,8 +25,10 @@ impl Alarm {
         }
     }
 
-    pub(crate) fn sleep(&self, at_most: Duration) {
-        if self.0.swap(ASLEEP, SeqCst) != RUNG {
+    /// Says whether it has been rung.
+    pub(crate) fn sleep(&self, at_most: Duration) -> bool {
+        let was_rung = self.0.swap(ASLEEP, SeqCst) == RUNG;
+        if !was_rung {
             let wait = (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG) as c_long;
             let timeout = KernelTime::new(at_most.as_nanos() as u64);
             // SAFETY: the futex and the timeout are valid.
@@ -34,6 +36,6 @@ impl Alarm {
                 libc::syscall(libc::SYS_futex, self.0.as_ptr(), wait, ASLEEP as c_long, &timeout)
             };
         }
-        self.0.swap(AWAKE, SeqCst);
+        self.0.swap(AWAKE, SeqCst) == RUNG || was_rung
     }
 }

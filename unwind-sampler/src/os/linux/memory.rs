@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::errno::{SavedErrno, errno};
-pub(crate) use super::probe::PAGE;
 use super::probe::is_readable;
 use super::thread;
 use crate::arch;
+use crate::os::page::PAGE;
 
 static KERNEL_COPIES: AtomicBool = AtomicBool::new(true);
 
@@ -23,18 +23,6 @@ pub(crate) fn read(address: usize, buffer: &mut [u8]) -> usize {
         }
     }
     copy_through_pipe(address, buffer).unwrap_or_else(|| copy_after_probing(address, buffer))
-}
-
-/// The `N` bytes at `address`, if they can all be read.
-pub(crate) fn read_array<const N: usize>(address: usize) -> Option<[u8; N]> {
-    let mut bytes = [0; N];
-    (read(address, &mut bytes) == N).then_some(bytes)
-}
-
-/// The start of `buffer`, filled with as much as can be read at `address`.
-pub(crate) fn read_into(address: usize, buffer: &mut [u8]) -> &[u8] {
-    let length = read(address, buffer);
-    buffer.get(..length).unwrap_or_default()
 }
 
 /// `None` if the system forbids or lacks the call.

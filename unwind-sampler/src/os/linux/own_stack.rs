@@ -16,9 +16,10 @@ use stack_bounds::{RED_ZONE, StackBounds};
 use unwind_core::{Frame, Method, Stop};
 
 use super::errno::SavedErrno;
-use super::probe::{PAGE, is_readable};
+use super::probe::is_readable;
 use super::thread::Identity;
 use super::thread_notes::ThreadNotes;
+use crate::os::memory::PAGE;
 
 /// An SP further below an anchor than this is not taken to be on its stack.
 const MAX_DEPTH: usize = if usize::BITS > 32 { 1 << 30 } else { 256 << 20 };

@@ -5,9 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::errno::{SavedErrno, errno};
-
-/// No page is smaller.
-pub(crate) const PAGE: usize = 4096;
+use crate::os::page::PAGE;
 
 /// Whether the page of `address` is readable now.
 pub(super) fn is_readable(address: usize) -> bool {

@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use super::memory::PAGE;
+use crate::os::memory::PAGE;
 
 /// glibc keeps only this many keys in a thread's descriptor. It allocates for the others, and frees
 /// that memory at the thread's exit while a handler could still be led to it.

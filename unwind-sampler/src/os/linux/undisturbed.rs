@@ -5,10 +5,9 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::errno::SavedErrno;
-use super::pages::SpareStack;
 use super::signal_mask::AllSignalsBlocked;
 use super::thread;
-use crate::arch;
+use crate::os::unix::pages::SpareStack;
 
 /// The ids of the threads that are in `run_undisturbed`. A thread-local would not do, since a
 /// library's are allocated when first used.
@@ -28,7 +27,7 @@ pub(crate) fn run_undisturbed(mut work: impl FnMut()) {
     if let Some(stack) = SpareStack::new() {
         let before = set_cancel_state(CANCEL_DISABLE);
         // SAFETY: the stack is new, and a panic that reaches its start aborts.
-        unsafe { arch::on_stack(stack.top().as_ptr(), &mut work) };
+        unsafe { stack.run(&mut work) };
         set_cancel_state(before);
     }
     place.store(0, Relaxed);

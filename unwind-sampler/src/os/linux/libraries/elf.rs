@@ -6,8 +6,8 @@ use object::elf::{self, ProgramType};
 use object::read::elf::{FileHeader as _, NoteIterator, ProgramHeader as _};
 use object::{LittleEndian as LE, pod};
 
-use super::fingerprint::Fingerprint;
-use crate::os::linux::memory;
+use crate::os::memory;
+use crate::world::Fingerprint;
 use crate::world::LibraryId;
 
 #[cfg(target_pointer_width = "64")]

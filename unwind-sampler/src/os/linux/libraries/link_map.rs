@@ -8,7 +8,7 @@ use std::iter;
 use object::elf;
 
 use super::elf::{HeaderBuffer, LoadedElf};
-use crate::os::linux::memory::{self, PAGE};
+use crate::os::memory::{self, PAGE};
 
 const WORD: usize = size_of::<usize>();
 /// A list that changes while it is read could lead anywhere, even in a circle.

@@ -4,7 +4,7 @@ use std::fs;
 
 use unwind_process::linux::MapsEntry;
 
-use crate::os::linux::memory;
+use crate::os::memory;
 
 /// The text of the list, which is empty without `/proc`.
 pub(super) fn read() -> Vec<u8> {

@@ -8,7 +8,6 @@
 //! [`in_place`] lets a walk read a new library where it lies.
 
 mod elf;
-pub(crate) mod fingerprint;
 pub(crate) mod in_place;
 mod link_map;
 mod listing;

@@ -14,7 +14,7 @@ use super::elf::{DynamicEntry, Evidence, FileHeader, Segment};
 use super::link_map::{self, auxiliary_value};
 use super::listing::Object;
 use super::maps;
-use crate::os::linux::memory;
+use crate::os::memory;
 use crate::world::Source;
 
 /// A library that was unloaded may be overwritten in place, and a mapping of it would then fault.

@@ -1,19 +1,18 @@
 //! Keeps the world's libraries in step with what is loaded.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use unwind_core::LoadBias;
+use unwind_process::AddressSpace;
 use unwind_process::linux::MapsEntry;
-use unwind_process::{AddressSpace, Module};
 
 use super::elf::Evidence;
 use super::listing::{self, Object};
 use super::source::Request;
 use super::{in_place, link_map, maps};
 use crate::arch::Native;
-use crate::os::linux::memory::{self, PAGE};
-use crate::world::{self, Libraries, Library, Source, World, overlap};
+use crate::os::memory::{self, PAGE};
+use crate::world::{self, Change, Libraries, Library, Source, Survey, overlap};
 
 /// The most that copies of unloadable libraries take in all, before mappings are used instead.
 const COPY_BUDGET: u64 = 64 << 20;
@@ -22,34 +21,18 @@ const MAX_UNLOADED: usize = 32;
 
 /// Looks at all executable memory, and publishes what has changed.
 pub(crate) fn refresh() {
-    loop {
-        let old = world::current().map(|world| world.libraries.clone());
-        let survey = Survey::new(old.as_deref());
-        if survey.changes.is_empty()
-            && old.as_ref().is_some_and(|old| old.loader_list == survey.loader_list)
-        {
-            return;
-        }
-        let is_published = world::update_if(|world| {
-            let is_current = match &old {
-                Some(old) => Arc::ptr_eq(old, &world.libraries),
-                None => world.libraries.all().is_empty(),
-            };
-            if is_current {
-                survey.apply(world);
-            }
-            is_current
-        });
-        // Otherwise another thread has published its own survey, which may be an older one.
-        if is_published {
-            return;
-        }
-    }
+    Survey::publish(Survey::new);
 }
 
 /// Whether there may be a new library that walks cannot find by themselves.
 pub(crate) fn has_missed_a_library() -> bool {
     !in_place::is_available() && has_loader_list_changed()
+}
+
+/// Whether all these libraries are sure to be loaded still. The loader gives no notice, so they never are.
+#[inline(always)]
+pub(crate) fn are_all_in_place(_: &Libraries) -> bool {
+    false
 }
 
 /// Whether a library has come or gone since the last survey.
@@ -58,15 +41,6 @@ pub(crate) fn has_loader_list_changed() -> bool {
         let (head, digest) = world.libraries.loader_list;
         link_map::digest(head) != digest
     })
-}
-
-/// What is loaded now, and how that differs from before.
-struct Survey {
-    libraries: Vec<Library>,
-    other_code: Vec<Range<u64>>,
-    thread_local_bytes: usize,
-    loader_list: (Option<usize>, u64),
-    changes: Vec<Change>,
 }
 
 impl Survey {
@@ -89,7 +63,7 @@ impl Survey {
                 .iter()
                 .fold(0, |sum, o| o.thread_local_bytes.saturating_add(sum)),
             loader_list,
-            changes: Vec::new(),
+            ..Self::default()
         };
         let old_code = old.map_or(&[][..], |old| &old.other_code);
         let gone = old_code.iter().filter(|range| !survey.other_code.contains(range));
@@ -159,23 +133,6 @@ impl Survey {
         };
         self.libraries.iter().find(is_same).map(|library| library.source.clone())
     }
-
-    fn apply(&self, world: &mut World) {
-        self.changes.iter().for_each(|change| change.apply(world));
-        let mut libraries = Libraries::new(self.libraries.clone(), world.space.clone());
-        libraries.other_code.clone_from(&self.other_code);
-        (libraries.thread_local_bytes, libraries.loader_list) =
-            (self.thread_local_bytes, self.loader_list);
-        world.libraries = Arc::new(libraries);
-    }
-}
-
-/// One change to the mappings. Files are read beforehand, since it may have to be applied twice.
-enum Change {
-    Unmap(Range<u64>),
-    Module(Range<u64>, Module, LoadBias),
-    Anonymous(Range<u64>),
-    Trampolines(Range<u64>, Arc<[u8]>),
 }
 
 impl Change {
@@ -184,21 +141,6 @@ impl Change {
         let trampolines =
             trampoline_page(region).map(|page| Self::Trampolines(region.range(), page.into()));
         [Self::Anonymous(region.range())].into_iter().chain(trampolines)
-    }
-
-    fn apply(&self, world: &mut World) {
-        let (Self::Unmap(range)
-        | Self::Module(range, ..)
-        | Self::Anonymous(range)
-        | Self::Trampolines(range, _)) = self;
-        world.finished.forget(range);
-        match self {
-            Self::Unmap(_) => world.space.unmap(range.clone()),
-            // Its architecture has been checked, and nothing else can fail.
-            Self::Module(_, module, bias) => _ = world.space.add_module(module, *bias),
-            Self::Anonymous(_) => world.space.map_anonymous(range.clone()),
-            Self::Trampolines(_, bytes) => world.space.map_code(range.start, bytes.clone()),
-        }
     }
 }
 

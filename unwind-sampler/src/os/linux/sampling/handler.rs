@@ -10,7 +10,7 @@ use crate::os::linux::clock;
 use crate::os::linux::context::registers_from_context;
 use crate::os::linux::errno::SavedErrno;
 use crate::os::linux::signal_mask::{AllSignalsBlocked, SignalMask};
-use crate::os::linux::thread::Identity;
+use crate::os::linux::thread::{self, Identity};
 use crate::sync::Published;
 use crate::walk::{Lease, Start, Walker};
 
@@ -78,7 +78,12 @@ fn take_turn(schedule: &Schedule, lease: &mut Lease, sender: Sender, start: &Sta
         let Some(turn) = schedule.turn_of(start.thread.tid, choices, sender, now) else { return };
         // The cost is CPU time, so that being preempted in here costs no samples.
         let began = turn.is_paced().then(clock::own_cpu_time);
-        schedule.session.record(start, lease, now, turn.weight);
+        schedule.session.push(|sample| {
+            sample.capture.take(start, lease);
+            sample.kernel_name =
+                (!start.has_registered_name(lease.world())).then(thread::kernel_name);
+            (sample.thread, sample.time, sample.weight) = (start.thread, now, turn.weight);
+        });
         if let Some(began) = began {
             schedule.charge(&turn, clock::own_cpu_time().saturating_sub(began));
         }

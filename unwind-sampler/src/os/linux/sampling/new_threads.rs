@@ -67,8 +67,13 @@ impl ThreadFollower {
         self.schedule.process_timer.as_ref().filter(|_| is_needed)
     }
 
-    pub(crate) fn leave_out_this_thread(&self) {
+    pub(crate) fn leave_out_this_thread(&mut self) {
         self.schedule.leave_out(thread::tid());
+    }
+
+    /// Waits for this long, or until the queue needs emptying.
+    pub(crate) fn pass_time(&mut self, length: Duration) {
+        self.schedule.session.alarm.sleep(length);
     }
 
     /// Runs a job of the sampler's thread with the process-wide timer stopped. That thread blocks the

@@ -6,7 +6,7 @@ use unwind_core::FileAddress;
 use unwind_dwarf::{AddressSize, CallFrameInfo};
 
 use super::index::{self, word_at};
-use crate::os::linux::memory;
+use crate::os::memory;
 
 /// A function whose entry is larger than this is left to code analysis.
 pub(super) const BUFFER_BYTES: usize = 60 << 10;

@@ -8,7 +8,7 @@ use unwind_ehabi::{BareEhabi, Ehabi};
 
 use super::index::{self, word_at};
 use crate::arch::Native;
-use crate::os::linux::memory;
+use crate::os::memory;
 
 /// Two entries of the index, and the longest that one in `.ARM.extab` can be.
 pub(super) const BUFFER_BYTES: usize = 16 + 4 * 257;

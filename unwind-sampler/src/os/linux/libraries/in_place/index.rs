@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::os::linux::memory;
+use crate::os::memory;
 
 /// Both kinds of index are sorted pairs of words: where a function starts, and where its entry is.
 pub(super) const PAIR_BYTES: u64 = 8;

@@ -17,8 +17,8 @@ use unwind_process::Scratch;
 
 use super::elf::{HeaderBuffer, LoadedElf};
 use crate::arch::Native;
-use crate::os::linux::memory::PAGE;
-use crate::os::linux::pages::Pages;
+use crate::os::memory::PAGE;
+use crate::os::unix::pages::Pages;
 use crate::world::{LateLibrary, LibraryId};
 
 /// The start of glibc's `struct dl_find_object`, with room for the rest on any architecture.

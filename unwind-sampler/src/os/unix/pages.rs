@@ -2,6 +2,8 @@
 
 use std::ptr::{self, NonNull};
 
+use crate::arch;
+
 /// Zeroed bytes that do not come from the host's allocator. There are none if memory has run out.
 pub(crate) struct Pages(NonNull<[u8]>);
 
@@ -57,8 +59,12 @@ impl SpareStack {
         (result == 0).then_some(Self(pages))
     }
 
-    pub(crate) fn top(&self) -> NonNull<u8> {
-        // SAFETY: this is the end of the mapping.
-        unsafe { self.0.0.cast::<u8>().add(Self::BYTES) }
+    /// # Safety
+    ///
+    /// Nothing else may use this stack meanwhile. A panic in `work` aborts.
+    #[inline(always)]
+    pub(crate) unsafe fn run(&self, work: &mut impl FnMut()) {
+        // SAFETY: the caller's promise, and the stack's top is the end of the mapping.
+        unsafe { arch::on_stack(self.0.as_ptr().cast::<u8>().add(Self::BYTES), work) }
     }
 }

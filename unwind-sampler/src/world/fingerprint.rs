@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
-use crate::os::linux::memory;
+use crate::os::memory;
 
 /// Some bytes of a loaded library that differ from build to build.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,20 +20,20 @@ fn hash(bytes: &[u8]) -> u64 {
 }
 
 impl Fingerprint {
-    const MAX_BYTES: usize = 128;
+    pub(crate) const MAX_BYTES: usize = 128;
 
     /// Takes the first of the `bytes` that lie at `address`.
-    pub(super) fn new(address: usize, bytes: &[u8]) -> Self {
+    pub(crate) fn new(address: usize, bytes: &[u8]) -> Self {
         let bytes = bytes.get(..Self::MAX_BYTES).unwrap_or(bytes);
         Self { address, length: bytes.len(), hash: hash(bytes) }
     }
 
-    pub(super) fn addresses(&self) -> Range<usize> {
+    pub(crate) fn addresses(&self) -> Range<usize> {
         self.address..self.address.saturating_add(self.length)
     }
 
     /// Whether `bytes` start with those that it was made of.
-    pub(super) fn matches(&self, bytes: &[u8]) -> bool {
+    pub(crate) fn matches(&self, bytes: &[u8]) -> bool {
         bytes.get(..self.length).is_some_and(|bytes| hash(bytes) == self.hash)
     }
 
