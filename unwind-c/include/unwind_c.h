@@ -10,7 +10,7 @@
 // Threads   Many threads may use a const handle at once. Any other use must be the only one.
 // Handlers  "Handler: yes" means that a signal handler or an allocator may call the function. It
 //           does not allocate, lock or change errno. Allow it 16 KiB of stack.
-// Systems   The functions that unwind, sample or label this process exist only on Linux.
+// Systems   The functions that unwind, sample or label this process exist on Linux, Windows and macOS.
 // Text      Names are UTF-8, and bad bytes become U+FFFD. Paths are bytes.
 
 #ifndef UNWIND_C_H
@@ -138,9 +138,9 @@ typedef enum uwc_layout {
 typedef enum uwc_clock {
     // Its own time on a CPU.
     UWC_CLOCK_CPU = 0,
-    // Real time, whether it runs or waits. Some system calls then fail with `EINTR`.
+    // Real time, whether it runs or waits. Under Linux, some system calls then fail with `EINTR`.
     UWC_CLOCK_WALL = 1,
-    // Nothing here: you send it the signal.
+    // Nothing here: you send it the signal. Only for Linux.
     UWC_CLOCK_EXTERNAL = 2,
 } uwc_clock;
 
@@ -409,7 +409,7 @@ typedef struct uwc_sampler_options {
     uint32_t clock;
     // Samples in each second of a thread's clock, up to 10,000. The default is 1,000.
     uint32_t frequency;
-    // The default is `SIGPROF`. A handler that it already has goes on getting your own signals.
+    // Only for Linux. The default is `SIGPROF`. A handler that it already has goes on getting your own signals.
     int signal;
     // Unless 0, a thread is sampled only after `uwc_sampler_select`.
     uint32_t selected_threads_only;
@@ -613,11 +613,12 @@ uwc_status uwc_recording_free(struct uwc_recording *recording);
 // arguments on the stack. A thread holds 256 resume points. Handler: no.
 uwc_status uwc_push_resume_point(struct uwc_scope *scope);
 
-// Installs a signal handler, and starts timers and one thread of its own. `options` may be null.
+// Starts one thread of its own, and under Linux a signal handler and timers. `options` may be null.
 // Handler: no.
 uwc_status uwc_sampler_start(const struct uwc_sampler_options *options, struct uwc_sampler **result);
 
-// Starts sampling a thread, given by what `gettid` says, or 0 for this one. Handler: no.
+// Starts sampling a thread, or with 0 this one. Its id is that of `gettid` or `GetCurrentThreadId`, or the
+// low half of that of `pthread_threadid_np`. Handler: no.
 uwc_status uwc_sampler_select(const struct uwc_sampler *sampler, uint32_t tid);
 
 // Stops sampling a thread, given as for `uwc_sampler_select`. Handler: no.
@@ -644,7 +645,7 @@ uwc_status uwc_pop(struct uwc_scope *scope);
 
 // Makes everything that `uwc_backtrace` and `uwc_walk_context` need, and surveys the process's code.
 //
-// Call it again after mapping code that you do not register, and after `dlopen` unless the C library is
+// Call it again after mapping code that you do not register, and after loading a library, except with
 // glibc 2.35 or later. It also finishes the code analyses that ran over a budget. A running sampler
 // does all of that by itself. Handler: no.
 uwc_status uwc_init(void);
@@ -653,10 +654,10 @@ uwc_status uwc_init(void);
 uwc_status uwc_backtrace(struct uwc_trace *trace);
 
 // Takes this thread's stack from a `ucontext_t`, such as the third argument of an `SA_SIGINFO` handler.
-// No register value makes it fault. It needs `uwc_init`. Handler: yes.
+// Under Windows it is a `CONTEXT`. No register value makes it fault. It needs `uwc_init`. Handler: yes.
 uwc_status uwc_walk_context(const void *context, struct uwc_trace *trace);
 
-// Reads the registers in a `ucontext_t` of this process. Handler: yes.
+// Reads the registers in a `ucontext_t` of this process, or under Windows in a `CONTEXT`. Handler: yes.
 uwc_status uwc_registers_from_context(const void *context, struct uwc_registers *registers);
 
 // Copies the stack that this thread's `registers` point into, for a later `uwc_walk`. The copy ends at

@@ -19,11 +19,11 @@ mod names;
 mod stack_bounds;
 // The targets of `unwind-sampler`.
 #[cfg(all(
-    any(target_os = "linux", target_os = "android"),
+    any(target_os = "linux", target_os = "android", target_os = "macos", windows),
     any(
         all(target_arch = "x86_64", target_pointer_width = "64"),
         all(target_arch = "aarch64", target_pointer_width = "64"),
-        target_arch = "arm"
+        all(target_arch = "arm", unix)
     ),
     target_endian = "little"
 ))]

@@ -2,8 +2,7 @@
 
 use std::arch::naked_asm;
 
-use unwind_core::{Arch, ResumePoint};
-use unwind_sampler::Native;
+use unwind_core::ResumePoint;
 
 use super::scope::{self, uwc_scope};
 use crate::boundary::uwc_status;
@@ -17,7 +16,11 @@ use crate::boundary::uwc_status;
 #[unsafe(naked)]
 pub unsafe extern "C" fn uwc_push_resume_point(scope: *mut uwc_scope) -> uwc_status {
     // Only assembly sees the caller's registers before a prologue changes them.
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", windows))]
+    naked_asm!("mov rdx, [rsp]", "lea r8, [rsp + 8]", "mov r9, rbp", "jmp {push}", push = sym push);
+    #[cfg(all(target_arch = "aarch64", windows))]
+    naked_asm!("mov x1, x30", "mov x2, sp", "mov x3, x29", "b {push}", push = sym push);
+    #[cfg(all(target_arch = "x86_64", unix))]
     naked_asm!(
         ".cfi_startproc",
         "mov rsi, [rsp]",
@@ -27,7 +30,7 @@ pub unsafe extern "C" fn uwc_push_resume_point(scope: *mut uwc_scope) -> uwc_sta
         ".cfi_endproc",
         push = sym push,
     );
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(all(target_arch = "aarch64", unix))]
     naked_asm!(
         ".cfi_startproc",
         "mov x1, x30",
@@ -50,19 +53,16 @@ pub unsafe extern "C" fn uwc_push_resume_point(scope: *mut uwc_scope) -> uwc_sta
     );
 }
 
-/// `thumb_fp` is junk where there is no such register.
 unsafe extern "C" fn push(
     scope: *mut uwc_scope,
     return_address: usize,
     sp: usize,
     fp: usize,
-    thumb_fp: usize,
+    #[cfg(target_arch = "arm")] thumb_fp: usize,
 ) -> uwc_status {
-    let mut point =
-        ResumePoint::new(return_address as u64, sp as u64).with_frame_pointer(fp as u64);
-    if Native::THUMB_FP.is_some() {
-        point = point.with_thumb_frame_pointer(thumb_fp as u64);
-    }
+    let point = ResumePoint::new(return_address as u64, sp as u64).with_frame_pointer(fp as u64);
+    #[cfg(target_arch = "arm")]
+    let point = point.with_thumb_frame_pointer(thumb_fp as u64);
     // SAFETY: the header's rules.
     unsafe { scope::open(scope, |stack| Ok(stack.push_resume_point(point))) }
 }

@@ -26,9 +26,9 @@ impl Handle for uwc_sampler {
 pub enum uwc_clock {
     /// Its own time on a CPU.
     UWC_CLOCK_CPU = 0,
-    /// Real time, whether it runs or waits. Some system calls then fail with `EINTR`.
+    /// Real time, whether it runs or waits. Under Linux, some system calls then fail with `EINTR`.
     UWC_CLOCK_WALL = 1,
-    /// Nothing here: you send it the signal.
+    /// Nothing here: you send it the signal. Only for Linux.
     UWC_CLOCK_EXTERNAL = 2,
 }
 
@@ -46,7 +46,7 @@ pub struct uwc_sampler_options {
     clock: u32,
     /// Samples in each second of a thread's clock, up to 10,000. The default is 1,000.
     frequency: u32,
-    /// The default is `SIGPROF`. A handler that it already has goes on getting your own signals.
+    /// Only for Linux. The default is `SIGPROF`. A handler that it already has goes on getting your own signals.
     signal: c_int,
     /// Unless 0, a thread is sampled only after `uwc_sampler_select`.
     selected_threads_only: u32,
@@ -67,6 +67,7 @@ impl uwc_sampler_options {
         if self.frequency != 0 {
             options = options.with_frequency(self.frequency);
         }
+        #[cfg(unix)]
         if self.signal != 0 {
             options = options.with_signal(self.signal);
         }
@@ -95,7 +96,7 @@ fn thread_or_current(tid: u32) -> ThreadId {
     if tid == 0 { ThreadId::current() } else { ThreadId::new(tid) }
 }
 
-/// Installs a signal handler, and starts timers and one thread of its own. `options` may be null.
+/// Starts one thread of its own, and under Linux a signal handler and timers. `options` may be null.
 /// Handler: no.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_sampler_start(
@@ -111,7 +112,8 @@ pub unsafe extern "C" fn uwc_sampler_start(
     }
 }
 
-/// Starts sampling a thread, given by what `gettid` says, or 0 for this one. Handler: no.
+/// Starts sampling a thread, or with 0 this one. Its id is that of `gettid` or `GetCurrentThreadId`, or the
+/// low half of that of `pthread_threadid_np`. Handler: no.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_sampler_select(sampler: *const uwc_sampler, tid: u32) -> uwc_status {
     // SAFETY: the header's rules.

@@ -19,7 +19,7 @@ use crate::trace::{TraceWriter, uwc_trace};
 
 /// Makes everything that `uwc_backtrace` and `uwc_walk_context` need, and surveys the process's code.
 ///
-/// Call it again after mapping code that you do not register, and after `dlopen` unless the C library is
+/// Call it again after mapping code that you do not register, and after loading a library, except with
 /// glibc 2.35 or later. It also finishes the code analyses that ran over a budget. A running sampler
 /// does all of that by itself. Handler: no.
 #[unsafe(no_mangle)]
@@ -60,7 +60,7 @@ pub unsafe extern "C" fn uwc_backtrace(trace: *mut uwc_trace) -> uwc_status {
 
 /// # Safety
 ///
-/// `context` must be null, or point to a `ucontext_t`.
+/// `context` must be null, or point to a `ucontext_t` or a `CONTEXT`.
 #[inline(always)]
 unsafe fn interrupted(context: *const c_void) -> Result<Registers<Native>, Fault> {
     check_array(context.cast::<usize>(), 1, size_of::<usize>(), "context")?;
@@ -69,7 +69,7 @@ unsafe fn interrupted(context: *const c_void) -> Result<Registers<Native>, Fault
 }
 
 /// Takes this thread's stack from a `ucontext_t`, such as the third argument of an `SA_SIGINFO` handler.
-/// No register value makes it fault. It needs `uwc_init`. Handler: yes.
+/// Under Windows it is a `CONTEXT`. No register value makes it fault. It needs `uwc_init`. Handler: yes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_walk_context(
     context: *const c_void,
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn uwc_walk_context(
     })
 }
 
-/// Reads the registers in a `ucontext_t` of this process. Handler: yes.
+/// Reads the registers in a `ucontext_t` of this process, or under Windows in a `CONTEXT`. Handler: yes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_registers_from_context(
     context: *const c_void,

@@ -52,6 +52,14 @@ fn a_profile_has_threads_labels_and_generated_code() {
 }
 
 #[test]
+fn the_program_for_every_system_profiles_itself() {
+    let folder = TempDir::new().unwrap();
+    assert_eq!(run_in(folder.path(), "portable", &[]), "done\n");
+    let folded = fs::read_to_string(folder.path().join("portable.folded")).unwrap();
+    assert!(folded.contains(";main;labelled;the label;spin "), "{folded}");
+}
+
+#[test]
 #[ignore = "needs clang and lld"]
 fn windows_and_macos_code_unwinds() {
     let targets = [

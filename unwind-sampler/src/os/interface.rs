@@ -48,8 +48,14 @@ pub(crate) trait LoadedCode {
     /// [`images`](Self::images), this must be quick, and neither lock nor allocate.
     fn generation() -> u64;
 
-    /// The program and its libraries.
-    fn images() -> Vec<Image>;
+    /// The program and its libraries. `None` if that cannot be said just now.
+    fn images() -> Option<Vec<Image>>;
+
+    /// The file that an image was loaded from. This may be slow.
+    fn path_of(image: &Image) -> Option<std::path::PathBuf>;
+
+    /// Whether a file is the system's, so that nobody will want to overwrite it.
+    fn is_systems(path: &std::path::Path) -> bool;
 
     /// All executable memory. It may include that of the images.
     fn executable_memory() -> Vec<Range<u64>>;
@@ -62,7 +68,6 @@ pub(crate) struct Image {
     pub(crate) range: Range<u64>,
     /// The address of some bytes that differ from build to build.
     pub(crate) mark: usize,
-    pub(crate) path: std::path::PathBuf,
-    /// It belongs to the system, so nobody will want to overwrite its file.
-    pub(crate) is_systems: bool,
+    /// What the system needs to find its path.
+    pub(crate) handle: usize,
 }

@@ -10,6 +10,11 @@ use crate::os::{Handle, clock, is_thread_alive, thread};
 use crate::sampler::Session;
 use crate::sync::{IdMap, Published};
 
+/// Asking many threads for their CPU times is slow. It is followed by a rest this many times as long.
+const REST_PER_SEARCH: u64 = 4;
+/// A round may also have been slow because the whole process was stopped.
+const LONGEST_REST: u64 = 100_000_000;
+
 /// By id, whether the user has selected a thread or left it out.
 pub(super) struct Choices(Published<IdMap<bool>>);
 
@@ -103,24 +108,29 @@ impl ThreadFollower {
             if was_rung || self.next_round > end {
                 return;
             }
-            self.sample_all();
+            let (began, paced, now) = (clock::now(), self.sample_all(), clock::now());
+            let rest = REST_PER_SEARCH * (now - began).saturating_sub(paced);
             // A round that is late is not made up for, since the weights do that.
-            self.next_round = (self.next_round + self.session.interval).max(clock::now());
+            self.next_round =
+                (self.next_round + self.session.interval).max(now + rest.min(LONGEST_REST));
         }
     }
 
-    fn sample_all(&mut self) {
+    /// Gives the time that the samples took, which their threads' paces have been charged.
+    fn sample_all(&mut self) -> u64 {
         let (choices, session) = (self.choices.current(), &*self.session);
         let is_selected =
             |id: u32| choices.get(id.into()).copied().unwrap_or(session.options.all_threads);
         let selected = self.threads.keys().filter(|&&id| is_selected(id)).count();
         let threads_per_cpu = selected.div_ceil(self.cpus) as u32;
+        let mut paced = 0;
         for (&id, watched) in &mut self.threads {
             if is_selected(id) {
-                watched.sample_if_due(session, &mut self.tools, threads_per_cpu);
+                paced += watched.sample_if_due(session, &mut self.tools, threads_per_cpu);
             } else {
                 watched.leave_out();
             }
         }
+        paced
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::os::interface::Thread;
+use crate::os::interface::{Stopped, Thread};
 use crate::os::thread::{Identity, KernelName};
 use crate::os::{Handle, clock, tracker};
 use crate::sampler::{Clock, Pace, RationedJob, RawSample, Session};
@@ -62,46 +62,45 @@ impl Watched {
         (self.counted, self.pace) = (None, Pace::default());
     }
 
+    /// Gives the time that the sample took.
     pub(super) fn sample_if_due(
         &mut self,
         session: &Session,
         tools: &mut Tools,
         threads_per_cpu: u32,
-    ) {
+    ) -> u64 {
         let clock = session.options.clock;
-        let Some(reading) = read(clock, &self.handle) else { return };
+        let Some(reading) = read(clock, &self.handle) else { return 0 };
         let elapsed = reading.saturating_sub(*self.counted.get_or_insert(reading));
         // A busy thread gets a little less than an interval between two rounds. One that waits gets a
         // little more than nothing, from having been stopped.
         if elapsed < session.interval / 2 {
-            return;
+            return 0;
         }
         self.counted = Some(reading);
         let Some(weight) = self.pace.admit(elapsed) else {
             session.losses.skipped.fetch_add(1, Relaxed);
-            return;
+            return 0;
         };
         let began = clock::now();
         self.sample(session, tools, began, weight);
         // Threads that wait are sampled too, and all together must leave the CPUs their share.
         let sharers = if clock == Clock::Wall { threads_per_cpu } else { 1 };
-        self.pace.charge(clock::now() - began, sharers);
+        let cost = clock::now() - began;
+        self.pace.charge(cost, sharers);
+        cost
     }
 
     fn sample(&mut self, session: &Session, tools: &mut Tools, time: u64, weight: u64) {
-        let Some(descriptor) = self.handle.while_stopped(|thread| {
-            tools.snapshot.take(thread);
+        let Some(mut lease) = fresh_lease(session) else { return };
+        let copy = |thread: &Stopped| {
+            tools.snapshot.take(thread, &lease);
             thread.descriptor
-        }) else {
-            return;
         };
-        if tracker::has_missed_a_library() {
-            tools.survey.run_if_due(tracker::refresh);
+        let Some(descriptor) = self.handle.while_stopped(copy) else { return };
+        if !tools.snapshot.had_known_libraries() {
+            lease = fresh_lease(session).unwrap_or(lease);
         }
-        let Ok(lease) = Lease::claim(Identity::current()) else {
-            session.losses.busy.fetch_add(1, Relaxed);
-            return;
-        };
         let thread = Identity { descriptor, tid: self.handle.id() };
         let is_registered =
             lease.world().registration(thread).is_some_and(|it| it.tid == thread.tid);
@@ -116,6 +115,16 @@ impl Watched {
             (sample.time, sample.weight) = (time, weight);
         });
     }
+}
+
+/// A workspace, and a world with the libraries that are loaded now. The pace pays for a survey.
+fn fresh_lease(session: &Session) -> Option<Lease> {
+    if tracker::has_missed_a_library() {
+        tracker::refresh();
+    }
+    Lease::claim(Identity::current())
+        .inspect_err(|_| _ = session.losses.busy.fetch_add(1, Relaxed))
+        .ok()
 }
 
 fn read(clock: Clock, thread: &Handle) -> Option<u64> {

@@ -2,7 +2,7 @@
 
 use stack_bounds::RED_ZONE;
 use stack_merge::LabelReader;
-use unwind_core::{Frame, Registers, ResumePoint, StackSlice, Walk, WalkOptions};
+use unwind_core::{CodeMap, Frame, Registers, ResumePoint, StackSlice, Version, Walk, WalkOptions};
 
 use super::Lease;
 use super::budget::{LABEL_BYTES, NO_BUDGET};
@@ -11,7 +11,7 @@ use super::library_check::LibraryCheck;
 use super::start::Outcome;
 use crate::arch::{self, Native};
 use crate::os::interface::Stopped;
-use crate::os::{Pages, memory};
+use crate::os::{Pages, memory, tracker};
 
 /// How much of a stack is copied, and how much of one whose top the system does not know.
 const STACK_BYTES: usize = 8 << 20;
@@ -28,6 +28,8 @@ pub(crate) struct Snapshot {
     label_bytes: usize,
     resume_points: Box<[ResumePoint]>,
     resume_point_count: usize,
+    /// The version of a world whose libraries were just those loaded at that moment.
+    matching_world: Option<Version>,
 }
 
 impl Snapshot {
@@ -42,11 +44,14 @@ impl Snapshot {
             label_bytes: 0,
             resume_points: vec![ResumePoint::default(); 256].into(),
             resume_point_count: 0,
+            matching_world: None,
         }
     }
 
     /// **This runs while the thread stands still.**
-    pub(crate) fn take(&mut self, thread: &Stopped) {
+    pub(crate) fn take(&mut self, thread: &Stopped, lease: &Lease) {
+        let world = lease.world();
+        self.matching_world = tracker::are_all_in_place(&world.libraries).then(|| world.version());
         self.registers = thread.registers;
         let lowest = (thread.registers.sp() as usize).saturating_sub(RED_ZONE);
         let stack =
@@ -63,6 +68,10 @@ impl Snapshot {
         self.label_bytes = reader.map_or(0, |it| it.labels(&mut self.labels).as_bytes().len());
         self.resume_point_count =
             reader.map_or(0, |it| it.resume_points(&mut self.resume_points).len());
+    }
+
+    pub(crate) fn had_known_libraries(&self) -> bool {
+        self.matching_world.is_some()
     }
 
     pub(super) fn labels(&self) -> &[u8] {
@@ -84,7 +93,9 @@ impl Snapshot {
         let walk = Walk::new(&chain, &chain, &copy, &self.registers, &mut tools.workspace);
         let (frames, stop) = walk.with_options(options).fill(frames);
         let mut check = LibraryCheck::new(world, &tools.late);
-        let count = check.count_sound(frames);
+        // It does no harm if a library has been unloaded since the copy was made.
+        let is_sure = self.matching_world == Some(world.version());
+        let count = if is_sure { frames.len() } else { check.count_sound(frames) };
         if check.is_passed() {
             return (count, Outcome { stop, has_met_new_code: chain.needs_survey() });
         }

@@ -68,6 +68,7 @@ fn load_and_unload() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs TEST_LIBRARY")]
 fn nothing_crashes_or_hangs() {
     let _turn = take_turn();
     let wanted = std::env::var("SOAK_SAMPLES").map_or(2000, |count| count.parse().unwrap());

@@ -26,9 +26,7 @@ pub(super) struct Library(HMODULE);
 
 impl Library {
     pub(super) fn path() -> PathBuf {
-        let path = env::current_exe().unwrap().with_file_name("../examples/callback_library.dll");
-        assert!(path.exists(), "build the example callback_library first");
-        path
+        env::var_os("TEST_LIBRARY").expect("the path of library.c's DLL").into()
     }
 
     pub(super) fn load(path: &Path) -> Self {
@@ -55,21 +53,25 @@ impl Drop for Library {
     }
 }
 
+/// The callers of the function that calls this. Wine goes on past the root, with a null.
+#[inline(never)]
+fn callers_by_the_system() -> Vec<u64> {
+    let mut addresses = [ptr::null_mut(); 128];
+    unsafe { RtlCaptureStackBackTrace(2, 128, addresses.as_mut_ptr(), ptr::null_mut()) };
+    addresses.iter().map(|it| it.addr() as u64).take_while(|&address| address != 0).collect()
+}
+
 #[inline(never)]
 fn compare_with_the_system() {
-    let (mut theirs, mut buffer) = ([ptr::null_mut(); 128], [Frame::default(); 128]);
+    let mut buffer = [Frame::default(); 128];
     init();
-    let count = unsafe { RtlCaptureStackBackTrace(0, 128, theirs.as_mut_ptr(), ptr::null_mut()) };
-    let (ours, stop) = backtrace(&mut buffer).unwrap();
-    let ours: Vec<_> = ours.iter().map(|frame| frame.address() as usize).collect();
-    let theirs: Vec<_> = theirs[..count.into()].iter().map(|address| address.addr()).collect();
-    assert!(
-        stop.is_complete() && ours.len() > 3 && ours[1..] == theirs[1..],
-        "{stop}: {ours:x?} {theirs:x?}"
-    );
+    let (frames, stop) = backtrace(&mut buffer).unwrap();
+    let ours: Vec<_> = frames[1..].iter().map(Frame::address).collect();
+    assert_eq!((ours, stop), (callers_by_the_system(), Stop::Complete));
 }
 
 #[test]
+#[ignore = "needs TEST_LIBRARY"]
 fn a_backtrace_is_that_of_the_system() {
     compare_with_the_system();
     Library::load(&Library::path()).call(compare_with_the_system);
@@ -83,11 +85,7 @@ fn a_backtrace_is_that_of_the_system() {
 fn a_sample_at_a_call_has_the_callers_that_the_system_gives() {
     #[inline(never)]
     fn wait_here(callers: &std::sync::Mutex<Vec<u64>>) {
-        let mut theirs = [ptr::null_mut(); 128];
-        let count =
-            unsafe { RtlCaptureStackBackTrace(1, 128, theirs.as_mut_ptr(), ptr::null_mut()) };
-        *callers.lock().unwrap() =
-            theirs[..count.into()].iter().map(|it| it.addr() as u64).collect();
+        *callers.lock().unwrap() = callers_by_the_system();
         thread::sleep(Duration::from_millis(50));
         black_box(());
     }
@@ -107,11 +105,12 @@ fn a_sample_at_a_call_has_the_callers_that_the_system_gives() {
 }
 
 #[test]
+#[ignore = "needs TEST_LIBRARY"]
 fn a_library_is_found_at_once_and_its_file_is_let_go() {
     let (_turn, path) =
         (take_turn(), env::temp_dir().join(format!("library-{}.dll", std::process::id())));
     fs::copy(Library::path(), &path).unwrap();
-    let samples = samples_of(Clock::Wall, 300, || Library::load(&path).call(|| spin(20_000_000)));
+    let samples = samples_of(Clock::Wall, 300, || Library::load(&path).call(|| spin(100_000_000)));
     fs::remove_file(&path).unwrap();
     let within = samples
         .iter()

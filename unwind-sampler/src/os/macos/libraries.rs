@@ -4,10 +4,10 @@
 use std::ffi::{CStr, OsStr};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::{iter, ptr};
+use std::{iter, ptr, thread};
 
 use mach2::kern_return::KERN_SUCCESS;
 use mach2::task::task_info;
@@ -32,8 +32,7 @@ const DYLD_PATH: usize = 192;
 /// A `dyld_image_info` has the addresses of a header and of a path, and a date.
 const ENTRY_BYTES: usize = 24;
 /// Enough for any image's load commands.
-const HEADER_BYTES: usize = 64 << 10;
-/// dyld takes the array away while it changes it.
+const HEADER_BYTES: usize = 32 << 10;
 const ATTEMPTS: usize = 100;
 
 /// The address of that structure, or 0 if the kernel does not know it.
@@ -63,10 +62,9 @@ impl LoadedCode for Process {
         time.map_or(0, |time| time.load(Acquire))
     }
 
-    fn images() -> Vec<Image> {
+    fn images() -> Option<Vec<Image>> {
         let infos = all_image_infos();
         let entries = || {
-            std::thread::yield_now();
             let array = word(infos + ARRAY).filter(|&array| array != 0)?;
             let count = u32::from_le_bytes(memory::read_array(infos + COUNT)?) as usize;
             let entry = |index| {
@@ -75,13 +73,25 @@ impl LoadedCode for Process {
             let all: Vec<_> = (0..count).map_while(entry).collect();
             (word(infos + ARRAY)? == array).then_some(all)
         };
-        let mut all =
-            iter::repeat_with(entries).take(ATTEMPTS).flatten().next().unwrap_or_default();
+        // dyld takes the array away while it changes it.
+        let mut all = (0..ATTEMPTS).find_map(|_| entries().ok_or_else(thread::yield_now).ok())?;
         all.extend(word(infos + DYLD_HEADER).zip(word(infos + DYLD_PATH)));
         all.sort_unstable();
         all.dedup_by_key(|(header, _)| *header);
         let mut buffer = vec![0; HEADER_BYTES];
-        all.into_iter().filter_map(|(header, path)| image(header, path, &mut buffer)).collect()
+        Some(
+            all.into_iter().filter_map(|(header, path)| image(header, path, &mut buffer)).collect(),
+        )
+    }
+
+    fn path_of(image: &Image) -> Option<PathBuf> {
+        let mut buffer = [0; libc::PATH_MAX as usize];
+        let path = CStr::from_bytes_until_nul(memory::read_into(image.handle, &mut buffer)).ok()?;
+        Some(OsStr::from_bytes(path.to_bytes()).into())
+    }
+
+    fn is_systems(path: &Path) -> bool {
+        path.starts_with("/usr/lib") || path.starts_with("/System")
     }
 
     fn executable_memory() -> Vec<Range<u64>> {
@@ -109,10 +119,6 @@ impl LoadedCode for Process {
 }
 
 fn image(start: usize, path: usize, buffer: &mut [u8]) -> Option<Image> {
-    let path =
-        CStr::from_bytes_until_nul(memory::read_into(path, &mut buffer[..libc::PATH_MAX as usize]))
-            .ok()?;
-    let path = Path::new(OsStr::from_bytes(path.to_bytes())).to_owned();
     let bytes = memory::read_into(start, buffer);
     let mut commands =
         MachHeader64::<LE>::parse(bytes, 0).ok()?.load_commands(LE, bytes, 0).ok()?;
@@ -126,11 +132,9 @@ fn image(start: usize, path: usize, buffer: &mut [u8]) -> Option<Image> {
             text_bytes = Some(segment.vmsize(LE));
         }
     }
-    let is_systems = path.starts_with("/usr/lib") || path.starts_with("/System");
     Some(Image {
         range: start as u64..(start as u64).checked_add(text_bytes?)?,
         mark,
-        path,
-        is_systems,
+        handle: path,
     })
 }

@@ -8,9 +8,7 @@ use crate::os::page::PAGE;
 
 /// Fills `buffer` from `address`, and returns how many bytes came before the first unreadable page.
 pub(crate) fn read(address: usize, buffer: &mut [u8]) -> usize {
-    if read_all(address, buffer) {
-        return buffer.len();
-    }
+    // A read fails as a whole. And a large one is a copy on write, for which the owner would pay.
     let (first, rest) = buffer.split_at_mut(buffer.len().min(PAGE - address % PAGE));
     let mut done = 0;
     for page in [first].into_iter().chain(rest.chunks_mut(PAGE)) {

@@ -29,7 +29,8 @@ impl Handle {
         let identity: libc::thread_identifier_info =
             unsafe { handle.info(libc::THREAD_IDENTIFIER_INFO) }?;
         handle.id = identity.thread_id as u32;
-        Some(handle)
+        // Under Rosetta, stopping the emulator's own threads hangs the process.
+        Some(handle).filter(|handle| !handle.name().starts_with(b"com.apple.rosetta."))
     }
 
     /// # Safety
@@ -44,11 +45,6 @@ impl Handle {
                 libc::thread_info(self.port, flavor as u32, (&raw mut info).cast(), &mut words);
             (status == KERN_SUCCESS).then_some(info)
         }
-    }
-
-    fn details(&self) -> Option<libc::thread_extended_info> {
-        // SAFETY: the type is that of the flavor.
-        unsafe { self.info(libc::THREAD_EXTENDED_INFO) }
     }
 }
 
@@ -104,11 +100,21 @@ impl Thread for Handle {
     }
 
     fn name(&self) -> KernelName {
-        self.details().map_or([0; 64], |details| details.pth_name.map(i8::cast_unsigned))
+        // SAFETY: the type is that of the flavor.
+        let info = unsafe { self.info::<libc::thread_extended_info>(libc::THREAD_EXTENDED_INFO) };
+        info.map_or([0; 64], |info| info.pth_name.map(i8::cast_unsigned))
     }
 
     fn cpu_time(&self) -> Option<u64> {
-        self.details().map(|details| details.pth_user_time + details.pth_system_time)
+        // SAFETY: the type is that of the flavor.
+        let info = unsafe { self.info::<libc::thread_basic_info>(libc::THREAD_BASIC_INFO) }?;
+        let times = [info.user_time, info.system_time];
+        Some(
+            times
+                .iter()
+                .map(|it| it.seconds as u64 * 1_000_000_000 + it.microseconds as u64 * 1000)
+                .sum(),
+        )
     }
 
     fn while_stopped<R>(&self, copy: impl FnOnce(&Stopped) -> R) -> Option<R> {

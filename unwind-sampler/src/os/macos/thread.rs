@@ -37,10 +37,14 @@ pub(crate) fn own_stack() -> Range<usize> {
 
 /// For another thread this takes a lock. It is empty if that thread has gone.
 pub(super) fn stack_of(thread: libc::pthread_t) -> Range<usize> {
-    // SAFETY: both look a thread up in the library's list before they read it, and give a small
-    // number of an error if it is not there.
+    // SAFETY: both look a thread up in the library's list before they read it. If it is not there, the
+    // top is the small number of an error.
     let (top, size) = unsafe {
         (libc::pthread_get_stackaddr_np(thread).addr(), libc::pthread_get_stacksize_np(thread))
     };
     top.checked_sub(size).map_or(0..0, |bottom| bottom..top)
+}
+
+pub(crate) fn wait_for<T>(thread: std::thread::JoinHandle<T>) {
+    let _ = thread.join();
 }

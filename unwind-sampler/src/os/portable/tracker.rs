@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use unwind_core::LoadBias;
+use unwind_core::{Arch, LoadBias};
+use unwind_process::Loader;
 
 use super::library_source;
+use crate::arch::Native;
 use crate::os::interface::{Image, LoadedCode};
 use crate::os::memory;
 use crate::os::system::libraries::Process;
@@ -32,8 +34,12 @@ pub(crate) fn are_all_in_place(libraries: &Libraries) -> bool {
 fn survey(old: &Libraries) -> Survey {
     // The generation comes first, so that a library that is loaded meanwhile changes the next one.
     let mut survey = Survey { loader_list: (None, Process::generation()), ..Survey::default() };
-    let images = Process::images();
-    survey.libraries = images.iter().filter_map(|image| library(image, old)).collect();
+    let Some(images) = Process::images() else {
+        return Survey { libraries: old.all().to_vec(), loader_list: old.loader_list, ..survey };
+    };
+    // One loader opens the shared cache of macOS once.
+    let loader = Loader::new().with_architecture(Native::ID);
+    survey.libraries = images.iter().filter_map(|image| library(image, old, &loader)).collect();
     survey.other_code = Process::executable_memory();
     survey.other_code.retain(|code| !images.iter().any(|image| overlap(&image.range, code)));
 
@@ -62,14 +68,18 @@ fn missing_from<'a>(these: &[Library], those: &'a [Library]) -> Vec<&'a Library>
 }
 
 /// A build that was met before stays one module, so that it is read once and profiles add it up.
-fn library(image: &Image, old: &Libraries) -> Option<Library> {
+fn library(image: &Image, old: &Libraries, loader: &Loader) -> Option<Library> {
     let mark = memory::read_array::<{ Fingerprint::MAX_BYTES }>(image.mark)?;
     let fingerprint = Fingerprint::new(image.mark, &mark);
+    if let Some(known) = old.all().iter().find(|library| library.id.fingerprint == fingerprint) {
+        return Some(known.clone());
+    }
+    let path = Process::path_of(image)?;
     let same = old.all().iter().chain(&old.unloaded).find(|library| {
-        library.id.fingerprint.is_like(&fingerprint) && library.source.module.path() == image.path
+        library.id.fingerprint.is_like(&fingerprint) && library.source.module.path() == path
     });
     // What is read of an image while it is being unloaded may be anything.
-    let load = || library_source::load(image).filter(|_| fingerprint.is_in_place());
+    let load = || library_source::load(image, &path, loader).filter(|_| fingerprint.is_in_place());
     let source = same.map(|library| library.source.clone()).or_else(load)?;
     let Range { start, end } = image.range;
     let bias = start.wrapping_sub(source.module.base_address().get());

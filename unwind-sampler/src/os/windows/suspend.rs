@@ -6,10 +6,10 @@ use std::{mem, ptr, slice};
 use windows_sys::Win32::Foundation::{FILETIME, HANDLE, LocalFree, NTSTATUS};
 use windows_sys::Win32::System::Diagnostics::Debug::{self, CONTEXT, GetThreadContext};
 use windows_sys::Win32::System::Threading::{
-    GetCurrentProcess, GetCurrentThread, GetThreadDescription, GetThreadId, GetThreadPriorityBoost,
-    GetThreadTimes, ResumeThread, SetThreadPriority, SetThreadPriorityBoost, SuspendThread,
-    THREAD_GET_CONTEXT, THREAD_PRIORITY_TIME_CRITICAL, THREAD_QUERY_INFORMATION,
-    THREAD_SET_LIMITED_INFORMATION, THREAD_SUSPEND_RESUME, THREAD_SYNCHRONIZE,
+    GetCurrentProcess, GetCurrentThread, GetThreadId, GetThreadPriorityBoost, GetThreadTimes,
+    ResumeThread, SetThreadPriority, SetThreadPriorityBoost, SuspendThread, THREAD_GET_CONTEXT,
+    THREAD_PRIORITY_TIME_CRITICAL, THREAD_QUERY_INFORMATION, THREAD_SET_LIMITED_INFORMATION,
+    THREAD_SUSPEND_RESUME, THREAD_SYNCHRONIZE,
 };
 
 use super::context::registers_from_context;
@@ -21,6 +21,8 @@ use crate::os::interface::{Stopped, Thread};
 windows_link::link!("ntdll.dll" "system" fn NtGetNextThread(process: HANDLE, after: HANDLE, access: u32, attributes: u32, flags: u32, next: *mut HANDLE) -> NTSTATUS);
 windows_link::link!("ntdll.dll" "system" fn RtlAcquirePebLock());
 windows_link::link!("ntdll.dll" "system" fn RtlReleasePebLock());
+// Windows Server 2016 has this in no other library.
+windows_link::link!("kernelbase.dll" "system" fn GetThreadDescription(thread: HANDLE, text: *mut *mut u16) -> i32);
 
 const ACCESS: u32 = THREAD_GET_CONTEXT
     | THREAD_QUERY_INFORMATION

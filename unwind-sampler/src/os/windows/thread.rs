@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::thread::JoinHandle;
 
 use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
 use windows_sys::Win32::System::Threading::{
-    GetCurrentThreadId, GetCurrentThreadStackLimits, GetProcessIdOfThread, OpenThread,
+    GetCurrentThreadId, GetCurrentThreadStackLimits, GetProcessIdOfThread, INFINITE, OpenThread,
     THREAD_QUERY_LIMITED_INFORMATION, THREAD_SYNCHRONIZE, WaitForSingleObject,
 };
 
@@ -60,4 +61,10 @@ pub(crate) fn is_alive(tid: u32) -> bool {
 pub(super) fn has_exited(thread: &OwnedHandle) -> bool {
     // SAFETY: the handle is open.
     unsafe { WaitForSingleObject(thread.as_raw_handle(), 0) != WAIT_TIMEOUT }
+}
+
+/// At the process's exit the system has ended the thread already, at which Rust's `join` panics.
+pub(crate) fn wait_for<T>(thread: JoinHandle<T>) {
+    // SAFETY: the handle is open.
+    unsafe { WaitForSingleObject(thread.as_raw_handle(), INFINITE) };
 }
