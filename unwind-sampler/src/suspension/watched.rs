@@ -2,14 +2,16 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::os::interface::{Stopped, Thread};
+use crate::os::interface::Thread;
 use crate::os::thread::{Identity, KernelName};
 use crate::os::{Handle, clock, tracker};
 use crate::sampler::{Clock, Pace, RationedJob, RawSample, Session};
-use crate::walk::{Capture, Lease, Snapshot};
+use crate::walk::{Lease, Snapshot};
 
 /// A thread's name is asked for again after this many samples, and more often while it is young.
 const SAMPLES_PER_NAME: u64 = 256;
+/// How many surveys one sample may cause, while libraries come and go.
+const MOST_SURVEYS: usize = 3;
 
 /// What the samples of all threads share.
 pub(super) struct Tools {
@@ -22,17 +24,18 @@ impl Tools {
         Self { snapshot: Snapshot::new(), survey: RationedJob::new() }
     }
 
-    /// New code need not cost a sample, since the copy can be walked again.
-    fn walk(&mut self, capture: &mut Capture, mut lease: Lease) {
-        capture.take_from(&mut self.snapshot, &mut lease);
-        if capture.has_met_new_code {
+    /// Says whether it did. Junk can look like new code in every walk, so that is rationed.
+    fn survey_for_new_code(&mut self) -> bool {
+        let mut has_run = tracker::has_missed_a_library();
+        if has_run {
+            tracker::refresh();
+        } else {
             self.survey.run_if_due(|| {
                 tracker::refresh();
-                if let Ok(mut lease) = Lease::claim(Identity::current()) {
-                    capture.take_from(&mut self.snapshot, &mut lease);
-                }
+                has_run = true;
             });
         }
+        has_run
     }
 }
 
@@ -91,40 +94,42 @@ impl Watched {
         cost
     }
 
-    fn sample(&mut self, session: &Session, tools: &mut Tools, time: u64, weight: u64) {
-        let Some(mut lease) = fresh_lease(session) else { return };
-        let copy = |thread: &Stopped| {
-            tools.snapshot.take(thread, &lease);
-            thread.descriptor
+    /// Gives who the thread is, and the world to walk the copy in.
+    fn copy(&self, session: &Session, snapshot: &mut Snapshot) -> Option<(Identity, Lease)> {
+        let Ok(lease) = Lease::claim(Identity::current()) else {
+            session.losses.busy.fetch_add(1, Relaxed);
+            return None;
         };
-        let Some(descriptor) = self.handle.while_stopped(copy) else { return };
-        if !tools.snapshot.had_known_libraries() {
-            lease = fresh_lease(session).unwrap_or(lease);
-        }
-        let thread = Identity { descriptor, tid: self.handle.id() };
+        let descriptor = self.handle.while_stopped(|thread| {
+            snapshot.take(thread, &lease);
+            thread.descriptor
+        })?;
+        Some((Identity { descriptor, tid: self.handle.id() }, lease))
+    }
+
+    fn sample(&mut self, session: &Session, tools: &mut Tools, time: u64, weight: u64) {
+        let Some((thread, mut lease)) = self.copy(session, &mut tools.snapshot) else { return };
         let is_registered =
             lease.world().registration(thread).is_some_and(|it| it.tid == thread.tid);
         self.samples += 1;
         if self.samples.is_power_of_two() || self.samples.is_multiple_of(SAMPLES_PER_NAME) {
             self.name = Some(self.handle.name());
         }
-        let kernel_name = self.name.filter(|_| !is_registered);
         session.push(|sample: &mut RawSample| {
-            tools.walk(&mut sample.capture, lease);
-            (sample.thread, sample.kernel_name) = (thread, kernel_name);
+            (sample.thread, sample.kernel_name) = (thread, self.name.filter(|_| !is_registered));
             (sample.time, sample.weight) = (time, weight);
+            sample.capture.take_from(&mut tools.snapshot, &mut lease);
+            // What a survey finds need not be what the old copy had frames in, so a new one is made.
+            let mut surveys = 0..MOST_SURVEYS;
+            while sample.capture.has_met_new_code
+                && surveys.next().is_some()
+                && tools.survey_for_new_code()
+                && let Some((_, mut lease)) = self.copy(session, &mut tools.snapshot)
+            {
+                sample.capture.take_from(&mut tools.snapshot, &mut lease);
+            }
         });
     }
-}
-
-/// A workspace, and a world with the libraries that are loaded now. The pace pays for a survey.
-fn fresh_lease(session: &Session) -> Option<Lease> {
-    if tracker::has_missed_a_library() {
-        tracker::refresh();
-    }
-    Lease::claim(Identity::current())
-        .inspect_err(|_| _ = session.losses.busy.fetch_add(1, Relaxed))
-        .ok()
 }
 
 fn read(clock: Clock, thread: &Handle) -> Option<u64> {

@@ -2,7 +2,7 @@
 
 use stack_bounds::RED_ZONE;
 use stack_merge::LabelReader;
-use unwind_core::{CodeMap, Frame, Registers, ResumePoint, StackSlice, Version, Walk, WalkOptions};
+use unwind_core::{Frame, Registers, ResumePoint, StackSlice, Walk, WalkOptions};
 
 use super::Lease;
 use super::budget::{LABEL_BYTES, NO_BUDGET};
@@ -28,8 +28,8 @@ pub(crate) struct Snapshot {
     label_bytes: usize,
     resume_points: Box<[ResumePoint]>,
     resume_point_count: usize,
-    /// The version of a world whose libraries were just those loaded at that moment.
-    matching_world: Option<Version>,
+    /// The lease's libraries were just those loaded at that moment.
+    had_known_libraries: bool,
 }
 
 impl Snapshot {
@@ -44,14 +44,13 @@ impl Snapshot {
             label_bytes: 0,
             resume_points: vec![ResumePoint::default(); 256].into(),
             resume_point_count: 0,
-            matching_world: None,
+            had_known_libraries: false,
         }
     }
 
-    /// **This runs while the thread stands still.**
+    /// `lease` is the one for the walk. **This runs while the thread stands still.**
     pub(crate) fn take(&mut self, thread: &Stopped, lease: &Lease) {
-        let world = lease.world();
-        self.matching_world = tracker::are_all_in_place(&world.libraries).then(|| world.version());
+        self.had_known_libraries = tracker::are_all_in_place(&lease.world().libraries);
         self.registers = thread.registers;
         let lowest = (thread.registers.sp() as usize).saturating_sub(RED_ZONE);
         let stack =
@@ -68,10 +67,6 @@ impl Snapshot {
         self.label_bytes = reader.map_or(0, |it| it.labels(&mut self.labels).as_bytes().len());
         self.resume_point_count =
             reader.map_or(0, |it| it.resume_points(&mut self.resume_points).len());
-    }
-
-    pub(crate) fn had_known_libraries(&self) -> bool {
-        self.matching_world.is_some()
     }
 
     pub(super) fn labels(&self) -> &[u8] {
@@ -94,8 +89,7 @@ impl Snapshot {
         let (frames, stop) = walk.with_options(options).fill(frames);
         let mut check = LibraryCheck::new(world, &tools.late);
         // It does no harm if a library has been unloaded since the copy was made.
-        let is_sure = self.matching_world == Some(world.version());
-        let count = if is_sure { frames.len() } else { check.count_sound(frames) };
+        let count = if self.had_known_libraries { frames.len() } else { check.count_sound(frames) };
         if check.is_passed() {
             return (count, Outcome { stop, has_met_new_code: chain.needs_survey() });
         }

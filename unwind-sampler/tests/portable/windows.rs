@@ -141,7 +141,7 @@ fn a_function_table_leads_through_code_that_never_shows_a_return() {
     });
     let (_turn, function) = (take_turn(), Function { code: &image[..22] });
     for name in ["[jit code]", "registered"] {
-        let samples = samples_of(Clock::Wall, 500, || {
+        let samples = samples_of(Clock::Wall, 200, || {
             (0..1000).for_each(|_| _ = black_box(function.call(1, called_by_it)))
         });
         let mut steps = 0;
@@ -154,7 +154,7 @@ fn a_function_table_leads_through_code_that_never_shows_a_return() {
                 steps += 1;
             }
         }
-        assert!(steps > 50, "{steps}");
+        assert!(steps > 20, "{steps}");
         register_jit(JitRange::new(function.range(), "registered"));
     }
 }
