@@ -22,7 +22,9 @@ use crate::message::print_message;
 use crate::read::{Input, for_each_stack};
 pub(crate) use arguments::Arguments;
 pub(crate) use collector::{Collector, Subject};
-pub(crate) use output::{Destination, Output};
+pub(crate) use output::Destination;
+#[cfg(target_os = "linux")]
+pub(crate) use output::Output;
 pub(crate) use stop_reason::Circumstances;
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {

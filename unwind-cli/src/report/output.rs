@@ -86,6 +86,7 @@ pub(crate) struct Destination<'a> {
 }
 
 impl Destination<'_> {
+    #[cfg(target_os = "linux")]
     pub(crate) fn flame_graph() -> Self {
         Self { format: unwind_profile::Format::Svg, path: Path::new("profile.svg") }
     }

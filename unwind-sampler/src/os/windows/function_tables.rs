@@ -22,8 +22,9 @@ pub(crate) fn step(step: &mut Step<'_, Native>) -> Answer {
     let entry = (!entry.is_null()).then(|| memory::read_array::<ENTRY_BYTES>(entry.addr()));
     let Some(entry @ [.., a, b, c, d]) = entry.flatten() else { return Answer::NotMine };
     // The record's page and its neighbours also have those that it is chained to, as a rule.
-    let (base, page) = (base as usize, u32::from_le_bytes([a, b, c, d]) as usize);
-    let page = base.wrapping_add(page) & !(PAGE - 1);
+    #[cfg(target_arch = "x86_64")]
+    let base = base as usize;
+    let page = base.wrapping_add(u32::from_le_bytes([a, b, c, d]) as usize) & !(PAGE - 1);
     let mut buffer = [0; 3 * PAGE];
     let start = [page.saturating_sub(PAGE).max(base), page.max(base)].into_iter();
     let (start, length) = start
