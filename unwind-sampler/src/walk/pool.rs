@@ -118,10 +118,8 @@ pub(super) fn set_up(has_room: fn() -> bool) {
     let mut make_slots = || slots.extend((0..count).map(|index| Slot::new(index < warm)));
     // Workspaces pass through the stack on their way to the heap. The caller's is left only if it is
     // too small, since a garbage collector that stops the thread expects to find it there.
-    match &(!has_room()).then(SpareStack::new).flatten() {
-        // SAFETY: the stack is new, and only running out of memory could end the work, by an abort.
-        Some(stack) => unsafe { stack.run(&mut make_slots) },
-        None => make_slots(),
+    if has_room() || !SpareStack::run_once(&mut make_slots) {
+        make_slots();
     }
     let new = Box::into_raw(Box::new(Pool { slots: slots.into(), warm }));
     if POOL.compare_exchange(ptr::null_mut(), new, SeqCst, SeqCst).is_err() {
@@ -131,7 +129,7 @@ pub(super) fn set_up(has_room: fn() -> bool) {
 }
 
 pub(super) fn has_room_to_make_slots() -> bool {
-    const NEEDED: usize = if cfg!(debug_assertions) { 1 << 20 } else { 256 << 10 };
+    const NEEDED: usize = if cfg!(debug_assertions) { 1 << 20 } else { 512 << 10 };
     let sp = arch::stack_pointer();
     StackBounds::current().is_ok_and(|stack| stack.contains(sp) && sp - stack.bottom() >= NEEDED)
 }

@@ -252,3 +252,28 @@ fn there_is_no_external_clock() {
         "cannot sample by an external clock: that needs the signals of Linux"
     );
 }
+
+#[test]
+fn a_walk_that_reads_code_takes_a_bounded_part_of_the_stack() {
+    const ROOM: usize = 2 << 20;
+    const PAINT: u8 = 0xa5;
+    #[inline(never)]
+    fn paint() -> usize {
+        black_box(&mut [PAINT; ROOM]).as_ptr().expose_provenance()
+    }
+    extern "C" fn walk_here(_: usize) -> usize {
+        assert!(backtrace(&mut [Frame::default(); 32]).unwrap().1.is_complete());
+        black_box(0)
+    }
+    let measure = || {
+        let function = Function::compile(super::codegen::Style::Bare);
+        init();
+        let bottom = paint();
+        function.call(1, walk_here);
+        let is_painted = |at: &usize| unsafe { ptr::with_exposed_provenance::<u8>(*at).read_volatile() } == PAINT;
+        ROOM - (bottom..bottom + ROOM).take_while(is_painted).count()
+    };
+    let used = thread::Builder::new().stack_size(2 * ROOM).spawn(measure).unwrap().join().unwrap();
+    println!("{} KiB", used >> 10);
+    assert!(used < if cfg!(debug_assertions) { 512 << 10 } else { 64 << 10 }, "{used}");
+}

@@ -59,6 +59,12 @@ impl SpareStack {
         (result == 0).then_some(Self(pages))
     }
 
+    /// Runs `work` on a new one, and says whether it could. A panic in it aborts.
+    pub(crate) fn run_once(work: &mut impl FnMut()) -> bool {
+        // SAFETY: the stack is new.
+        Self::new().map(|stack| unsafe { stack.run(work) }).is_some()
+    }
+
     /// # Safety
     ///
     /// Nothing else may use this stack meanwhile. A panic in `work` aborts.

@@ -1,6 +1,7 @@
 //! Memory straight from the system.
 
 use std::ptr::{self, NonNull};
+use std::thread;
 
 use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEM_RELEASE, MEM_RESERVE, PAGE_READWRITE, VirtualAlloc, VirtualFree,
@@ -50,6 +51,13 @@ impl SpareStack {
 
     pub(crate) fn new() -> Option<Self> {
         None
+    }
+
+    /// Runs `work` on a new thread's stack, and says whether it could.
+    pub(crate) fn run_once(work: &mut (impl FnMut() + Send)) -> bool {
+        thread::scope(|scope| {
+            thread::Builder::new().stack_size(2 << 20).spawn_scoped(scope, work).is_ok()
+        })
     }
 
     pub(crate) unsafe fn run(&self, _: &mut impl FnMut()) {
