@@ -60,6 +60,7 @@ pub enum uwc_method {
     UWC_METHOD_COMPACT_UNWIND = 9,
     /// By the table of a Go program.
     UWC_METHOD_GO = 10,
+    UWC_METHOD_SFRAME = 11,
 }
 
 /// Why a walk ended. With all but the first two, the last frame has callers that were not found.

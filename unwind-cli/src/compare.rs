@@ -17,8 +17,8 @@ use crate::text::percent;
 /// cache, where a fresh sample's is. With fewer, reading the clock would add to the result.
 const SAMPLES_IN_A_BATCH: usize = 16;
 
-/// Few recordings have code for Windows, macOS or Go, so these get a row only if the chain used them.
-const ONLY_IF_USED: [Method; 3] = [Method::Pe, Method::CompactUnwind, Method::Go];
+/// Few recordings have such tables, so these get a row only if the chain used them.
+const ONLY_IF_USED: [Method; 4] = [Method::Pe, Method::CompactUnwind, Method::Go, Method::Sframe];
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -31,6 +31,8 @@ named_enum! {
         CompactUnwind => "compact_unwind",
         /// By the table of a Go program, or by what its runtime saved when it switched stacks.
         Go => "go",
+        /// By an SFrame table.
+        Sframe => "sframe",
     }
 }
 

@@ -17,6 +17,8 @@ pub(crate) enum SectionKind {
     EhFrameHeader,
     /// DWARF call frame information for debuggers.
     DebugFrame,
+    /// The simple frame format of GNU's assembler.
+    Sframe,
     /// The index of ARM's exception tables.
     ArmExidx,
     /// The table of Go's runtime.

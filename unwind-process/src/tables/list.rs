@@ -124,6 +124,8 @@ tables! {
     go: super::go::GoTable,
     eh_frame: super::eh_frame::EhFrame,
     debug_frame: super::debug_frame::DebugFrame,
+    // DWARF says the same, and has the other registers too.
+    sframe: super::sframe::SframeSection,
     ehabi: super::ehabi::ArmExceptionTables,
     #[cfg(feature = "pe")]
     pdata: super::pdata::Pdata,

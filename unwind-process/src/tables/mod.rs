@@ -13,6 +13,7 @@ mod go;
 mod list;
 #[cfg(feature = "pe")]
 mod pdata;
+mod sframe;
 mod table;
 
 pub(crate) use eh_frame::is_sparse as has_sparse_eh_frame;

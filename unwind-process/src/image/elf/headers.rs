@@ -116,6 +116,9 @@ fn add_program_header<H: FileHeader<Endian = LE>>(
         elf::PT_GNU_EH_FRAME => {
             image.sections.push((SectionKind::EhFrameHeader, Section::new(address, bytes)));
         }
+        elf::PT_GNU_SFRAME => {
+            image.sections.push((SectionKind::Sframe, Section::new(address, bytes)))
+        }
         // Other architectures use the same number for other things.
         elf::PT_ARM_EXIDX if image.architecture == Some(Architecture::Arm) => {
             image.sections.push((SectionKind::ArmExidx, Section::new(address, bytes)));
@@ -147,6 +150,7 @@ fn add_section<H: FileHeader<Endian = LE>>(
     match table.section_name(LE, header).ok()? {
         b".eh_frame" => image.sections.push((SectionKind::EhFrame, plain()?)),
         b".eh_frame_hdr" => image.sections.push((SectionKind::EhFrameHeader, plain()?)),
+        b".sframe" => image.sections.push((SectionKind::Sframe, plain()?)),
         b".debug_frame" => {
             let section = sections::maybe_compressed::<H>(header, file)?;
             image.sections.push((SectionKind::DebugFrame, section));
