@@ -34,6 +34,23 @@ unpack_foreign_packages() (
     rm -r "$root/apt"
 )
 
+# Debian's package can conflict with other parts of qemu that are installed, so it is only unpacked.
+unpack_qemu_system() (
+    mkdir -p "$tools/qemu/packages"
+    cd "$tools/qemu/packages"
+    apt-get -s install --no-install-recommends qemu-system-arm | awk '/^Inst/ { print $2 }' |
+        xargs apt-get -qq -o APT::Sandbox::User=root download qemu-system-arm
+    for package in *.deb; do dpkg-deb --extract "$package" ..; done
+    rm -r "$tools/qemu/packages"
+)
+
+# qemu_system arm|aarch64 OPTION...: a machine with no network, which runs for at most $LIMIT seconds.
+qemu_system() {
+    LD_LIBRARY_PATH=$tools/qemu/usr/lib/x86_64-linux-gnu:$tools/qemu/lib/x86_64-linux-gnu \
+        timeout "${LIMIT:-120}" "$tools/qemu/usr/bin/qemu-system-$1" -L "$tools/qemu/usr/share/qemu" \
+        -accel tcg -nic none -display none -monitor none -no-reboot "${@:2}" </dev/null
+}
+
 # once NAME COMMAND...: runs the command unless it has succeeded before.
 once() {
     local mark=$tools/$1.done

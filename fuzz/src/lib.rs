@@ -9,6 +9,7 @@ pub mod guests;
 pub mod merge;
 pub mod perf;
 pub mod recorded;
+pub mod sframe;
 pub mod whole_file;
 
 use arbitrary::{Arbitrary, Unstructured};

@@ -92,6 +92,7 @@ typedef enum uwc_method {
     UWC_METHOD_COMPACT_UNWIND = 9,
     // By the table of a Go program.
     UWC_METHOD_GO = 10,
+    UWC_METHOD_SFRAME = 11,
 } uwc_method;
 
 // What an address is.

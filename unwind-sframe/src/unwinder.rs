@@ -18,7 +18,12 @@ impl<'a> Sframe<'a> {
         let table = *self;
         function.into_iter().flat_map(move |function| {
             let blocks = function.code.clone().step_by(function.block_bytes as usize);
-            blocks.flat_map(move |start| table.rows_of_block::<A>(&function, start))
+            // All blocks are alike, so if the first has no rows, none of very many has.
+            let has_rows =
+                table.rows_of_block::<A>(&function, function.code.start).next().is_some();
+            blocks
+                .take_while(move |_| has_rows)
+                .flat_map(move |start| table.rows_of_block::<A>(&function, start))
         })
     }
 

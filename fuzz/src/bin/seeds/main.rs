@@ -5,6 +5,7 @@ mod core_file;
 mod go;
 mod jit;
 mod perf_data;
+mod sframe;
 
 use std::path::Path;
 
@@ -170,6 +171,9 @@ fn main() {
         seeds.write("merge", &noise);
     }
     seeds.go();
+    for section in [2, 3].into_iter().flat_map(sframe::sections) {
+        seeds.write_tail("sframe", &[], &section);
+    }
     seeds.guests(&PE_PROGRAMS, ["pe_tables", "pe"], PE_SECTIONS);
     seeds.guests(&MACHO_PROGRAMS, ["compact_unwind", "macho"], MACHO_SECTIONS);
     for (target, name, bytes) in
