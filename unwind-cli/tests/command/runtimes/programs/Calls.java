@@ -1,3 +1,4 @@
+import java.lang.management.ManagementFactory;
 import java.util.TreeMap;
 import java.util.function.LongUnaryOperator;
 
@@ -38,8 +39,14 @@ public class Calls {
         }
     }
 
+    // By the CPU's time, so that a busy machine gives as many samples as an idle one.
+    static boolean isDone(long start) {
+        return System.nanoTime() - start > 1_500_000_000L
+            && ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() > 1_500_000_000L;
+    }
+
     static void check(long start) {
-        if (System.nanoTime() - start > 1_500_000_000L) System.exit(0);
+        if (isDone(start)) System.exit(0);
     }
 
     static void forever(long x) {
@@ -53,7 +60,7 @@ public class Calls {
         if (arguments.length > 0) forever(1);
         LongUnaryOperator[] operators = {x -> x + 1, x -> x * 3, x -> (long) Math.log(x)};
         long x = 1;
-        for (long start = System.nanoTime(); System.nanoTime() - start < 1_500_000_000L; ) {
+        for (long start = System.nanoTime(); !isDone(start); ) {
             x += outer(x) + library(operators, x);
         }
         System.out.println(x);

@@ -26,7 +26,7 @@ func again(depth C.int) {
 func enter() { C.descend(2) }
 
 func main() {
-	for start := time.Now(); time.Since(start) < time.Second; {
+	for start := time.Now(); time.Since(start) < 3*time.Second; {
 		enter()
 	}
 }

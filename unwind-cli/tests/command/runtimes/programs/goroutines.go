@@ -69,7 +69,7 @@ func worker(done *sync.WaitGroup) {
 
 func main() {
 	runtime.GOMAXPROCS(1)
-	for start := time.Now(); time.Since(start) < time.Second; {
+	for start := time.Now(); time.Since(start) < 3*time.Second; {
 		var done sync.WaitGroup
 		done.Add(2)
 		go worker(&done)
