@@ -1,7 +1,7 @@
 //! Differential tests of the translations, with capstone as the oracle: over seeded random bytes,
 //! and over every instruction of each architecture's C library.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::prelude::rust_2024::*;
 use std::{format, println, vec};
 
@@ -22,7 +22,7 @@ struct Oracle {
     isa: Isa,
     capstone: Capstone,
     is_random: bool,
-    compared: u32,
+    compared: HashSet<Vec<u8>>,
     /// By mnemonic and kind of difference: a count, and an example.
     differences: BTreeMap<String, (u32, String)>,
 }
@@ -51,7 +51,7 @@ impl Oracle {
             isa,
             capstone: capstone.unwrap(),
             is_random: false,
-            compared: 0,
+            compared: HashSet::new(),
             differences: BTreeMap::new(),
         }
     }
@@ -99,6 +99,9 @@ impl Oracle {
         }
         let decoded = self.capstone.disasm_count(bytes, START, 1).ok()?;
         let theirs = decoded.first()?;
+        if !self.compared.insert(theirs.bytes().to_vec()) {
+            return Some(theirs.len());
+        }
         let ours =
             Reader::new(&Code::module(START..START + 15).with_bytes(bytes)).decode(self.isa, START);
         let (length, difference) = (theirs.len(), self.difference(theirs, ours.as_ref()));
@@ -112,7 +115,6 @@ impl Oracle {
         if let Some((kind, example)) = entry {
             self.differences.entry(kind).or_insert((0, example)).0 += 1;
         }
-        self.compared += 1;
         Some(length)
     }
 
@@ -262,8 +264,8 @@ impl Oracle {
         for (kind, (count, example)) in &self.differences {
             println!("{count} x {kind}: {example}");
         }
-        println!("{:?}: {count} of {} differ", self.isa, self.compared);
-        assert!(self.compared > 10_000 && count == 0);
+        println!("{:?}: {count} of {} differ", self.isa, self.compared.len());
+        assert!(self.compared.len() > 10_000 && count == 0);
     }
 }
 
