@@ -19,6 +19,7 @@ type Entry = (usize, Guard<'static>);
 
 thread_local! {
     /// Oldest first. A scope holds only its index here, so one that is stale or copied does no harm.
+    #[allow(clippy::missing_const_for_thread_local, reason = "Clippy misses `const` for MinGW")]
     static OPEN: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
 }
 
