@@ -12,6 +12,7 @@ use crate::row::{COLUMNS, Column, Row};
 
 /// glibc's AArch64 `rawmemchr` keeps its return address here while it calls `strlen`.
 const AARCH64_X15: Register = Register::new(15);
+const RISCV_T0: Register = Register::new(5);
 
 /// The row for one frame's address.
 pub(crate) struct FoundRow<'a> {
@@ -166,6 +167,11 @@ impl FoundRow<'_> {
                     }
                 }
             }
+        }
+        // A routine that is called through another register, as by `-msave-restore`, leaves LR alone.
+        let is_riscv = matches!(A::ID, Architecture::Riscv64 | Architecture::Riscv32);
+        if let Some(lr) = A::LR.filter(|_| is_riscv && self.return_register() == RISCV_T0) {
+            step.keep(lr);
         }
         if A::ID == Architecture::Aarch64 {
             step.keep(Aarch64::VG);

@@ -21,16 +21,22 @@ const MOST_LOCAL_WORDS: u64 = 1024;
 /// Only such a function saves the registers in which a handler gets its arguments, and not the next.
 #[inline]
 pub(crate) fn may_land<A: Arch>(row: &Row) -> bool {
-    let arguments = if A::ID == Architecture::Aarch64 { 4 } else { 2 };
+    let (arguments, next): (&[u16], u16) = match A::ID {
+        Architecture::Aarch64 => (&[0, 1, 2, 3], 4),
+        Architecture::I686 => (&[0, 2], 1),
+        Architecture::Riscv64 | Architecture::Riscv32 => (&[10, 11, 12, 13], 14),
+        _ => (&[0, 1], 2),
+    };
     pointers_in_record::<A>().is_some()
-        && (0..arguments).all(|register| matches!(row.get(register), Column::At(_)))
-        && row.get(arguments) == Column::Unspecified
+        && arguments.iter().all(|&register| matches!(row.get(register), Column::At(_)))
+        && row.get(next) == Column::Unspecified
 }
 
 /// On ARM, libgcc unwinds its saved registers in place, and keeps no such records.
 const fn pointers_in_record<A: Arch>() -> Option<u64> {
     match A::ID {
-        Architecture::X86_64 => Some(18),
+        Architecture::X86_64 | Architecture::I686 => Some(18),
+        Architecture::Riscv64 | Architecture::Riscv32 => Some(67),
         Architecture::Aarch64 => Some(98),
         _ => None,
     }

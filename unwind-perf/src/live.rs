@@ -67,7 +67,7 @@ impl<A: Arch> LiveSamples<A> {
     ///
     /// [`Error::WrongArchitecture`] if that kernel does not run such processes.
     pub fn new(kernel: Architecture, options: &Options) -> Result<Self, Error> {
-        if kernel != A::ID && (kernel, A::ID) != (Architecture::Aarch64, Architecture::Arm) {
+        if kernel != A::ID && crate::registers::narrow_guest(kernel) != Some(A::ID) {
             return Err(Error::WrongArchitecture(kernel));
         }
         let (is_live, clock_is_monotonic) = (true, false);

@@ -15,7 +15,7 @@ use crate::format::record::kind;
 use crate::format::sample::{RawSample, RegisterWidth};
 use crate::format::stream::RecordStream;
 use crate::format::time_order::EventRecord;
-use crate::registers::kernel_architecture;
+use crate::registers::{kernel_architecture, narrow_guest};
 use crate::{Error, Event, Warning};
 
 /// How many records may pass before the first sample tells a 32-bit process from its 64-bit kernel.
@@ -140,10 +140,10 @@ impl Recording {
             architecture,
             len,
         };
-        if architecture == Architecture::Aarch64
+        if let Some(guest) = narrow_guest(architecture)
             && recording.first_register_width()? == RegisterWidth::Bits32
         {
-            recording.architecture = Architecture::Arm;
+            recording.architecture = guest;
         }
         Ok(recording)
     }
@@ -164,7 +164,7 @@ impl Recording {
         Ok(RegisterWidth::None)
     }
 
-    /// The architecture of its processes. Under an AArch64 kernel, that of the first one sampled.
+    /// The architecture of its processes. Under a 64-bit kernel, that of the first one sampled.
     pub fn architecture(&self) -> Architecture {
         self.architecture
     }

@@ -27,8 +27,21 @@ pub(crate) fn kernel_architecture(header: &Header) -> Result<Architecture, Error
     match name {
         "x86_64" | "amd64" => Ok(Architecture::X86_64),
         "aarch64" | "arm64" => Ok(Architecture::Aarch64),
+        "i386" | "i486" | "i586" | "i686" => Ok(Architecture::I686),
+        "riscv64" => Ok(Architecture::Riscv64),
+        "riscv32" => Ok(Architecture::Riscv32),
         _ if name.starts_with("arm") && !name.ends_with('b') => Ok(Architecture::Arm),
         _ => Err(Error::UnsupportedArchitecture(name.escape_debug().to_string())),
+    }
+}
+
+/// The architecture of the 32-bit processes that a 64-bit kernel may run.
+pub(crate) fn narrow_guest(kernel: Architecture) -> Option<Architecture> {
+    match kernel {
+        Architecture::X86_64 => Some(Architecture::I686),
+        Architecture::Aarch64 => Some(Architecture::Arm),
+        Architecture::Riscv64 => Some(Architecture::Riscv32),
+        _ => None,
     }
 }
 

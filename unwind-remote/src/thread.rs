@@ -84,6 +84,9 @@ pub(crate) fn architecture_of(header: &[u8]) -> Result<Architecture, Error> {
     match (elf::Machine(machine), header.get(CLASS).copied().map(elf::FileClass)) {
         (elf::EM_X86_64, Some(elf::ELFCLASS64)) => Ok(Architecture::X86_64),
         (elf::EM_AARCH64, Some(elf::ELFCLASS64)) => Ok(Architecture::Aarch64),
+        (elf::EM_386, Some(elf::ELFCLASS32)) => Ok(Architecture::I686),
+        (elf::EM_RISCV, Some(elf::ELFCLASS64)) => Ok(Architecture::Riscv64),
+        (elf::EM_RISCV, Some(elf::ELFCLASS32)) => Ok(Architecture::Riscv32),
         (elf::EM_ARM, Some(elf::ELFCLASS32)) => Ok(Architecture::Arm),
         _ => Err(Error::UnsupportedArchitecture(machine)),
     }

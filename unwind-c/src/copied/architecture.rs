@@ -13,12 +13,18 @@ pub enum uwc_architecture {
     UWC_AARCH64 = 2,
     /// 32-bit ARM, with Thumb.
     UWC_ARM = 3,
+    UWC_I686 = 4,
+    UWC_RISCV64 = 5,
+    UWC_RISCV32 = 6,
 }
 
 const NUMBERS: [(u32, Architecture); Architecture::ALL.len()] = [
     (UWC_X86_64 as u32, Architecture::X86_64),
     (UWC_AARCH64 as u32, Architecture::Aarch64),
     (UWC_ARM as u32, Architecture::Arm),
+    (UWC_I686 as u32, Architecture::I686),
+    (UWC_RISCV64 as u32, Architecture::Riscv64),
+    (UWC_RISCV32 as u32, Architecture::Riscv32),
 ];
 
 pub(super) fn from_number(number: u32) -> Result<Architecture, Fault> {

@@ -1,6 +1,6 @@
 //! Instructions as text.
 
-use capstone::arch::{arm, arm64, x86};
+use capstone::arch::{arm, arm64, riscv, x86};
 use capstone::prelude::*;
 use unwind_core::Architecture;
 
@@ -12,6 +12,8 @@ pub(super) struct Disassembler {
 impl Disassembler {
     pub(super) fn new(architecture: Architecture) -> Self {
         let arm = |mode| Capstone::new().arm().mode(mode).build().ok();
+        let compressed = || [riscv::ArchExtraMode::RiscVC].into_iter();
+        let riscv = |mode| Capstone::new().riscv().mode(mode).extra_mode(compressed()).build().ok();
         let (normal, thumb) = match architecture {
             Architecture::X86_64 => {
                 (Capstone::new().x86().mode(x86::ArchMode::Mode64).build().ok(), None)
@@ -20,6 +22,11 @@ impl Disassembler {
                 (Capstone::new().arm64().mode(arm64::ArchMode::Arm).build().ok(), None)
             }
             Architecture::Arm => (arm(arm::ArchMode::Arm), arm(arm::ArchMode::Thumb)),
+            Architecture::I686 => {
+                (Capstone::new().x86().mode(x86::ArchMode::Mode32).build().ok(), None)
+            }
+            Architecture::Riscv64 => (riscv(riscv::ArchMode::RiscV64), None),
+            Architecture::Riscv32 => (riscv(riscv::ArchMode::RiscV32), None),
             _ => (None, None),
         };
         Self { normal, thumb }

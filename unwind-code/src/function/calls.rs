@@ -7,6 +7,7 @@ use super::progress::Tracer;
 use super::rows::{Doubt, Full};
 use super::trail::Ending;
 use crate::heuristics::call_returns::{self, Returns};
+use crate::heuristics::popped_arguments;
 use crate::heuristics::pushed_arguments::Arguments;
 use crate::isa::effect::Effect;
 
@@ -80,6 +81,9 @@ impl<G: Guide> Tracer<'_, G> {
         self.now.tracker.has_changed |= doubt != self.now.path.doubt;
         self.now.path.doubt = doubt;
         self.now.tracker.return_from_call::<A>(is_probe);
+        if let bytes @ 1.. = popped_arguments::by_call(self.reader, after) {
+            self.now.tracker.pop_arguments::<A>(bytes);
+        }
         Ok(None)
     }
 

@@ -19,12 +19,12 @@ pub(crate) enum Returns {
 pub(crate) fn returns(reader: &Reader<'_>, call: u64, after: Position) -> Returns {
     let Some(next) = reader.decode(after.isa, after.address) else { return Returns::Never };
     // With a link register, a path that runs into the next function loses its return address and
-    // ends by itself. So only x86-64 needs a close look at the callee.
+    // ends by itself. So only x86 needs a close look at the callee.
     match after.isa {
-        Isa::X86_64 => on_x86_64(reader, call, after.address, next.flow),
+        Isa::X86_64 | Isa::I686 => on_x86(reader, call, after, next.flow),
         Isa::A32 | Isa::Thumb => on_arm(reader, after, next.is_padding),
-        Isa::Aarch64 if next.is_padding => Returns::Doubtfully,
-        Isa::Aarch64 => Returns::Probably,
+        _ if next.is_padding => Returns::Doubtfully,
+        _ => Returns::Probably,
     }
 }
 
@@ -43,15 +43,20 @@ fn on_arm(reader: &Reader<'_>, after: Position, is_padding: bool) -> Returns {
 }
 
 /// `next` is the flow of the instruction at the return `address`.
-fn on_x86_64(reader: &Reader<'_>, call: u64, address: u64, next: Flow) -> Returns {
-    let flow = reader.decode(Isa::X86_64, call).filter(|_| call != address).map(|call| call.flow);
+fn on_x86(
+    reader: &Reader<'_>,
+    call: u64,
+    Position { isa, address, .. }: Position,
+    next: Flow,
+) -> Returns {
+    let flow = reader.decode(isa, call).filter(|_| call != address).map(|call| call.flow);
     let callee = match flow {
         // Cold code is full of calls to `abort`, one after another, each for a different frame.
         Some(Flow::Call(Some(_))) if flow == Some(next) => return Returns::Never,
-        Some(Flow::Call(Some(callee))) => judge_callee(reader, callee),
+        Some(Flow::Call(Some(callee))) => judge_callee(reader, isa, callee),
         _ => Returns::Probably,
     };
-    if callee == Returns::Probably && looks_like_an_end(reader, address) {
+    if callee == Returns::Probably && looks_like_an_end(reader, isa, address) {
         Returns::Doubtfully
     } else {
         callee
@@ -59,19 +64,17 @@ fn on_x86_64(reader: &Reader<'_>, call: u64, address: u64, next: Flow) -> Return
 }
 
 /// Whether what follows a call is padding, a trap or a prologue.
-fn looks_like_an_end(reader: &Reader<'_>, address: u64) -> bool {
-    reader
-        .decode(Isa::X86_64, address)
-        .is_none_or(|next| next.is_padding || next.flow == Flow::Stop)
-        || (address.is_multiple_of(16) && reader.may_open_frame(Isa::X86_64, address))
+fn looks_like_an_end(reader: &Reader<'_>, isa: Isa, address: u64) -> bool {
+    reader.decode(isa, address).is_none_or(|next| next.is_padding || next.flow == Flow::Stop)
+        || (address.is_multiple_of(16) && reader.may_open_frame(isa, address))
 }
 
-/// Judges an x86-64 callee by its first instructions. It matters there, because GCC neither aligns
+/// Judges an x86 callee by its first instructions. It matters there, because GCC neither aligns
 /// the stack for a call to a leaf nor drops the arguments of a call that never returns.
-fn judge_callee(reader: &Reader<'_>, mut address: u64) -> Returns {
+fn judge_callee(reader: &Reader<'_>, isa: Isa, mut address: u64) -> Returns {
     let (mut has_called, mut furthest_target) = (false, 0);
     for _ in 0..CALLEE_INSTRUCTIONS {
-        let Some(instruction) = reader.decode(Isa::X86_64, address) else { break };
+        let Some(instruction) = reader.decode(isa, address) else { break };
         address = address.wrapping_add(instruction.length.into());
         match instruction.flow {
             Flow::Next | Flow::Syscall => {}
@@ -79,7 +82,9 @@ fn judge_callee(reader: &Reader<'_>, mut address: u64) -> Returns {
             Flow::Jump(target) if !has_called => (address, furthest_target) = (target, u64::MAX),
             Flow::Return if !has_called => return Returns::Surely,
             // Nothing leads past this call, and nothing before it has returned.
-            Flow::Call(_) if furthest_target < address && looks_like_an_end(reader, address) => {
+            Flow::Call(_)
+                if furthest_target < address && looks_like_an_end(reader, isa, address) =>
+            {
                 return Returns::Doubtfully;
             }
             Flow::Call(_) if furthest_target < address => has_called = true,

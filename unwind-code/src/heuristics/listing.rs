@@ -26,7 +26,7 @@ impl Listing {
             let unit = digits.map(|at| u8::from_str_radix(&group[at..at + 2], 16).unwrap());
             match group {
                 "|" => mark.address += bytes.len() as u64,
-                _ if isa == Isa::X86_64 => bytes.extend(unit),
+                _ if isa.pushes_arguments() => bytes.extend(unit),
                 _ => bytes.extend(unit.rev()),
             }
         }

@@ -7,6 +7,7 @@ pub(crate) mod function_end;
 pub(crate) mod jump_tables;
 pub(crate) mod literal_pools;
 pub(crate) mod overwritten_return;
+pub(crate) mod popped_arguments;
 pub(crate) mod program_start;
 pub(crate) mod prologue_search;
 pub(crate) mod pushed_arguments;

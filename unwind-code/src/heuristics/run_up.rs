@@ -34,10 +34,7 @@ impl RunUp {
 
 /// Decodes up to `address` from a little before it, which is far enough to fall into step.
 pub(crate) fn before(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
-    let distance = match isa {
-        Isa::X86_64 => 32,
-        Isa::Aarch64 | Isa::A32 | Isa::Thumb => 20,
-    };
+    let distance = if isa.pushes_arguments() { 32 } else { 20 };
     let sp = isa.stack_pointer();
     let mut at = Position::new(address.saturating_sub(distance).max(reader.start()), isa);
     let (mut run, mut instruction) = (RunUp::NONE, Instruction::new(0));
@@ -82,10 +79,10 @@ pub(crate) fn before(reader: &Reader<'_>, isa: Isa, address: u64) -> RunUp {
     }
 }
 
-/// The address of the direct x86-64 call that returns to `at`, or else of `at` itself.
+/// The address of the direct x86 call that returns to `at`, or else of `at` itself.
 pub(crate) fn direct_call(reader: &Reader<'_>, at: Position) -> u64 {
     let start = at.address.wrapping_sub(5);
-    if at.isa == Isa::X86_64 && reader.bytes_from(start).first() == Some(&0xe8) {
+    if at.isa.pushes_arguments() && reader.bytes_from(start).first() == Some(&0xe8) {
         start
     } else {
         at.address

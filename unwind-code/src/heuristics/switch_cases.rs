@@ -27,7 +27,7 @@ pub(crate) fn some(reader: &Reader<'_>, isa: Isa, jump: u64) -> ArrayVec<u64, CA
             cases.extend((0..CASES as u64).map_while(case));
         }
         Isa::Aarch64 => cases.extend(aarch64_lowest_case(reader, jump, before)),
-        Isa::A32 | Isa::Thumb => {}
+        _ => {}
     }
     cases
 }

@@ -1,6 +1,6 @@
 //! Checking a table's answer about an interrupted frame against the code nearby.
 
-use unwind_core::{Abi, Answer, Arch, Architecture, Method, Rule, Step, Unwinder};
+use unwind_core::{Abi, Answer, Arch, Method, Rule, Step, Unwinder};
 
 use crate::Scratch;
 use crate::function::entry::Entry;
@@ -21,8 +21,7 @@ pub(crate) fn tables_may_lag<A: Arch>(step: &Step<'_, A>, stated: &Answer) -> bo
     // Windows unwinds at any instruction itself. Compact unwind claims that only for stubs.
     let is_exact = matches!(method, Some(Method::Pe | Method::CompactUnwind | Method::Go));
     // For Apple's systems, clang describes no epilogue on x86-64 either.
-    !is_exact
-        && (matches!(A::ID, Architecture::Aarch64 | Architecture::Arm) || step.abi() == Abi::Apple)
+    !is_exact && (A::LR.is_some() || step.abi() == Abi::Apple)
 }
 
 /// What the code says, if that differs from what the `tables` have `stated`.

@@ -1,6 +1,6 @@
 //! What analysis has found out about a caller, and the rule that says the same.
 
-use unwind_core::{Abi, Arch, Architecture, Location, Method, Register, Rule};
+use unwind_core::{Abi, Arch, Location, Method, Register, Rule};
 
 use crate::function::entry::Popped;
 use crate::infer::layout::Layout;
@@ -180,9 +180,9 @@ impl Finding {
     /// Whether every callee-saved register is as it was, or has come back from the stack.
     pub(crate) fn keeps_the_abi<A: Arch>(&self) -> bool {
         self.saved_registers::<A>().all(|(value, register)| match value {
-            // On x86-64, one that comes back from another register counts too.
+            // On x86, one that comes back from another register counts too.
             Value::Sum(from, 0) => {
-                from == number(register) || (A::ID == Architecture::X86_64 && from < INDIRECT)
+                from == number(register) || (A::CALL_PUSHES_RETURN_ADDRESS && from < INDIRECT)
             }
             Value::Loaded(from, _) => {
                 from == self.sp.0 || from == number(A::SP) || is_frame_pointer::<A>(from)

@@ -60,6 +60,8 @@ pub(crate) enum Effect {
         base: Reg,
         offset: i32,
     },
+    /// Stores the registers in the words below SP, the lowest register in the highest word.
+    StoreBelowSp(RegSet),
     /// The registers get values that are not tracked.
     Clobber(RegSet),
 }
@@ -81,7 +83,7 @@ pub(crate) enum InlineTable {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flow {
     Next,
-    /// With its target, if it is direct. Only x86-64's is worked out.
+    /// With its target, if it is direct. Those of ARM and AArch64 are not worked out.
     Call(Option<u64>),
     Jump(u64),
     /// To this address or to the next instruction.
@@ -166,6 +168,7 @@ impl Instruction {
         self.effects.iter().fold(0, |all, effect| match *effect {
             Effect::Store { from, .. } => all | 1 << (from & 63),
             Effect::StoreMany { set, .. } => all | u64::from(set),
+            Effect::StoreBelowSp(set) => all | u64::from(set),
             _ => all,
         })
     }
@@ -180,7 +183,7 @@ impl Instruction {
             | Effect::Load { to, .. } => 1 << (to & 63),
             Effect::LoadMany { set, .. } => u64::from(set),
             Effect::Clobber(set) => u64::from(set),
-            Effect::Store { .. } | Effect::StoreMany { .. } => 0,
+            Effect::Store { .. } | Effect::StoreMany { .. } | Effect::StoreBelowSp(_) => 0,
         });
         bits.fold(0, |all, bits| all | bits) & !(1 << NOWHERE)
     }

@@ -5,7 +5,16 @@
 //! floating-point and vector instructions, or panic on some words.
 
 // Each instruction set uses only some of the effects.
-#![cfg_attr(not(all(feature = "arm", feature = "aarch64")), allow(dead_code, unused_variables))]
+#![cfg_attr(
+    not(all(
+        feature = "arm",
+        feature = "aarch64",
+        feature = "i686",
+        feature = "riscv",
+        feature = "x86-64"
+    )),
+    allow(dead_code, unused_variables)
+)]
 
 #[cfg(feature = "aarch64")]
 mod aarch64;
@@ -16,9 +25,11 @@ pub(crate) mod effect;
 mod oracle;
 mod position;
 mod reader;
+#[cfg(feature = "riscv")]
+mod riscv;
 mod set;
-#[cfg(feature = "x86-64")]
-mod x86_64;
+#[cfg(any(feature = "x86-64", feature = "i686"))]
+mod x86;
 
 use self::effect::Instruction;
 
@@ -39,13 +50,19 @@ impl Reader<'_> {
     pub(crate) fn decode_into(&self, isa: Isa, address: u64, out: &mut Instruction) -> bool {
         let decoded = match isa {
             #[cfg(feature = "x86-64")]
-            Isa::X86_64 => return x86_64::decode(self, address, out),
+            Isa::X86_64 => return x86::decode(self, address, out),
             #[cfg(feature = "aarch64")]
             Isa::Aarch64 => aarch64::decode(self, address),
             #[cfg(feature = "arm")]
             Isa::A32 => arm::a32::decode(self, address),
             #[cfg(feature = "arm")]
             Isa::Thumb => arm::thumb::decode(self, address),
+            #[cfg(feature = "i686")]
+            Isa::I686 => return x86::decode_narrow(self, address, out),
+            #[cfg(feature = "riscv")]
+            Isa::Riscv64 => riscv::decode(self, address, 8),
+            #[cfg(feature = "riscv")]
+            Isa::Riscv32 => riscv::decode(self, address, 4),
             #[allow(unreachable_patterns)]
             _ => None,
         };
@@ -67,6 +84,7 @@ impl Reader<'_> {
     pub(crate) fn is_marked_as_entry(&self, isa: Isa, address: u64) -> bool {
         match (isa, self.word(address)) {
             (Isa::X86_64, Some(word)) => word == 0xfa1e_0ff3,
+            (Isa::I686, Some(word)) => word == 0xfb1e_0ff3,
             (Isa::Aarch64, Some(word)) => matches!(word, 0xd503_245f | 0xd503_233f | 0xd503_237f),
             _ => false,
         }
@@ -85,13 +103,17 @@ impl Reader<'_> {
         let word = || self.word(address).unwrap_or(0);
         match isa {
             #[cfg(feature = "x86-64")]
-            Isa::X86_64 => x86_64::may_open_frame(self.bytes_from(address)),
+            Isa::X86_64 => x86::may_open_frame(self.bytes_from(address)),
             #[cfg(feature = "aarch64")]
             Isa::Aarch64 => aarch64::may_open_frame(word()),
             #[cfg(feature = "arm")]
             Isa::A32 => arm::a32::may_open_frame(word()),
             #[cfg(feature = "arm")]
             Isa::Thumb => arm::thumb::may_open_frame(word() as u16, (word() >> 16) as u16),
+            #[cfg(feature = "i686")]
+            Isa::I686 => x86::narrow::may_open_frame(self.bytes_from(address)),
+            #[cfg(feature = "riscv")]
+            Isa::Riscv64 | Isa::Riscv32 => riscv::may_open_frame(word()),
             #[allow(unreachable_patterns)]
             _ => false,
         }

@@ -10,6 +10,9 @@ pub(crate) enum Isa {
     Aarch64,
     A32,
     Thumb,
+    I686,
+    Riscv64,
+    Riscv32,
 }
 
 impl Isa {
@@ -21,6 +24,9 @@ impl Isa {
             Architecture::Arm if cfg!(feature = "arm") => {
                 Some(if thumb { Self::Thumb } else { Self::A32 })
             }
+            Architecture::I686 if cfg!(feature = "i686") => Some(Self::I686),
+            Architecture::Riscv64 if cfg!(feature = "riscv") => Some(Self::Riscv64),
+            Architecture::Riscv32 if cfg!(feature = "riscv") => Some(Self::Riscv32),
             _ => None,
         }
     }
@@ -28,8 +34,8 @@ impl Isa {
     /// Instructions start at multiples of this.
     pub(crate) fn alignment(self) -> u64 {
         match self {
-            Self::X86_64 => 1,
-            Self::Thumb => 2,
+            Self::X86_64 | Self::I686 => 1,
+            Self::Thumb | Self::Riscv64 | Self::Riscv32 => 2,
             Self::Aarch64 | Self::A32 => 4,
         }
     }
@@ -37,6 +43,8 @@ impl Isa {
     pub(crate) fn stack_pointer(self) -> Reg {
         match self {
             Self::X86_64 => 7,
+            Self::I686 => 4,
+            Self::Riscv64 | Self::Riscv32 => 2,
             Self::Aarch64 => 31,
             Self::A32 | Self::Thumb => 13,
         }
@@ -44,7 +52,7 @@ impl Isa {
 
     /// Whether calls may pass arguments by pushing them, so that SP moves in a function's body.
     pub(crate) fn pushes_arguments(self) -> bool {
-        self == Self::X86_64
+        matches!(self, Self::X86_64 | Self::I686)
     }
 
     /// Whether this is a set of 32-bit ARM. Those have conditional instructions of every kind, and

@@ -4,7 +4,7 @@ use unwind_core::{Abi, Arch, CodeMap, Step};
 
 use crate::heuristics::call_returns::{self, Returns};
 use crate::heuristics::pushed_arguments::Arguments;
-use crate::heuristics::{jump_tables, run_up, switch_cases};
+use crate::heuristics::{jump_tables, popped_arguments, run_up, switch_cases};
 use crate::isa::effect::{ALWAYS, Effect, Flow, InlineTable, Instruction};
 use crate::isa::{Isa, Position, Reader};
 use crate::machine::path::Path;
@@ -105,6 +105,9 @@ impl Explorer {
             return;
         }
         path.state.return_from_call::<A>();
+        if let amount @ 1.. = popped_arguments::by_call(reader, path.at) {
+            path.state.apply::<A>(Effect::Add { to: number(A::SP), from: number(A::SP), amount });
+        }
         path.calls = path.calls.saturating_add(1);
         path.at.assumed = ALWAYS;
         path.is_doubtful |= returns == Returns::Doubtfully;
@@ -202,7 +205,9 @@ impl Explorer {
                     _ if follows_lookup && isa.is_arm() => {
                         self.switch::<A>(reader, InlineTable::Words)
                     }
-                    Flow::Stub if !follows_lookup || isa == Isa::X86_64 => Some(Event::TailCall),
+                    Flow::Stub if !follows_lookup || isa.pushes_arguments() => {
+                        Some(Event::TailCall)
+                    }
                     _ => {
                         if follows_lookup && os::keeps_jump_tables_with_code(reader.abi()) {
                             self.queue_some_cases::<A>(reader);

@@ -232,6 +232,14 @@ impl State {
                     self.store::<A>(first.plus(offset), self.get(register));
                 }
             }
+            Effect::StoreBelowSp(set) => {
+                for (register, depth) in members(set).zip(1..) {
+                    self.store::<A>(
+                        self.sp::<A>().plus(-depth * A::WORD as i32),
+                        self.get(register),
+                    );
+                }
+            }
             Effect::Clobber(set) => {
                 members(set).for_each(|register| self.set::<A>(register, Value::Unknown))
             }

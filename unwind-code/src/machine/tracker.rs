@@ -118,6 +118,13 @@ impl Tracker {
         self.apply::<A>(Effect::Clobber(registers));
     }
 
+    /// What a callee does that takes its arguments off the stack.
+    pub(crate) fn pop_arguments<A: Arch>(&mut self, bytes: i32) {
+        let before = self.shape.sp;
+        self.move_sp(Content::Address(before.plus(bytes)));
+        self.settle::<A>(before);
+    }
+
     /// Forgets where SP is, as in a loop that moves it.
     pub(crate) fn lose_sp<A: Arch>(&mut self) {
         self.set::<A>(number(A::SP), Content::Unknown);
@@ -176,6 +183,11 @@ impl Tracker {
                 let first = self.spot_in::<A>(base).plus(offset);
                 for (register, offset) in members(set.into()).zip((0..).step_by(4)) {
                     self.store::<A>(first.plus(offset), register);
+                }
+            }
+            Effect::StoreBelowSp(set) => {
+                for (register, depth) in members(set).zip(1..) {
+                    self.store::<A>(self.shape.sp.plus(-depth * A::WORD as i32), register);
                 }
             }
             Effect::Clobber(set) => {
@@ -272,12 +284,9 @@ impl Tracker {
     fn point<A: Arch>(&mut self, register: Reg, to: Spot) {
         let shape = &mut self.shape;
         let is_at_record = is_frame_pointer::<A>(register)
-            && match to.above(shape.slot_of(register)) {
-                Some(0) => true,
-                // GCC's A32 code points it one word into the record, and the old APCS three.
-                Some(4 | 12) => A::ID == Architecture::Arm && register == number(A::FP),
-                _ => false,
-            };
+            && to
+                .above(shape.slot_of(register))
+                .is_some_and(|above| points_at_record::<A>(register, above));
         // GCC's Thumb code points it below the locals. Code for x86-64 never does.
         let may_be_frame_pointer = A::HAS_THUMB && register == self.frame_register;
         if (is_at_record || may_be_frame_pointer) && !shape.frame_pointer.is_at_record {
@@ -460,6 +469,18 @@ impl Tracker {
 
     fn remembered(&self) -> impl Iterator<Item = (Reg, Content)> {
         (0..).zip(self.contents).filter(|(register, _)| self.known >> register & 1 == 1)
+    }
+}
+
+/// Whether compilers point the frame pointer this far `above` the slot of its old value.
+#[inline]
+fn points_at_record<A: Arch>(register: Reg, above: i32) -> bool {
+    match A::ID {
+        // GCC's A32 code points it one word into the record, and the old APCS three.
+        Architecture::Arm => above == 0 || (matches!(above, 4 | 12) && register == number(A::FP)),
+        // It points past the record, and a leaf's has no return address.
+        Architecture::Riscv64 | Architecture::Riscv32 => [1, 2].contains(&(above / A::WORD as i32)),
+        _ => above == 0,
     }
 }
 

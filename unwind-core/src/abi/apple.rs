@@ -11,6 +11,6 @@ pub(super) const SIGNATURE_BITS: u64 = u64::MAX << 47;
 pub(super) const fn on(architecture: Architecture) -> Convention {
     match architecture {
         Architecture::Aarch64 => Convention { red_zone: 128, ..system_v::AARCH64 },
-        Architecture::X86_64 | Architecture::Arm => system_v::on(architecture),
+        _ => system_v::on(architecture),
     }
 }

@@ -11,6 +11,7 @@ pub(super) const fn on(architecture: Architecture) -> Convention {
         Architecture::X86_64 => X86_64,
         Architecture::Aarch64 => AARCH64,
         Architecture::Arm => ARM,
+        _ => system_v::on(architecture),
     }
 }
 

@@ -18,7 +18,7 @@ pub trait Arch: Details + Copy + Debug + Default + Eq + Send + Sync + 'static {
     const PC: Register;
     /// The stack pointer.
     const SP: Register;
-    /// The frame pointer: rbp, x29 or r11.
+    /// The frame pointer: rbp, ebp, x29, r11 or s0.
     const FP: Register;
     /// The frame pointer of Thumb code, r7.
     const THUMB_FP: Option<Register>;

@@ -45,4 +45,4 @@ macro_rules! architectures {
     };
 }
 
-architectures!($ X86_64, Aarch64, Arm);
+architectures!($ X86_64, Aarch64, Arm, I686, Riscv64, Riscv32);

@@ -7,6 +7,8 @@ pub(crate) mod arm;
 pub(crate) mod contract;
 #[macro_use]
 pub(crate) mod list;
+pub(crate) mod i686;
 mod names;
 pub(crate) mod register;
+pub(crate) mod riscv;
 pub(crate) mod x86_64;

@@ -38,7 +38,8 @@ impl Table for Pdata {
         let sections =
             image.segments.iter().map(|it| ((it.address - base) as u32, it.bytes.clone()));
         Some(Self {
-            architecture: image.architecture?,
+            // 32-bit x86 has no such tables.
+            architecture: image.architecture.filter(|_| image.has_64_bit_addresses)?,
             base: FileAddress::new(base),
             loaded_size,
             entries: entries.or((!image.is_cut_short).then(Bytes::new))?,

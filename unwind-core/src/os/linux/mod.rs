@@ -2,9 +2,11 @@
 
 mod aarch64;
 mod arm;
+mod i686;
 mod layout;
 mod perf_sample;
 mod port;
+mod riscv;
 mod signatures;
 mod x86_64;
 
@@ -21,6 +23,9 @@ pub(crate) const fn port(architecture: Architecture) -> Port {
         Architecture::X86_64 => x86_64::PORT,
         Architecture::Aarch64 => aarch64::PORT,
         Architecture::Arm => arm::PORT,
+        Architecture::I686 => i686::PORT,
+        Architecture::Riscv64 => riscv::port(8),
+        Architecture::Riscv32 => riscv::port(4),
     }
 }
 

@@ -91,6 +91,9 @@ fn architecture(header: &impl FileHeader<Endian = LE>) -> Option<Architecture> {
     match (header.e_machine(LE), header.is_type_64()) {
         (elf::EM_X86_64, true) => Some(Architecture::X86_64),
         (elf::EM_AARCH64, true) => Some(Architecture::Aarch64),
+        (elf::EM_386, false) => Some(Architecture::I686),
+        (elf::EM_RISCV, true) => Some(Architecture::Riscv64),
+        (elf::EM_RISCV, false) => Some(Architecture::Riscv32),
         (elf::EM_ARM, false) => Some(Architecture::Arm),
         _ => None,
     }

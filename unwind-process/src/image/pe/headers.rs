@@ -69,7 +69,7 @@ fn parse_as<H: ImageNtHeaders>(bytes: &Bytes, layout: Layout) -> Result<Image, &
     let machine = file_header.machine.get(LE);
     let mut image = Image {
         bytes: bytes.clone(),
-        architecture: architecture(machine).filter(|_| headers.is_type_64()),
+        architecture: architecture(machine, headers.is_type_64()),
         abi: Abi::Windows,
         machine: machine.0,
         has_64_bit_addresses: headers.is_type_64(),
@@ -102,10 +102,11 @@ fn parse_as<H: ImageNtHeaders>(bytes: &Bytes, layout: Layout) -> Result<Image, &
     Ok(image)
 }
 
-fn architecture(machine: pe::Machine) -> Option<Architecture> {
-    match machine {
-        pe::IMAGE_FILE_MACHINE_AMD64 => Some(Architecture::X86_64),
-        pe::IMAGE_FILE_MACHINE_ARM64 => Some(Architecture::Aarch64),
+fn architecture(machine: pe::Machine, is_64_bit: bool) -> Option<Architecture> {
+    match (machine, is_64_bit) {
+        (pe::IMAGE_FILE_MACHINE_AMD64, true) => Some(Architecture::X86_64),
+        (pe::IMAGE_FILE_MACHINE_ARM64, true) => Some(Architecture::Aarch64),
+        (pe::IMAGE_FILE_MACHINE_I386, false) => Some(Architecture::I686),
         _ => None,
     }
 }

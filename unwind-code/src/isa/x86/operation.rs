@@ -2,27 +2,11 @@
 
 use yaxpeax_x86::long_mode::Opcode;
 
+use super::mode::Mode;
 use crate::isa::Reader;
 use crate::isa::effect::{Effect, Flow, Instruction, NOWHERE, Reg};
 
-pub(super) const RAX: Reg = 0;
-pub(super) const RDX: Reg = 1;
-pub(super) const RCX: Reg = 2;
-pub(super) const RBX: Reg = 3;
-pub(super) const RSI: Reg = 4;
-pub(super) const RDI: Reg = 5;
-const RBP: Reg = 6;
-const SP: Reg = 7;
 const R11: Reg = 11;
-const PC: Reg = 16;
-
-/// The DWARF number of a register that instructions encode as `number`.
-#[inline(always)]
-pub(super) fn from_encoding(number: u8) -> Reg {
-    const BY_ENCODING: &[Reg; 16] =
-        &[RAX, RCX, RDX, RBX, SP, RBP, RSI, RDI, 8, 9, 10, R11, 12, 13, 14, 15];
-    BY_ENCODING[usize::from(number & 15)]
-}
 
 /// An operand, as far as the frame cares.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,19 +37,19 @@ impl Operation {
     /// Writes the instruction's effects, and says whether those are all. If they are not, the
     /// decoder must add the registers that the instruction overwrites.
     #[inline(always)]
-    pub(super) fn translate(
+    pub(super) fn translate<M: Mode>(
         self,
         reader: &Reader<'_>,
         address: u64,
         out: &mut Instruction,
     ) -> bool {
         *out = Instruction::new(self.length);
-        data(self, out) || control(reader, address, self.opcode, self.first, out)
+        data::<M>(self, out) || control::<M>(reader, address, self.opcode, self.first, out)
     }
 }
 
 #[inline(always)]
-fn control(
+fn control<M: Mode>(
     reader: &Reader<'_>,
     address: u64,
     opcode: Opcode,
@@ -79,43 +63,50 @@ fn control(
         (Opcode::CALL, Place::Immediate(distance)) => Flow::Call(Some(target(distance))),
         (Opcode::CALL, _) => Flow::Call(None),
         (Opcode::RETURN, _) => {
-            out.transfer(true, PC, SP, 0);
-            out.add(
-                SP,
-                SP,
-                if let Place::Immediate(popped) = operand { 8 + (popped & 0xffff) } else { 8 },
-            );
+            out.transfer(true, M::PC, M::SP, 0);
+            // In 32-bit code it is the call that is taken to pop the arguments.
+            let popped = if let Place::Immediate(popped) = operand
+                && M::IS_LONG
+            {
+                popped & 0xffff
+            } else {
+                0
+            };
+            out.add(M::SP, M::SP, M::WORD + popped);
             Flow::Return
         }
         (Opcode::JMP, Place::Immediate(distance)) => Flow::Jump(target(distance)),
-        (Opcode::JMP, Place::Global) => {
+        (Opcode::JMP, to) if to == Place::Global || is_slot_of_got::<M>(to) => {
             // The first PLT entry goes to the loader with two words pushed.
-            if before(6).starts_with(&[0xff, 0x35]) {
-                out.add(SP, SP, 16);
+            if matches!(before(6), [0xff, 0x35, ..])
+                || (!M::IS_LONG && before(6).starts_with(&[0xff, 0xb3, 4, 0]))
+            {
+                out.add(M::SP, M::SP, 2 * M::WORD);
             }
-            out.add(PC, NOWHERE, 0);
+            out.add(M::PC, NOWHERE, 0);
             Flow::Stub
         }
         (Opcode::JMP, _) => {
-            out.add(PC, if let Place::Whole(from) = operand { from } else { NOWHERE }, 0);
+            out.add(M::PC, if let Place::Whole(from) = operand { from } else { NOWHERE }, 0);
             out.is_lookup = operand == Place::Indexed;
             Flow::Indirect
         }
         // `cmp %rsp, %r11; jne`, either way round, closes a loop of stack probes.
         (Opcode::JNZ, Place::Immediate(distance @ ..0))
-            if matches!(before(3), [0x4c, 0x39, 0xdc, ..] | [0x49, 0x39, 0xe3, ..]) =>
+            if M::IS_LONG
+                && matches!(before(3), [0x4c, 0x39, 0xdc, ..] | [0x49, 0x39, 0xe3, ..]) =>
         {
-            out.add(SP, R11, 0);
+            out.add(M::SP, R11, 0);
             out.repeats_from = u8::try_from(address.wrapping_sub(target(distance))).unwrap_or(0);
             Flow::Next
         }
         // A transaction that aborts goes on at the target.
         (Opcode::XBEGIN, Place::Immediate(distance)) => {
-            out.clobber(RAX);
+            out.clobber(M::AX);
             Flow::Branch(target(distance))
         }
         (Opcode::LOOP | Opcode::LOOPZ | Opcode::LOOPNZ, Place::Immediate(distance)) => {
-            out.clobber(RCX);
+            out.clobber(M::CX);
             Flow::Branch(target(distance))
         }
         (_, Place::Immediate(distance))
@@ -123,9 +114,9 @@ fn control(
         {
             Flow::Branch(target(distance))
         }
-        (Opcode::SYSCALL, _) => {
-            out.add(PC, RAX, 0);
-            out.push(Effect::Clobber(1 << RAX | 1 << RCX | 1 << R11));
+        (Opcode::SYSCALL, _) if M::IS_LONG => {
+            out.add(M::PC, M::AX, 0);
+            out.push(Effect::Clobber(1 << M::AX | 1 << M::CX | 1 << R11));
             Flow::Syscall
         }
         // Linkers fill the space between functions with `int3`.
@@ -157,45 +148,57 @@ fn control(
     true
 }
 
+/// The 32-bit PLT finds the GOT through ebx.
+fn is_slot_of_got<M: Mode>(place: Place) -> bool {
+    !M::IS_LONG && matches!(place, Place::Memory(base, _) if base == M::BX)
+}
+
 #[inline(always)]
-fn data(
+fn data<M: Mode>(
     Operation { opcode, first, second, is_narrow, .. }: Operation,
     out: &mut Instruction,
 ) -> bool {
     use Place::{Half, Immediate, Memory, Whole};
-    out.is_lookup = second == Place::Indexed && matches!(opcode, Opcode::MOV | Opcode::MOVSXD);
+    out.is_lookup = second == Place::Indexed
+        && (matches!(opcode, Opcode::MOV | Opcode::MOVSXD)
+            || (!M::IS_LONG && opcode == Opcode::ADD));
     match (opcode, first, second) {
         (Opcode::NOP, ..) => out.is_padding = true,
+        (Opcode::MOV, Whole(to), Whole(from)) | (Opcode::LEA, Whole(to), Memory(from, 0))
+            if !M::IS_LONG && to == from =>
+        {
+            out.is_padding = true
+        }
         (Opcode::CMP | Opcode::TEST, ..) => {}
         (Opcode::PUSH | Opcode::PUSHF, ..) => {
             // The PC's register is free to carry a word from memory to memory.
             if let Memory(base, offset) = first {
-                out.transfer(true, PC, base, offset);
+                out.transfer(true, M::PC, base, offset);
             }
             let from = match first {
                 Whole(from) => from,
-                Memory(..) => PC,
+                Memory(..) => M::PC,
                 _ => NOWHERE,
             };
-            out.transfer(false, from, SP, -8);
-            out.add(SP, SP, if is_narrow { -2 } else { -8 });
+            out.transfer(false, from, M::SP, -M::WORD);
+            out.add(M::SP, M::SP, if is_narrow { -2 } else { -M::WORD });
         }
         (Opcode::POP | Opcode::POPF, ..) => {
-            out.add(SP, SP, if is_narrow { 2 } else { 8 });
+            out.add(M::SP, M::SP, if is_narrow { 2 } else { M::WORD });
             match first {
-                Whole(to) | Half(to) => out.transfer(true, to, SP, -8),
+                Whole(to) | Half(to) => out.transfer(true, to, M::SP, -M::WORD),
                 Place::Part(to) => out.clobber(to),
                 // An address that counts from SP does so after the pop.
                 Memory(base, offset) => {
-                    out.transfer(true, PC, SP, -8);
-                    out.transfer(false, PC, base, offset);
+                    out.transfer(true, M::PC, M::SP, -M::WORD);
+                    out.transfer(false, M::PC, base, offset);
                 }
                 _ => {}
             }
         }
         (Opcode::LEAVE, ..) => {
-            out.add(SP, RBP, 8);
-            out.transfer(true, RBP, SP, -8);
+            out.add(M::SP, M::BP, M::WORD);
+            out.transfer(true, M::BP, M::SP, -M::WORD);
         }
         (Opcode::MOV, Whole(to), Whole(from)) => out.add(to, from, 0),
         (Opcode::MOV, Whole(to), Memory(base, offset)) => out.transfer(true, to, base, offset),

@@ -5,7 +5,8 @@
 
 use yaxpeax_x86::long_mode::Opcode;
 
-use super::operation::{Operation, Place, RAX, from_encoding};
+use super::mode::Mode;
+use super::operation::{Operation, Place};
 use crate::isa::Reader;
 use crate::isa::effect::Instruction;
 
@@ -21,7 +22,7 @@ pub(super) struct ModRm {
 impl ModRm {
     /// `bytes` start with the ModRM byte. `rex` is the prefix, or 0.
     #[inline(always)]
-    pub(super) fn new(bytes: u64, rex: u8) -> Self {
+    pub(super) fn new<M: Mode>(bytes: u64, rex: u8) -> Self {
         let (modrm, sib) = (bytes as u8, (bytes >> 8) as u8);
         let (mode, field, has_sib) = (modrm >> 6, modrm >> 3 & 7, modrm & 7 == 4);
         if mode == 3 {
@@ -36,7 +37,7 @@ impl ModRm {
         };
         let has_index = has_sib && (sib >> 3 & 7 != 4 || rex & 2 != 0);
         let place = match (has_base, has_index) {
-            (true, false) => Place::Memory(from_encoding(base | (rex & 1) << 3), offset),
+            (true, false) => Place::Memory(M::register(base | (rex & 1) << 3), offset),
             (_, true) if has_base || sib >= 0x80 => Place::Indexed,
             _ if has_sib => Place::Other,
             _ => Place::Global,
@@ -47,10 +48,10 @@ impl ModRm {
 
 /// Fails for any other instruction, and near the end of the code.
 #[inline(always)]
-pub(super) fn decode(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
+pub(super) fn decode<M: Mode>(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
     let bytes = reader.bytes_from(address).first_chunk().copied().map(u128::from_le_bytes);
-    let Some(operation) = bytes.and_then(parse) else { return false };
-    if !operation.translate(reader, address, out)
+    let Some(operation) = bytes.and_then(parse::<M>) else { return false };
+    if !operation.translate::<M>(reader, address, out)
         && let Place::Whole(to) | Place::Half(to) | Place::Part(to) = operation.first
     {
         out.clobber(to);
@@ -61,13 +62,13 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64, out: &mut Instruction) -
 /// Operations that only destroy their first operand come out as `XOR`, those that write no general
 /// register as `CMP`, and most branches as `JZ`.
 #[inline(always)]
-fn parse(bytes: u128) -> Option<Operation> {
+fn parse<M: Mode>(bytes: u128) -> Option<Operation> {
     use Opcode::{
         ADD, CALL, CMP, JMP, JNZ, JZ, LEA, MOV, MOVSXD, NOP, POP, PUSH, RETURN, SUB, XOR,
     };
     use Place::{Immediate, Other};
 
-    let has_rex = bytes as u8 & 0xf0 == 0x40;
+    let has_rex = M::IS_LONG && bytes as u8 & 0xf0 == 0x40;
     let (rex, bytes) = if has_rex { (bytes as u8, bytes >> 8) } else { (0, bytes) };
     let is_escaped = bytes as u8 == 0x0f;
     let bytes = if is_escaped { bytes >> 8 } else { bytes };
@@ -75,11 +76,11 @@ fn parse(bytes: u128) -> Option<Operation> {
     let start = 1 + u8::from(has_rex) + u8::from(is_escaped);
 
     let word = |number| match rex & 8 {
-        0 => Place::Half(from_encoding(number)),
-        _ => Place::Whole(from_encoding(number)),
+        0 if M::IS_LONG => Place::Half(M::register(number)),
+        _ => Place::Whole(M::register(number)),
     };
     // Without a prefix, the upper four are the second bytes of the lower four.
-    let byte = |number| Place::Part(from_encoding(if has_rex { number } else { number & 3 }));
+    let byte = |number| Place::Part(M::register(if has_rex { number } else { number & 3 }));
     let in_opcode = code & 7 | (rex & 1) << 3;
     let (short, long) = (Immediate((rest as i8).into()), Immediate(rest as i32));
     let arithmetic = |number: u8| [ADD, XOR, XOR, XOR, XOR, SUB, XOR, CMP][usize::from(number & 7)];
@@ -90,10 +91,10 @@ fn parse(bytes: u128) -> Option<Operation> {
 
     match (is_escaped, code) {
         (false, 0x50..=0x57) => {
-            return operation(PUSH, 0, Place::Whole(from_encoding(in_opcode)), Other);
+            return operation(PUSH, 0, Place::Whole(M::register(in_opcode)), Other);
         }
         (false, 0x58..=0x5f) => {
-            return operation(POP, 0, Place::Whole(from_encoding(in_opcode)), Other);
+            return operation(POP, 0, Place::Whole(M::register(in_opcode)), Other);
         }
         (false, 0x68) => return operation(PUSH, 4, long, Other),
         (false, 0x6a) => return operation(PUSH, 1, short, Other),
@@ -108,17 +109,17 @@ fn parse(bytes: u128) -> Option<Operation> {
         (false, 0xe9) => return operation(JMP, 4, long, Other),
         (false, 0xeb) => return operation(JMP, 1, short, Other),
         (false, ..0x40) if code & 7 == 5 => {
-            return operation(arithmetic(code >> 3), 4, word(RAX), long);
+            return operation(arithmetic(code >> 3), 4, word(M::AX), long);
         }
         _ => {}
     }
 
-    let ModRm { length, field, operand } = ModRm::new(rest, rex);
+    let ModRm { length, field, operand } = ModRm::new::<M>(rest, rex);
     let register = field | (rex & 4) << 1;
     let wide = || operand.map_or_else(|memory| memory, word);
     let narrow = || operand.map_or_else(|memory| memory, byte);
     let pointer =
-        || operand.map_or_else(|memory| memory, |number| Place::Whole(from_encoding(number)));
+        || operand.map_or_else(|memory| memory, |number| Place::Whole(M::register(number)));
     let immediate = (bytes >> (8 + 8 * length)) as i32;
     let (short, long) = (Immediate((immediate as i8).into()), Immediate(immediate));
     let (opcode, immediate_length, first, second) = match (is_escaped, code, field) {
@@ -165,6 +166,7 @@ fn parse(bytes: u128) -> Option<Operation> {
 mod tests {
     use unwind_core::Code;
 
+    use super::super::mode::Long;
     use super::*;
 
     #[test]
@@ -178,8 +180,8 @@ mod tests {
                     [prefix, escape, &opcode_and_modrm.to_le_bytes(), &seed.to_be_bytes()].concat();
                 let reader = Reader::new(&Code::module(0x1000..0x2000).with_bytes(&bytes));
                 let (mut common, mut general) = (Instruction::new(0), Instruction::new(0));
-                if decode(&reader, 0x1000, &mut common) {
-                    super::super::general::decode(&reader, 0x1000, &mut general);
+                if decode::<Long>(&reader, 0x1000, &mut common) {
+                    super::super::general::decode::<Long>(&reader, 0x1000, &mut general);
                     assert_eq!(common, general, "{bytes:02x?}");
                     taken += 1;
                 }

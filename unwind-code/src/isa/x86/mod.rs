@@ -1,16 +1,34 @@
-//! x86-64 instructions as effects.
+//! x86 instructions as effects, in 64-bit and in 32-bit code.
 
 mod common;
 mod general;
+mod mode;
+#[cfg(feature = "i686")]
+pub(super) mod narrow;
 mod operation;
 mod vector;
 
+use self::mode::Mode;
 use crate::isa::Reader;
 use crate::isa::effect::Instruction;
 
 #[inline]
+fn decode_in<M: Mode>(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
+    common::decode::<M>(reader, address, out) || general::decode::<M>(reader, address, out)
+}
+
+#[inline]
 pub(super) fn decode(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
-    common::decode(reader, address, out) || general::decode(reader, address, out)
+    decode_in::<mode::Long>(reader, address, out)
+}
+
+#[cfg(feature = "i686")]
+#[inline(never)]
+pub(super) fn decode_narrow(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
+    match narrow::decode(reader, address) {
+        Some(decoded) => decoded.map(|instruction| *out = instruction).is_some(),
+        None => decode_in::<mode::Narrow>(reader, address, out),
+    }
 }
 
 /// Whether the bytes could start a prologue's first instruction to move SP.

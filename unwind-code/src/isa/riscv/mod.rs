@@ -1,0 +1,153 @@
+//! RISC-V instructions as effects, in both widths. Zcmp is not read, since it has the encodings of
+//! some floating-point stores.
+
+mod compressed;
+mod operation;
+
+use self::operation::{Operation, RA, SP, T0};
+use crate::isa::Reader;
+use crate::isa::effect::{Effect, Flow, Instruction, NOWHERE, Reg};
+
+const T1: Reg = 6;
+const A0: Reg = 10;
+const A7: Reg = 17;
+const PC: Reg = 32;
+
+/// The longest of libgcc's routines has under 30.
+const SAVE_ROUTINE_INSTRUCTIONS: usize = 40;
+
+/// `word` is the size of a register.
+fn parse(reader: &Reader<'_>, address: u64, word: u32) -> Option<(Operation, u8)> {
+    match reader.halfword(address)? {
+        half if half & 3 != 3 => Some((compressed::parse(half.into(), word)?, 2)),
+        _ => Some((operation::parse(reader.word(address)?, word)?, 4)),
+    }
+}
+
+#[inline(never)]
+pub(super) fn decode(reader: &Reader<'_>, address: u64, word: u32) -> Option<Instruction> {
+    let (operation, length) = parse(reader, address, word)?;
+    let mut out = Instruction::new(length);
+    // x0 reads as zero, and ignores writes.
+    let named = |register| if register == 0 { NOWHERE } else { register };
+    let target = |distance: i32| address.wrapping_add_signed(distance.into());
+    match operation {
+        Operation::AddImmediate { to: 0, .. } => out.is_padding = true,
+        Operation::AddImmediate { to, from: 0, amount: value } | Operation::Upper { to, value } => {
+            out.push(Effect::Constant { to: named(to), value })
+        }
+        Operation::AddImmediate { to, from, amount } => out.add(to, from, amount),
+        Operation::AddHalf { to, from, amount } if follows_upper(reader, address, from) => {
+            out.add(named(to), from, amount)
+        }
+        Operation::Add { to, from, by, subtract } => {
+            out.push(Effect::AddRegister {
+                to: named(to),
+                from: named(from),
+                by: named(by),
+                subtract,
+            });
+            // A 32-bit `switch` adds before its load or after it, and a call through a pointer seldom does.
+            out.is_lookup = word == 4;
+        }
+        Operation::Transfer { is_load, register, base, offset } => {
+            out.transfer(is_load, named(register), named(base), offset)
+        }
+        Operation::LoadHalf(to) => {
+            out.clobber(named(to));
+            out.is_lookup = true;
+        }
+        Operation::Writes(to) | Operation::AddHalf { to, .. } => out.clobber(named(to)),
+        Operation::Branch(distance) => out.flow = Flow::Branch(target(distance)),
+        Operation::Jump { link, distance } => jump(reader, link, target(distance), word, &mut out),
+        Operation::JumpTo { link, base, offset } => match upper_address(reader, address, base) {
+            Some(upper) => {
+                jump(reader, link, upper.wrapping_add_signed(offset.into()), word, &mut out)
+            }
+            None if link == RA => out.flow = Flow::Call(None),
+            None => {
+                out.add(PC, named(base), offset);
+                out.flow = match (link, base) {
+                    (0, RA | T0) => Flow::Return,
+                    // The PLT links to t1, so that the loader knows the entry.
+                    (T1, _) => Flow::Stub,
+                    _ => Flow::Indirect,
+                };
+            }
+        },
+        Operation::SystemCall => {
+            out.add(PC, A7, 0);
+            out.clobber(A0);
+            out.flow = Flow::Syscall;
+        }
+        Operation::Trap => out.flow = Flow::Stop,
+        // Linkers fill the space between functions with zeroes.
+        Operation::Zeroes => (out.flow, out.is_padding) = (Flow::Stop, true),
+    }
+    Some(out)
+}
+
+/// Whether a `lui` has just set the register. `addiw` then completes a constant.
+fn follows_upper(reader: &Reader<'_>, address: u64, register: Reg) -> bool {
+    let sets_it = |length| matches!(parse(reader, address.wrapping_sub(length), 8), Some((Operation::Upper { to, .. }, _)) if to == register);
+    sets_it(4) || sets_it(2)
+}
+
+/// What an `auipc` just before has put in the register.
+fn upper_address(reader: &Reader<'_>, address: u64, register: Reg) -> Option<u64> {
+    let before = address.wrapping_sub(4);
+    let auipc =
+        reader.word(before).filter(|word| word & 0xfff == 0x17 | u32::from(register) << 7)?;
+    Some(before.wrapping_add_signed(((auipc & !0xfff) as i32).into()))
+}
+
+fn jump(reader: &Reader<'_>, link: Reg, target: u64, word: u32, out: &mut Instruction) {
+    match link {
+        0 => out.flow = Flow::Jump(target),
+        RA => out.flow = Flow::Call(Some(target)),
+        _ => match saving_routine(reader, target, word).filter(|_| link == T0) {
+            Some((saved, size)) => {
+                out.push(Effect::StoreBelowSp(saved));
+                out.add(SP, SP, size);
+                out.push(Effect::Clobber(1 << T0 | 1 << T1));
+            }
+            // An outlined part of the function, which leaves ra alone.
+            None => out.push(Effect::Clobber(1 << link | 0xf003_fce0)),
+        },
+    }
+}
+
+/// With `-msave-restore`, a prologue is a call through t0. This gives the registers that the routine
+/// saves, and how it moves SP.
+fn saving_routine(reader: &Reader<'_>, mut address: u64, word: u32) -> Option<(u32, i32)> {
+    let (mut saved, mut sp, mut t1) = (0, 0_i32, 0);
+    for _ in 0..SAVE_ROUTINE_INSTRUCTIONS {
+        let (operation, length) = parse(reader, address, word)?;
+        let mut distance = length.into();
+        match operation {
+            Operation::AddImmediate { to: SP, from: SP, amount } => sp += amount,
+            Operation::AddImmediate { to: T1, from: 0, amount } => t1 = amount,
+            Operation::Add { to: SP, from: SP, by: T1, subtract } => {
+                sp += if subtract { -t1 } else { t1 }
+            }
+            // `slli t1, t1, 4`
+            Operation::Writes(T1) => t1 = t1.wrapping_shl(4) % 4096,
+            Operation::Transfer { is_load: false, register, base: SP, .. } => {
+                saved |= 1 << register
+            }
+            Operation::Jump { link: 0, distance: far } => distance = far,
+            Operation::JumpTo { link: 0, base: T0, .. } => {
+                return (saved >> RA & 1 == 1).then_some((saved, sp));
+            }
+            _ => return None,
+        }
+        address = address.wrapping_add_signed(distance.into());
+    }
+    None
+}
+
+/// Whether the instruction lowers SP, or calls a routine that does.
+pub(super) fn may_open_frame(first: u32) -> bool {
+    let is_compressed = first & 0xff83 == 0x1101 || first & 0xff83 == 0x7101;
+    is_compressed || first & 0x800f_ffff == 0x8001_0113 || first & 0xfff == 0x2ef
+}
