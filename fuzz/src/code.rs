@@ -1,7 +1,7 @@
 //! The unwinders that need nothing but machine code.
 
 use unwind_code::CodeAnalysis;
-use unwind_core::{Aarch64, Arch, Arm, X86_64, for_architecture};
+use unwind_core::{Aarch64, Arch, Arm, I686, Riscv32, Riscv64, X86_64, for_architecture};
 use unwind_fp::{ArmLayout, FramePointers};
 
 use crate::recorded::Program;
@@ -13,6 +13,15 @@ pub fn x86_64(input: &[u8]) {
 
 pub fn aarch64(input: &[u8]) {
     enforce(scenario::<Aarch64>(input).check(&CodeAnalysis::new()));
+}
+
+pub fn i686(input: &[u8]) {
+    enforce(scenario::<I686>(input).check(&CodeAnalysis::new()));
+}
+
+pub fn riscv(input: &[u8]) {
+    enforce(scenario::<Riscv64>(input).check(&CodeAnalysis::new()));
+    enforce(scenario::<Riscv32>(input).check(&CodeAnalysis::new()));
 }
 
 pub fn a32(input: &[u8]) {

@@ -12,6 +12,22 @@ __asm__(".text\n.globl _start, system_call, start_thread, restorer\n"
         "restorer: mov $15, %rax; syscall; hlt\n");
 void restorer(void);
 #define RESTORER_FLAG 0x4000000
+#elif defined __i386__
+enum { EXIT = 1, KILL = 37, GETPID = 20, ACTION = 174, ALTSTACK = 186, FUTEX = 240, END = 252 };
+__asm__(".text\n.globl _start, system_call, start_thread\n"
+        "_start: xor %ebp, %ebp; and $-16, %esp; call run; hlt\n"
+        "system_call: push %ebx; push %esi; mov 12(%esp), %ebx; mov 16(%esp), %ecx; mov 20(%esp), %edx\n"
+        "mov 24(%esp), %esi; mov 28(%esp), %eax; int $0x80; pop %esi; pop %ebx; ret\n"
+        "start_thread: push %ebx; push %edi; mov 12(%esp), %ebx; mov 16(%esp), %ecx; mov 20(%esp), %edx\n"
+        "mov %edx, %edi; mov $120, %eax; int $0x80; test %eax, %eax; jz 1f; pop %edi; pop %ebx; ret\n"
+        "1: xor %ebp, %ebp; call thread_main; hlt\n");
+#elif defined __riscv
+enum { EXIT = 93, KILL = 129, GETPID = 172, ACTION = 134, ALTSTACK = 132, FUTEX = 98, END = 94 };
+__asm__(".text\n.globl _start, system_call, start_thread\n"
+        "_start: li s0, 0; li ra, 0; jal run; ebreak\n"
+        "system_call: mv a7, a4; ecall; ret\n"
+        "start_thread: mv a4, a2; li a7, 220; ecall; beqz a0, 1f; ret\n"
+        "1: li s0, 0; jal thread_main; ebreak\n");
 #elif defined __aarch64__
 enum { EXIT = 93, KILL = 129, GETPID = 172, ACTION = 134, ALTSTACK = 132, FUTEX = 98, END = 94 };
 __asm__(".text\n.globl _start, system_call, start_thread\n"

@@ -152,6 +152,14 @@ __asm__(
         "no_tables: push %rbp; push %r12; sub $24, %rsp; mov %edi, %ebp; mov %rsi, %r12\n"
         "1: mov %ebp, %edi; call *%r12; dec %ebp; jnz 1b\n"
         "add $24, %rsp; pop %r12; pop %rbp; ret\n"
+#elif defined __i386__
+        "no_tables: push %ebp; push %esi; sub $16, %esp; mov 28(%esp), %ebp; mov 32(%esp), %esi\n"
+        "1: push %ebp; call *%esi; add $4, %esp; dec %ebp; jnz 1b\n"
+        "add $16, %esp; pop %esi; pop %ebp; ret\n"
+#elif defined __riscv
+        "no_tables: addi sp, sp, -48; sd ra, 0(sp); sd s1, 8(sp); sd s0, 32(sp); mv s0, a0; mv s1, a1\n"
+        "1: mv a0, s0; jalr s1; addi s0, s0, -1; bnez s0, 1b\n"
+        "ld s0, 32(sp); ld s1, 8(sp); ld ra, 0(sp); addi sp, sp, 48; ret\n"
 #elif defined __aarch64__
         /* On Apple's arm64, a semicolon starts a comment. */
         "no_tables: stp x30, x19, [sp, #-48]!\n str x29, [sp, #32]\n mov w29, w0\n mov x19, x1\n"

@@ -28,6 +28,8 @@ pub(crate) enum Machine {
     X86_64,
     Aarch64,
     Arm,
+    I686,
+    Riscv64,
 }
 
 #[derive(Serialize)]
@@ -96,6 +98,8 @@ impl Machine {
             Self::X86_64 => (17, 7),
             Self::Aarch64 => (33, 31),
             Self::Arm => (16, 13),
+            Self::I686 => (9, 4),
+            Self::Riscv64 => (33, 2),
         }
     }
 }
@@ -151,6 +155,8 @@ impl Recording {
             Machine::X86_64 => Architecture::X86_64,
             Machine::Aarch64 => Architecture::Aarch64,
             Machine::Arm => Architecture::Arm,
+            Machine::I686 => Architecture::I686,
+            Machine::Riscv64 => Architecture::Riscv64,
         }
     }
 

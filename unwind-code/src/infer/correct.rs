@@ -1,6 +1,6 @@
 //! Checking a table's answer about an interrupted frame against the code nearby.
 
-use unwind_core::{Abi, Answer, Arch, Method, Rule, Step, Unwinder};
+use unwind_core::{Abi, Answer, Arch, Architecture, Method, Rule, Step, Unwinder};
 
 use crate::Scratch;
 use crate::function::entry::Entry;
@@ -21,7 +21,19 @@ pub(crate) fn tables_may_lag<A: Arch>(step: &Step<'_, A>, stated: &Answer) -> bo
     // Windows unwinds at any instruction itself. Compact unwind claims that only for stubs.
     let is_exact = matches!(method, Some(Method::Pe | Method::CompactUnwind | Method::Go));
     // For Apple's systems, clang describes no epilogue on x86-64 either.
-    !is_exact && (A::LR.is_some() || step.abi() == Abi::Apple)
+    !is_exact && (A::LR.is_some() || step.abi() == Abi::Apple || may_be_blank::<A>(stated))
+}
+
+/// Whether an entry may only seem to say this, because it describes nothing. glibc has such entries for
+/// assembly that does make a frame: string functions on i686, and lazy binding on RISC-V. On i686, the
+/// entry of `_start` also covers a small function that reads the PC.
+#[inline]
+fn may_be_blank<A: Arch>(stated: &Answer) -> bool {
+    matches!(A::ID, Architecture::I686 | Architecture::Riscv64 | Architecture::Riscv32)
+        && match stated {
+            Answer::Rule(rule) => claims_no_frame::<A>(rule),
+            _ => A::LR.is_none(),
+        }
 }
 
 /// What the code says, if that differs from what the `tables` have `stated`.
@@ -40,7 +52,16 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
     }
     let mut analysis = Analysis::new(step, reader, memory, (tables, inner), Scope::Nearby);
     // Where the tables stand they are asked again, as the analysis has undone what they restored.
-    match (stated, readings::choose(&mut analysis, readings, Analysis::answer)) {
+    let found = match (stated, readings::choose(&mut analysis, readings, Analysis::answer)) {
+        // The analysis may have had its answer from the same entry, at the next call.
+        (Answer::Rule(rule), Answer::Rule(found))
+            if may_be_blank::<A>(&stated) && agree(&rule, &found) =>
+        {
+            Answer::NotMine
+        }
+        (_, found) => found,
+    };
+    match (stated, found) {
         (Answer::Rule(stated), Answer::Rule(found)) if agree(&stated, &found) => {
             tables.step(step, inner)
         }

@@ -21,7 +21,7 @@ mod aarch64;
 #[cfg(feature = "arm")]
 mod arm;
 pub(crate) mod effect;
-#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
+#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "i686", feature = "x86-64"))]
 mod oracle;
 mod position;
 mod reader;

@@ -8,7 +8,7 @@ use std::{format, println, vec};
 use capstone::arch::{self, BuildsCapstone, BuildsCapstoneExtraMode};
 use capstone::{Capstone, Insn};
 use object::{Object, ObjectSection};
-use unwind_core::{Aarch64, Architecture, Arm, Code, Register, X86_64};
+use unwind_core::{Aarch64, Architecture, Arm, Code, I686, Register, X86_64};
 
 use super::effect::{ALWAYS, Effect, Flow, Instruction, NOWHERE, Reg};
 use super::{Isa, Reader};
@@ -37,10 +37,11 @@ impl Oracle {
                 .detail(true)
                 .build()
         };
+        let x86 = |mode| Capstone::new().x86().mode(mode).detail(true).build();
         let capstone = match isa {
-            Isa::X86_64 => {
-                Capstone::new().x86().mode(arch::x86::ArchMode::Mode64).detail(true).build()
-            }
+            Isa::X86_64 => x86(arch::x86::ArchMode::Mode64),
+            Isa::I686 => x86(arch::x86::ArchMode::Mode32),
+            Isa::Riscv64 | Isa::Riscv32 => unreachable!("it has an oracle of its own"),
             Isa::Aarch64 => {
                 Capstone::new().arm64().mode(arch::arm64::ArchMode::Arm).detail(true).build()
             }
@@ -54,6 +55,10 @@ impl Oracle {
             compared: HashSet::new(),
             differences: BTreeMap::new(),
         }
+    }
+
+    fn is_x86(&self) -> bool {
+        matches!(self.isa, Isa::X86_64 | Isa::I686)
     }
 
     /// The DWARF number of the general register that has, or contains, this name.
@@ -70,6 +75,10 @@ impl Oracle {
                     pair => format!("r{pair}"),
                 },
             },
+            (Isa::I686, _) => match name.trim_start_matches('e').trim_end_matches(['l', 'h', 'x']) {
+                letter @ ("a" | "b" | "c" | "d") => format!("e{letter}x"),
+                pair => format!("e{pair}"),
+            },
             (Isa::Aarch64, "fp") => "x29".into(),
             (Isa::Aarch64, "lr") => "x30".into(),
             (Isa::Aarch64, "wsp") => "sp".into(),
@@ -82,6 +91,7 @@ impl Oracle {
         };
         let architecture = match self.isa {
             Isa::X86_64 => Architecture::X86_64,
+            Isa::I686 => Architecture::I686,
             Isa::Aarch64 => Architecture::Aarch64,
             _ => Architecture::Arm,
         };
@@ -125,7 +135,8 @@ impl Oracle {
         match self.isa {
             Isa::X86_64 => code.direct_callee::<X86_64>(end, false),
             Isa::Aarch64 => code.direct_callee::<Aarch64>(end, false),
-            Isa::A32 | Isa::Thumb => code.direct_callee::<Arm>(end, self.isa == Isa::Thumb),
+            Isa::I686 => code.direct_callee::<I686>(end, false),
+            _ => code.direct_callee::<Arm>(end, self.isa == Isa::Thumb),
         }
     }
 
@@ -137,7 +148,7 @@ impl Oracle {
         let Some(ours) = ours else {
             // Capstone also accepts what would fault in a user's program, such as a misplaced `lock`.
             let faults = ["rfe", "srs"].iter().any(|start| mnemonic.starts_with(start))
-                || (self.isa == Isa::X86_64 && self.is_random);
+                || (self.is_x86() && self.is_random);
             return (!faults).then_some("not decoded");
         };
         let detail = self.capstone.insn_detail(theirs).unwrap();
@@ -149,6 +160,8 @@ impl Oracle {
             return Some("length");
         }
         match ours.flow {
+            // It only reads the PC.
+            Flow::Next if self.isa == Isa::I686 && theirs.bytes() == [0xe8, 0, 0, 0, 0] => return None,
             Flow::Call(_) if !is_in("call") && !mnemonic.starts_with("bl") => {
                 return Some("not a call");
             }
@@ -160,7 +173,7 @@ impl Oracle {
                     // On x86-64, the distance may also read as a call through a register.
                     None => {
                         target == next
-                            || (self.isa == Isa::X86_64 && theirs.bytes().contains(&0xff))
+                            || (self.is_x86() && theirs.bytes().contains(&0xff))
                     }
                 };
                 return (!is_right).then_some("callee");
@@ -185,9 +198,8 @@ impl Oracle {
         let written = names
             .filter_map(|name| self.register(&name))
             .fold(0, |set, register| set | 1 << register);
-        let pc = if self.isa == Isa::X86_64 { 1 << 16 } else { 0 };
-        let (ours_written, sp) =
-            (ours.written() & !pc, self.register(if pc == 0 { "sp" } else { "rsp" }).unwrap());
+        let pc = ["rip", "eip"].iter().find_map(|name| self.register(name)).map_or(0, |pc| 1 << pc);
+        let (ours_written, sp) = (ours.written() & !pc, self.isa.stack_pointer());
         // Capstone's lists have gaps, so a register that we write need only be one of the operands.
         let words = || text.split(|c: char| !c.is_alphanumeric());
         let named = words()
@@ -201,6 +213,8 @@ impl Oracle {
         let unlisted = match self.isa {
             // We clobber the scratch registers that any form of the instruction writes.
             Isa::X86_64 => 0b11_0111,
+            // Capstone leaves out SP where a segment register is pushed or popped.
+            Isa::I686 => 0b1100_0111 | u64::from(["push", "pop"].contains(&mnemonic)) << sp,
             _ => u64::from(mnemonic.starts_with("vp")) << sp,
         };
         if ours_written & !(written | named | unlisted) != 0 {
@@ -269,7 +283,7 @@ impl Oracle {
     }
 }
 
-fn number(text: &str) -> Option<i64> {
+pub(super) fn number(text: &str) -> Option<i64> {
     let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
     let magnitude =
         digits.strip_prefix("0x").map_or(digits.parse::<u64>(), |hex| u64::from_str_radix(hex, 16));
@@ -281,8 +295,8 @@ fn number(text: &str) -> Option<i64> {
 fn is_beyond_comparing(isa: Isa, mnemonic: &str, text: &str) -> bool {
     let is_any = |starts: &[&str]| starts.iter().any(|start| mnemonic.starts_with(start));
     match isa {
-        Isa::X86_64 => is_any(&["getsec", "vmwrite", "ud0"]) || ["fs", "gs"].contains(&text),
-        Isa::Aarch64 => false,
+        Isa::X86_64 | Isa::I686 => is_any(&["getsec", "vmwrite", "ud0"]) || ["fs", "gs"].contains(&text),
+        Isa::Aarch64 | Isa::Riscv64 | Isa::Riscv32 => false,
         Isa::A32 | Isa::Thumb => {
             (text.starts_with("pc") && is_any(&["vmov", "smlal", "ldrbt", "ldrsht"]))
                 || (text.contains("s31}") && is_any(&["vpush", "vpop"]))
@@ -328,6 +342,11 @@ fn random_x86_64() {
 }
 
 #[test]
+fn random_i686() {
+    compare_random(Isa::I686);
+}
+
+#[test]
 fn random_aarch64() {
     compare_random(Isa::Aarch64);
 }
@@ -346,6 +365,12 @@ fn random_thumb() {
 #[ignore = "needs Debian's libc6 for x86-64"]
 fn libc_x86_64() {
     compare_library(Isa::X86_64, "/lib/x86_64-linux-gnu/libc.so.6");
+}
+
+#[test]
+#[ignore = "needs Debian's libc6-i386-cross"]
+fn libc_i686() {
+    compare_library(Isa::I686, "/usr/i686-linux-gnu/lib/libc.so.6");
 }
 
 #[test]

@@ -17,6 +17,8 @@ pub(super) const SHARED_CODE: &str = "[plt]";
 pub(super) struct Plt<'a> {
     architecture: Architecture,
     sections: Vec<Section<'a>>,
+    /// What ebx holds in the stubs of position-independent i686 code.
+    got: u64,
     targets: HashMap<u64, Target<'a>>,
 }
 
@@ -43,7 +45,9 @@ impl<'a> Plt<'a> {
             File::Elf64(elf) => targets(elf),
             _ => HashMap::default(),
         };
-        Self { architecture: file.architecture(), sections: sections.collect(), targets }
+        let got = file.section_by_name(".got.plt").or_else(|| file.section_by_name(".got"));
+        let got = got.map_or(0, |section| section.address());
+        Self { architecture: file.architecture(), sections: sections.collect(), got, targets }
     }
 
     /// The name and the start of the stub at `address`.
@@ -52,10 +56,11 @@ impl<'a> Plt<'a> {
             let offset = usize::try_from(address.checked_sub(section.address)?).ok()?;
             (offset < section.code.len()).then_some((section, offset))
         })?;
+        let is_slot = |slot| self.targets.contains_key(&slot);
         let stub = match self.architecture {
-            Architecture::X86_64 => {
-                section.x86_64_stub(offset, |slot| self.targets.contains_key(&slot))
-            }
+            Architecture::X86_64 => section.x86_stub(offset, is_slot, |at| section.x86_64_slot(at)),
+            Architecture::I386 => section.x86_stub(offset, is_slot, |at| section.i686_slot(at, self.got)),
+            Architecture::Riscv32 | Architecture::Riscv64 => section.nearest_stub(offset, Section::riscv_slot),
             Architecture::Aarch64 => section.nearest_stub(offset, Section::aarch64_slot),
             Architecture::Arm => section.nearest_stub(offset, Section::arm_slot),
             _ => None,
@@ -80,15 +85,40 @@ impl Section<'_> {
         Some(u32::from_le_bytes(*self.code.get(offset..)?.first_chunk()?))
     }
 
-    /// A stub is 8 or 16 bytes long, with `jmp *slot(%rip)` somewhere in it.
-    fn x86_64_stub(&self, offset: usize, is_slot: impl Fn(u64) -> bool) -> Option<(usize, u64)> {
-        let jumps_at = |at: usize| self.code.get(at..at + 2) == Some(&[0xff, 0x25]);
-        let size = if jumps_at(0) && jumps_at(8) { 8 } else { 16 };
+    /// A stub is 8 or 16 bytes long, with a jump through its slot somewhere in it.
+    fn x86_stub(
+        &self,
+        offset: usize,
+        is_slot: impl Fn(u64) -> bool,
+        slot_at: impl Fn(usize) -> Option<u64>,
+    ) -> Option<(usize, u64)> {
+        let size = if slot_at(0).is_some() && slot_at(8).is_some() { 8 } else { 16 };
         let start = offset / size * size;
-        (start..start + size).filter(|&at| jumps_at(at)).find_map(|at| {
-            let slot = self.at(at + 6).wrapping_add_signed((self.word(at + 2)? as i32).into());
-            is_slot(slot).then_some((start, slot))
-        })
+        Some((start, (start..start + size).filter_map(slot_at).find(|&slot| is_slot(slot))?))
+    }
+
+    /// `jmp *slot(%rip)`
+    fn x86_64_slot(&self, at: usize) -> Option<u64> {
+        self.code.get(at..)?.starts_with(&[0xff, 0x25]).then_some(())?;
+        Some(self.at(at + 6).wrapping_add_signed((self.word(at + 2)? as i32).into()))
+    }
+
+    /// `jmp *slot`, or `jmp *offset(%ebx)`
+    fn i686_slot(&self, at: usize, got: u64) -> Option<u64> {
+        let base = match self.code.get(at..)? {
+            [0xff, 0x25, ..] => 0,
+            [0xff, 0xa3, ..] => got as u32,
+            _ => return None,
+        };
+        Some(base.wrapping_add(self.word(at + 2)?).into())
+    }
+
+    /// `auipc t3, upper; ld t3, lower(t3)`, or `lw`
+    fn riscv_slot(&self, start: usize) -> Option<u64> {
+        let (auipc, load) = (self.word(start)?, self.word(start + 4)?);
+        let distance = i64::from((auipc & !0xfff) as i32) + i64::from(load as i32 >> 20);
+        (auipc & 0xfff == 0xe17 && load & 0xf_efff == 0xe_2e03)
+            .then(|| self.at(start).wrapping_add_signed(distance))
     }
 
     /// The last stub that starts at or before `offset`.

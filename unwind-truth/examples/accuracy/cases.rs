@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use unwind_core::{Aarch64, Arch, Architecture, Arm, X86_64};
+use unwind_core::{Arch, for_architecture};
 use unwind_truth::{Recorder, Recording, Score};
 
 const X86_GCC: &str = "gcc";
@@ -13,6 +13,9 @@ const A64_GCC: &str = "aarch64-linux-gnu-gcc";
 const A64_CLANG: &str = "clang --target=aarch64-linux-gnu -fuse-ld=lld";
 const ARM_GCC: &str = "arm-linux-gnueabihf-gcc";
 const ARM_CLANG: &str = "clang --target=armv7a-linux-gnueabihf -fuse-ld=lld";
+const I686_GCC: &str = "i686-linux-gnu-gcc";
+const I686_CLANG: &str = "clang --target=i686-linux-gnu -fuse-ld=lld";
+const RISCV_GCC: &str = "riscv64-linux-gnu-gcc";
 const X86_PE: &str = "clang --target=x86_64-pc-windows-msvc";
 const X86_MINGW: &str = "x86_64-w64-mingw32-gcc";
 const A64_PE: &str = "clang --target=aarch64-pc-windows-msvc";
@@ -33,6 +36,10 @@ pub(crate) const CASES: &[Case] = &[
     Case("arm-c-gcc-thumb",            "tour.c",   ARM_GCC,    "-O2 -mthumb -funwind-tables"),
     Case("arm-c-clang-a32",            "tour.c",   ARM_CLANG,  "-O2 -marm -funwind-tables"),
     Case("arm-cpp-gcc-thumb",          "tour.cpp", ARM_GCC,    "-O2 -mthumb -s"),
+    Case("i686-c-gcc",                 "tour.c",   I686_GCC,   "-O2"),
+    Case("i686-c-clang",               "tour.c",   I686_CLANG, "-O2"),
+    Case("riscv64-c-gcc",              "tour.c",   RISCV_GCC,  "-O2 -fasynchronous-unwind-tables"),
+    Case("riscv64-c-gcc-no-tables",    "tour.c",   RISCV_GCC,  "-O2"),
     Case("x86_64-bare-gcc",            "bare.c",   X86_GCC,    "-O2 -fstack-clash-protection"),
     Case("x86_64-bare-clang-fp",       "bare.c",   X86_CLANG,  "-O2 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables"),
     Case("x86_64-bare-gcc-no-tables",  "bare.c",   X86_GCC,    "-Os -fno-asynchronous-unwind-tables"),
@@ -42,6 +49,10 @@ pub(crate) const CASES: &[Case] = &[
     Case("arm-bare-clang-a32",         "bare.c",   ARM_CLANG,  "-O2 -marm -funwind-tables"),
     Case("arm-bare-clang-thumb-fp",    "bare.c",   ARM_CLANG,  "-Os -mthumb -fno-omit-frame-pointer -fno-unwind-tables"),
     Case("arm-bare-gcc-debug-frame",   "bare.c",   ARM_GCC,    "-O2 -marm -g1"),
+    Case("i686-bare-gcc",              "bare.c",   I686_GCC,   "-O2"),
+    Case("i686-bare-clang-no-tables",  "bare.c",   I686_CLANG, "-O2 -fno-asynchronous-unwind-tables"),
+    Case("riscv64-bare-gcc",           "bare.c",   RISCV_GCC,  "-O2 -mno-relax -fasynchronous-unwind-tables"),
+    Case("riscv64-bare-gcc-fp",        "bare.c",   RISCV_GCC,  "-Os -mno-relax -fno-omit-frame-pointer"),
     Case("pe-x86_64",                  "guest.c",  X86_PE,     "-O2 -fomit-frame-pointer"),
     Case("pe-x86_64-fp",               "guest.c",  X86_PE,     "-O1 -fno-omit-frame-pointer"),
     Case("pe-x86_64-gcc",              "guest.c",  X86_MINGW,  "-O2 -freorder-blocks-and-partition"),
@@ -131,9 +142,5 @@ pub(crate) fn score(recording: &Recording) -> Result<Score, unwind_truth::Error>
         let space = recording.address_space::<A>()?;
         recording.score(&space, &space)
     }
-    match recording.architecture() {
-        Architecture::Aarch64 => score_as::<Aarch64>(recording),
-        Architecture::Arm => score_as::<Arm>(recording),
-        _ => score_as::<X86_64>(recording),
-    }
+    for_architecture!(recording.architecture(), A => score_as::<A>(recording))
 }

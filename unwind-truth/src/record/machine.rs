@@ -25,7 +25,7 @@ const CLONE_THREAD: u64 = 0x10000;
 
 impl Machine {
     pub(super) fn word_size(self) -> usize {
-        if self == Self::Arm { 4 } else { 8 }
+        if matches!(self, Self::Arm | Self::I686) { 4 } else { 8 }
     }
 
     pub(super) fn words(self, bytes: &[u8]) -> Vec<u64> {
@@ -42,7 +42,8 @@ impl Machine {
     /// The link register without its Thumb bit or signature, where there is one.
     pub(super) fn link_register(self, cpu: &Cpu) -> Option<u64> {
         match self {
-            Self::X86_64 => None,
+            Self::X86_64 | Self::I686 => None,
+            Self::Riscv64 => Some(cpu.registers[1]),
             Self::Aarch64 => Some(cpu.registers[30] & ((1 << 48) - 1)),
             Self::Arm => Some(cpu.registers[14] & !1),
         }
@@ -51,58 +52,87 @@ impl Machine {
     /// Whether the instruction `code`, which led from `before` to `after`, made a call.
     pub(super) fn called(self, code: [u8; 8], before: &Cpu, after: &Cpu) -> bool {
         let Some(link) = self.link_register(after) else {
-            let is_prefix =
-                |byte: &u8| matches!(byte, 0x2e | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf2);
-            let opcode = &code[code.iter().take_while(|byte| is_prefix(byte)).count()..];
-            let is_call = match opcode {
-                [0xff, operand, ..] => operand & 0x38 == 0x10,
-                _ => opcode.first() == Some(&0xe8),
+            let is_prefix = |byte: &u8| {
+                matches!(byte, 0x2e | 0x3e | 0x64..=0x67 | 0xf2)
+                    || (self == Self::X86_64 && byte >> 4 == 4)
             };
-            return is_call && after.sp == before.sp.wrapping_sub(8);
+            let is_call = match &code[code.iter().take_while(|byte| is_prefix(byte)).count()..] {
+                [0xff, operand, ..] => operand & 0x38 == 0x10,
+                // This only reads the PC, and never returns.
+                [0xe8, 0, 0, 0, 0, ..] => self == Self::X86_64,
+                opcode => opcode.first() == Some(&0xe8),
+            };
+            return is_call && after.sp == before.sp.wrapping_sub(self.word_size() as u64);
         };
-        let next = before.pc + instruction_length(code, before);
+        let next = before.pc + self.instruction_length(code, before);
         link == next && after.pc != next
     }
 
-    /// Whether `code` is AArch64's plain return. Some helpers there return with another SP than they
-    /// were called with: those for MSVC's stack cookie, and outlined parts of a function.
+    /// Whether `code` is a return after which SP may not be what it was at the call. On AArch64 that is
+    /// so for the helpers of MSVC's stack cookie, and for outlined parts of a function. On i686, a
+    /// function may pop its arguments.
     pub(super) fn may_return_with_other_sp(self, code: [u8; 8]) -> bool {
-        self == Self::Aarch64 && code.starts_with(&0xd65f_03c0_u32.to_le_bytes())
+        match self {
+            Self::Aarch64 => code.starts_with(&0xd65f_03c0_u32.to_le_bytes()),
+            Self::I686 => code[0] == 0xc2,
+            _ => false,
+        }
     }
 
-    /// The ARM or AArch64 system call that `code` is about to make.
+    /// The register with a system call's result.
+    pub(super) fn result_register(self) -> usize {
+        if self == Self::Riscv64 { 10 } else { 0 }
+    }
+
+    /// The system call that `code` is about to make, on a machine that qemu runs.
     pub(super) fn system_call(self, code: [u8; 8], cpu: &Cpu) -> Option<SystemCall> {
-        let number = match (self, cpu.thumb, code) {
-            (Self::Aarch64, _, [1, 0, 0, 0xd4, ..]) => cpu.registers[8],
-            (Self::Arm, true, [_, 0xdf, ..]) => cpu.registers[7],
-            (Self::Arm, false, [_, _, _, 0xef, ..]) => cpu.registers[7],
+        let [number, first_argument] = match (self, cpu.thumb, code) {
+            (Self::Aarch64, _, [1, 0, 0, 0xd4, ..]) => [8, 0],
+            (Self::Arm, true, [_, 0xdf, ..]) | (Self::Arm, false, [_, _, _, 0xef, ..]) => [7, 0],
+            (Self::I686, _, [0xcd, 0x80, ..]) => [0, 3],
+            (Self::Riscv64, _, [0x73, 0, 0, 0, ..]) => [17, 10],
             _ => return None,
-        };
-        Some(match (self, number) {
-            (Self::Aarch64, 220) | (Self::Arm, 120) if cpu.registers[0] & CLONE_THREAD != 0 => {
-                SystemCall::StartThread
-            }
-            (Self::Aarch64, 93) | (Self::Arm, 1) => SystemCall::ExitThread,
-            (Self::Aarch64, 139) | (Self::Arm, 119 | 173) => SystemCall::SignalReturn,
+        }
+        .map(|register| cpu.registers[register]);
+        // The two 32-bit machines agree on these numbers, and so do the two others.
+        Some(match (self.word_size(), number) {
+            (8, 220) | (4, 120) if first_argument & CLONE_THREAD != 0 => SystemCall::StartThread,
+            (8, 93) | (4, 1) => SystemCall::ExitThread,
+            (8, 139) | (4, 119 | 173) => SystemCall::SignalReturn,
             _ => SystemCall::Other,
         })
     }
 
     /// Where a thread will resume, if `stack` holds the signal frame that interrupted it.
     pub(super) fn saved_pc(self, stack: &[u8], interrupted: &Cpu) -> Option<u64> {
-        let distance = if self == Self::Arm { 2 } else { 1 };
+        let (sp, pc) = match self {
+            Self::X86_64 | Self::Aarch64 => (0, 1),
+            Self::Arm => (0, 2),
+            Self::I686 => (0, 7),
+            Self::Riscv64 => (2, 0),
+        };
         // The kernel steps back over a system call that it will restart.
         let resumes = interrupted.pc - 4..=interrupted.pc;
         self.words(stack)
-            .windows(distance + 1)
-            .find(|saved| saved[0] == interrupted.sp && resumes.contains(&saved[distance]))
-            .map(|saved| saved[distance])
+            .windows(sp.max(pc) + 1)
+            .find(|saved| saved[sp] == interrupted.sp && resumes.contains(&saved[pc]))
+            .map(|saved| saved[pc])
     }
-}
 
-/// The length of an ARM, Thumb or AArch64 instruction.
-pub(super) fn instruction_length(code: [u8; 8], cpu: &Cpu) -> u64 {
-    if cpu.thumb && code[1] < 0xe8 { 2 } else { 4 }
+    /// Whether `code` starts a trampoline of i686, by which a signal handler returns.
+    pub(super) fn is_i686_trampoline(self, code: [u8; 8]) -> bool {
+        self == Self::I686 && matches!(code, [0xb8, 173, 0, ..] | [0x58, 0xb8, 119, 0, ..])
+    }
+
+    /// On i686, only that of a system call.
+    pub(super) fn instruction_length(self, code: [u8; 8], cpu: &Cpu) -> u64 {
+        let is_short = match self {
+            Self::I686 => true,
+            Self::Riscv64 => code[0] & 3 != 3,
+            _ => cpu.thumb && code[1] < 0xe8,
+        };
+        if is_short { 2 } else { 4 }
+    }
 }
 
 /// The ways out of the AArch64 load-exclusive to store-exclusive sequence that starts at `pc`.

@@ -150,7 +150,7 @@ impl Recorder {
             }
             #[cfg(not(target_arch = "x86_64"))]
             Machine::X86_64 => Err(io::Error::other("an x86-64 program needs an x86-64 host")),
-            Machine::Aarch64 | Machine::Arm => {
+            _ => {
                 let mut command = Qemu::command(machine, self.sysroot.as_deref(), socket);
                 command.arg(program);
                 Ok(Box::new(Qemu::start(machine, complete(command), socket)?))
@@ -167,6 +167,8 @@ fn machine_of(program: &Path) -> io::Result<Machine> {
         (object::Architecture::X86_64, true) => Ok(Machine::X86_64),
         (object::Architecture::Aarch64, true) => Ok(Machine::Aarch64),
         (object::Architecture::Arm, true) => Ok(Machine::Arm),
-        _ => Err(io::Error::other("it is not for little-endian x86-64, AArch64 or ARM")),
+        (object::Architecture::I386, true) => Ok(Machine::I686),
+        (object::Architecture::Riscv64, true) => Ok(Machine::Riscv64),
+        _ => Err(io::Error::other("it is not for little-endian x86-64, AArch64, ARM, i686 or riscv64")),
     }
 }

@@ -1,4 +1,4 @@
-//! Steps an ARM or AArch64 program through the gdb stub of qemu-user.
+//! Steps a program of another architecture through the gdb stub of qemu-user.
 //!
 //! The stub cannot halt two threads at once. So a thread that starts another runs free while the
 //! new one is stepped, and is taken up again once that one has exited.
@@ -17,7 +17,7 @@ use crate::recording::Machine;
 /// How long the emulator may take to start, or the program to reach its next halt.
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// Keeps a 32-bit program's memory at a known place, clear of the emulator's own.
-const ARM_BASE: u64 = 1 << 40;
+const NARROW_BASE: u64 = 1 << 40;
 const SIGTRAP: i32 = 5;
 
 pub(super) struct Qemu {
@@ -60,7 +60,9 @@ impl Qemu {
     /// The emulator's command line, up to the program. The stub will listen at `socket`.
     pub(super) fn command(machine: Machine, sysroot: Option<&Path>, socket: &Path) -> Command {
         let (emulator, debian_sysroot, options) = match machine {
-            Machine::Arm => ("qemu-arm", "/usr/arm-linux-gnueabihf", format!("-B {ARM_BASE}")),
+            Machine::Arm => ("qemu-arm", "/usr/arm-linux-gnueabihf", format!("-B {NARROW_BASE}")),
+            Machine::I686 => ("qemu-i386", "/usr/i686-linux-gnu", format!("-B {NARROW_BASE}")),
+            Machine::Riscv64 => ("qemu-riscv64", "/usr/riscv64-linux-gnu", "-cpu rv64".to_owned()),
             // Pointer authentication is on, with a cipher that is quick to emulate.
             _ => (
                 "qemu-aarch64",
@@ -88,7 +90,7 @@ impl Qemu {
         socket.set_read_timeout(Some(TIMEOUT))?;
         let mut stub = Connection::new(socket);
         stub.send("?")?;
-        let base = if machine == Machine::Arm { ARM_BASE } else { 0 };
+        let base = if machine.word_size() == 4 { NARROW_BASE } else { 0 };
         Ok(Self {
             machine,
             stub,
@@ -127,14 +129,15 @@ impl Qemu {
     /// The first instruction after `clone` that the new thread reaches and its parent does not.
     /// Both ways are tried out on the parent, up to their fork, and its registers are put back.
     fn child_path(&mut self, after_call: u64) -> io::Result<u64> {
-        const INSTRUCTIONS_TO_FORK: usize = 4;
+        const INSTRUCTIONS_TO_FORK: usize = 8;
         let size = self.machine.word_size() * 2;
         let pc_at = size * (self.machine.register_count_and_sp().0 - 1);
+        let result_at = size * self.machine.result_register();
         let hex = |value: u64| format!("{:016x}", value.swap_bytes())[..size].to_owned();
         let saved = self.stub.ask("g")?;
         let mut states = [0, 1].map(|result| {
             let mut state = saved.clone();
-            state.replace_range(..size, &hex(result));
+            state.replace_range(result_at..result_at + size, &hex(result));
             state.replace_range(pc_at..pc_at + size, &hex(after_call));
             state
         });
@@ -171,7 +174,7 @@ impl Stepper for Qemu {
             return self.stub.send(&format!("vCont;S{signal:02x}:{:x}", halt.thread));
         }
         let code = self.memory.instruction(cpu.pc);
-        let next = cpu.pc + machine::instruction_length(code, cpu);
+        let next = cpu.pc + self.machine.instruction_length(code, cpu);
         // The stub's step over a system call would run the next instruction too.
         let stops = match self.machine.system_call(code, cpu) {
             Some(SystemCall::Other) => Some(vec![next]),

@@ -151,12 +151,21 @@ impl<'a> Session<'a> {
                 self.always_stepped.insert(site);
                 return Ok(false);
             }
-            if to.pc != address || site.is_some() && to.sp != sp {
+            let has_popped_arguments = self.machine == Machine::I686 && to.sp > sp;
+            if to.pc != address || site.is_some() && to.sp != sp && !has_popped_arguments {
                 return Ok(true);
             }
             thread.skipping = None;
+            if has_popped_arguments
+                && thread.shadow.return_with_other_sp(&mut self.collector.contents.callers, to)
+            {
+                return Ok(true);
+            }
         } else if let Some(pc) = self.interrupted_at(memory, before, to) {
-            let trampoline = self.return_address(memory, to);
+            // qemu has run the handler's first instruction, which may have pushed something.
+            let top = self.machine.words(&memory.read(to.sp, 4096));
+            let on_stack = top.iter().find(|&&it| self.machine.is_i686_trampoline(memory.instruction(it)));
+            let trampoline = on_stack.copied().unwrap_or_else(|| self.return_address(memory, to));
             self.collector.note_code(memory, trampoline)?;
             thread.shadow.signal(
                 &mut self.collector.contents.callers,
@@ -164,6 +173,14 @@ impl<'a> Session<'a> {
                 to.sp,
                 trampoline,
             );
+            // Or it was a call, to read the PC.
+            if let Some(&address) = top.first().filter(|_| on_stack.is_some())
+                && let [0xe8, a, b, c, d, ..] = memory.instruction(address.wrapping_sub(5))
+                && address.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()) == to.pc
+            {
+                let callers = &mut self.collector.contents.callers;
+                thread.shadow.call(callers, (address - 5, to.pc), address, to.sp + 4);
+            }
             thread.recent_samples.clear();
             return Ok(true);
         } else if from.pc != to.pc && self.machine.called(memory.instruction(from.pc), from, to) {
@@ -211,7 +228,7 @@ impl<'a> Session<'a> {
 
     /// The return address of a function that has just been entered.
     fn return_address(&self, memory: &GuestMemory, cpu: &Cpu) -> u64 {
-        let on_stack = || self.machine.words(&memory.read(cpu.sp, 8)).pop().unwrap_or(0);
+        let on_stack = || self.machine.words(&memory.read(cpu.sp, 8)).first().copied().unwrap_or(0);
         self.machine.link_register(cpu).unwrap_or_else(on_stack)
     }
 }

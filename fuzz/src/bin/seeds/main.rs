@@ -78,6 +78,8 @@ impl Seeds {
         let targets: &[&str] = match program.recording.architecture() {
             Architecture::Aarch64 => &["code_aarch64"],
             Architecture::Arm => &["code_a32", "code_thumb"],
+            Architecture::I686 => &["code_i686"],
+            Architecture::Riscv64 => &["code_riscv"],
             _ => &["code_x86_64"],
         };
         let (text, _) = program.section(".text");
