@@ -14,13 +14,16 @@ void restorer(void);
 #define RESTORER_FLAG 0x4000000
 #elif defined __i386__
 enum { EXIT = 1, KILL = 37, GETPID = 20, ACTION = 174, ALTSTACK = 186, FUTEX = 240, END = 252 };
-__asm__(".text\n.globl _start, system_call, start_thread\n"
+__asm__(".text\n.globl _start, system_call, start_thread, restorer\n"
         "_start: xor %ebp, %ebp; and $-16, %esp; call run; hlt\n"
         "system_call: push %ebx; push %esi; mov 12(%esp), %ebx; mov 16(%esp), %ecx; mov 20(%esp), %edx\n"
         "mov 24(%esp), %esi; mov 28(%esp), %eax; int $0x80; pop %esi; pop %ebx; ret\n"
         "start_thread: push %ebx; push %edi; mov 12(%esp), %ebx; mov 16(%esp), %ecx; mov 20(%esp), %edx\n"
         "mov %edx, %edi; mov $120, %eax; int $0x80; test %eax, %eax; jz 1f; pop %edi; pop %ebx; ret\n"
-        "1: xor %ebp, %ebp; call thread_main; hlt\n");
+        "1: xor %ebp, %ebp; call thread_main; hlt\n"
+        "restorer: mov $173, %eax; int $0x80; hlt\n");
+void restorer(void);
+#define RESTORER_FLAG 0x4000004 /* With SA_SIGINFO, as this restorer is for that kind of frame. */
 #elif defined __riscv
 enum { EXIT = 93, KILL = 129, GETPID = 172, ACTION = 134, ALTSTACK = 132, FUTEX = 98, END = 94 };
 __asm__(".text\n.globl _start, system_call, start_thread\n"

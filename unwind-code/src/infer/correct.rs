@@ -54,8 +54,8 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
     // Where the tables stand they are asked again, as the analysis has undone what they restored.
     let found = match (stated, readings::choose(&mut analysis, readings, Analysis::answer)) {
         // The analysis may have had its answer from the same entry, at the next call.
-        (Answer::Rule(rule), Answer::Rule(found))
-            if may_be_blank::<A>(&stated) && agree(&rule, &found) =>
+        (Answer::Rule(_), Answer::Rule(found))
+            if may_be_blank::<A>(&stated) && claims_no_frame::<A>(&found) =>
         {
             Answer::NotMine
         }
