@@ -1,5 +1,5 @@
 //! Unwinds stacks by DWARF call frame information: `.eh_frame`, with or without `.eh_frame_hdr`,
-//! and `.debug_frame`, for x86-64, AArch64 and 32-bit ARM on any host.
+//! and `.debug_frame`, for x86-64, AArch64, ARM, i686 and RISC-V on any host.
 //!
 //! It works from section bytes alone, and a walk does not allocate, lock or panic.
 //!

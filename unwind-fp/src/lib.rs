@@ -1,4 +1,4 @@
-//! Unwinds by frame pointers, on x86-64, AArch64 and 32-bit ARM.
+//! Unwinds by frame pointers, on x86-64, AArch64, ARM, i686 and RISC-V.
 //!
 //! A chain of frame records is right only at call sites: in a prologue, an epilogue or a leaf
 //! function it skips the caller. [`FramePointers`] reads the code there, and also to find the exact

@@ -17,7 +17,7 @@
 //! # Ok::<(), unwind_perf::Error>(())
 //! ```
 //!
-//! Recordings of x86-64, AArch64 and 32-bit ARM open on any host. They may be files, pipes or
+//! Recordings of x86-64, AArch64, ARM, i686 and RISC-V open on any host. They may be files, pipes or
 //! directories, compressed (feature `zstd`, on by default), cut short or unfinished. Generated code
 //! gets its names from `perf-PID.map` and from jitdumps, with no `perf inject` step.
 //!

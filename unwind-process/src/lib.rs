@@ -1,5 +1,5 @@
 //! Unwinds the stacks of a process from its ELF, PE and Mach-O files and their mappings, for
-//! x86-64, AArch64 and 32-bit ARM on any host.
+//! x86-64, AArch64, ARM, i686 and RISC-V on any host.
 //!
 //! Load each file as a [`Module`], tell an [`AddressSpace`] where it is mapped, and walk.
 //!

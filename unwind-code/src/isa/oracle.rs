@@ -75,10 +75,12 @@ impl Oracle {
                     pair => format!("r{pair}"),
                 },
             },
-            (Isa::I686, _) => match name.trim_start_matches('e').trim_end_matches(['l', 'h', 'x']) {
-                letter @ ("a" | "b" | "c" | "d") => format!("e{letter}x"),
-                pair => format!("e{pair}"),
-            },
+            (Isa::I686, _) => {
+                match name.trim_start_matches('e').trim_end_matches(['l', 'h', 'x']) {
+                    letter @ ("a" | "b" | "c" | "d") => format!("e{letter}x"),
+                    pair => format!("e{pair}"),
+                }
+            }
             (Isa::Aarch64, "fp") => "x29".into(),
             (Isa::Aarch64, "lr") => "x30".into(),
             (Isa::Aarch64, "wsp") => "sp".into(),
@@ -161,7 +163,9 @@ impl Oracle {
         }
         match ours.flow {
             // It only reads the PC.
-            Flow::Next if self.isa == Isa::I686 && theirs.bytes() == [0xe8, 0, 0, 0, 0] => return None,
+            Flow::Next if self.isa == Isa::I686 && theirs.bytes() == [0xe8, 0, 0, 0, 0] => {
+                return None;
+            }
             Flow::Call(_) if !is_in("call") && !mnemonic.starts_with("bl") => {
                 return Some("not a call");
             }
@@ -171,10 +175,7 @@ impl Oracle {
                 let is_right = match self.direct_callee(theirs.bytes()) {
                     Some(callee) => callee as u32 & !u32::from(self.isa.is_arm()) == target,
                     // On x86-64, the distance may also read as a call through a register.
-                    None => {
-                        target == next
-                            || (self.is_x86() && theirs.bytes().contains(&0xff))
-                    }
+                    None => target == next || (self.is_x86() && theirs.bytes().contains(&0xff)),
                 };
                 return (!is_right).then_some("callee");
             }
@@ -295,7 +296,9 @@ pub(super) fn number(text: &str) -> Option<i64> {
 fn is_beyond_comparing(isa: Isa, mnemonic: &str, text: &str) -> bool {
     let is_any = |starts: &[&str]| starts.iter().any(|start| mnemonic.starts_with(start));
     match isa {
-        Isa::X86_64 | Isa::I686 => is_any(&["getsec", "vmwrite", "ud0"]) || ["fs", "gs"].contains(&text),
+        Isa::X86_64 | Isa::I686 => {
+            is_any(&["getsec", "vmwrite", "ud0"]) || ["fs", "gs"].contains(&text)
+        }
         Isa::Aarch64 | Isa::Riscv64 | Isa::Riscv32 => false,
         Isa::A32 | Isa::Thumb => {
             (text.starts_with("pc") && is_any(&["vmov", "smlal", "ldrbt", "ldrsht"]))

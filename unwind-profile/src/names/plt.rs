@@ -59,8 +59,12 @@ impl<'a> Plt<'a> {
         let is_slot = |slot| self.targets.contains_key(&slot);
         let stub = match self.architecture {
             Architecture::X86_64 => section.x86_stub(offset, is_slot, |at| section.x86_64_slot(at)),
-            Architecture::I386 => section.x86_stub(offset, is_slot, |at| section.i686_slot(at, self.got)),
-            Architecture::Riscv32 | Architecture::Riscv64 => section.nearest_stub(offset, Section::riscv_slot),
+            Architecture::I386 => {
+                section.x86_stub(offset, is_slot, |at| section.i686_slot(at, self.got))
+            }
+            Architecture::Riscv32 | Architecture::Riscv64 => {
+                section.nearest_stub(offset, Section::riscv_slot)
+            }
             Architecture::Aarch64 => section.nearest_stub(offset, Section::aarch64_slot),
             Architecture::Arm => section.nearest_stub(offset, Section::arm_slot),
             _ => None,

@@ -164,7 +164,8 @@ impl<'a> Session<'a> {
         } else if let Some(pc) = self.interrupted_at(memory, before, to) {
             // qemu has run the handler's first instruction, which may have pushed something.
             let top = self.machine.words(&memory.read(to.sp, 4096));
-            let on_stack = top.iter().find(|&&it| self.machine.is_i686_trampoline(memory.instruction(it)));
+            let on_stack =
+                top.iter().find(|&&it| self.machine.is_i686_trampoline(memory.instruction(it)));
             let trampoline = on_stack.copied().unwrap_or_else(|| self.return_address(memory, to));
             self.collector.note_code(memory, trampoline)?;
             thread.shadow.signal(

@@ -1,6 +1,6 @@
 //! The default chain at every instruction, on committed recordings and on fresh ones.
 
-use unwind_core::{Aarch64, Arch, Arm, X86_64};
+use unwind_core::{Aarch64, Arch, Arm, I686, Riscv64, X86_64};
 use unwind_truth::{Recording, Verdict, check_contract};
 
 use crate::cases::{CASES, NEWER_CASES, score};
@@ -23,6 +23,9 @@ const PINNED: &[(&str, usize, [usize; 4])] = &[
     ("arm-c-gcc-thumb",            9_311, [  1,  0,  0, 0]),
     ("arm-c-clang-a32",            9_498, [  1,  0,  0, 0]),
     ("arm-cpp-gcc-thumb",          8_937, [379,  0,  0, 0]),
+    ("i686-c-gcc",                 9_533, [  2,  0,  0, 0]),
+    ("i686-c-clang",               9_986, [  2,  0,  0, 0]),
+    ("riscv64-c-gcc",              9_124, [  8,  0,  0, 0]),
     ("x86_64-bare-gcc",              783, [  0,  0,  0, 2]),
     ("x86_64-bare-clang-fp",         973, [  0,  0,  0, 2]),
     ("x86_64-bare-gcc-no-tables",    742, [  0,  0,  0, 2]),
@@ -32,6 +35,10 @@ const PINNED: &[(&str, usize, [usize; 4])] = &[
     ("arm-bare-clang-a32",           779, [  0,  0,  0, 0]),
     ("arm-bare-clang-thumb-fp",      834, [  0,  0,  0, 0]),
     ("arm-bare-gcc-debug-frame",     746, [  0,  0,  0, 0]),
+    ("i686-bare-gcc",                944, [  0,  0,  0, 0]),
+    ("i686-bare-clang-no-tables",    985, [  0,  0,  0, 0]),
+    ("riscv64-bare-gcc",           1_111, [  0,  0,  0, 0]),
+    ("riscv64-bare-gcc-fp",        1_235, [  0,  0,  0, 0]),
     ("pe-x86_64",                  1_497, [  0,  0,  0, 0]),
     ("pe-x86_64-fp",               1_610, [  0,  0,  0, 0]),
     ("pe-x86_64-gcc",              1_470, [  0,  0,  0, 0]),
@@ -100,6 +107,16 @@ fn replays_arm() {
 }
 
 #[test]
+fn replays_i686() {
+    replay::<I686>("i686-bare-");
+}
+
+#[test]
+fn replays_riscv64() {
+    replay::<Riscv64>("riscv64-bare-");
+}
+
+#[test]
 fn replays_windows_and_macos_code() {
     for case in NEWER_CASES {
         assert_accurate(case.0, &committed(&format!("guests/{}", case.0)));
@@ -131,6 +148,18 @@ fn steps_through_aarch64() {
 #[ignore = "needs arm-linux-gnueabihf-g++, clang, lld and qemu-arm"]
 fn steps_through_arm() {
     step_through("arm-");
+}
+
+#[test]
+#[ignore = "needs i686-linux-gnu-gcc, clang, lld and qemu-i386"]
+fn steps_through_i686() {
+    step_through("i686-");
+}
+
+#[test]
+#[ignore = "needs riscv64-linux-gnu-gcc and qemu-riscv64"]
+fn steps_through_riscv64() {
+    step_through("riscv64-");
 }
 
 #[test]

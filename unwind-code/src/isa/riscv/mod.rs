@@ -3,7 +3,14 @@
 
 mod compressed;
 mod operation;
-#[cfg(all(test, feature = "aarch64", feature = "arm", feature = "i686", feature = "riscv", feature = "x86-64"))]
+#[cfg(all(
+    test,
+    feature = "aarch64",
+    feature = "arm",
+    feature = "i686",
+    feature = "riscv",
+    feature = "x86-64"
+))]
 mod oracle;
 
 use self::operation::{Operation, RA, SP, T0};

@@ -57,13 +57,15 @@ fn agrees(mnemonic: &str, text: &str, ours: &Instruction) -> bool {
 /// Compares the instructions in `code`, and skips what capstone does not know.
 fn compare(isa: Isa, mut code: &[u8]) {
     let mode = if isa == Isa::Riscv64 { ArchMode::RiscV64 } else { ArchMode::RiscV32 };
-    let capstone = Capstone::new().riscv().mode(mode).extra_mode([ArchExtraMode::RiscVC].into_iter());
+    let capstone =
+        Capstone::new().riscv().mode(mode).extra_mode([ArchExtraMode::RiscVC].into_iter());
     let (capstone, mut compared, mut differences) = (capstone.build().unwrap(), 0, Vec::new());
     while let Some(bytes) = code.get(..4) {
         let decoded = capstone.disasm_count(bytes, START, 1).unwrap();
         code = &code[decoded.first().map_or(2, |it| it.len())..];
         let Some(theirs) = decoded.first() else { continue };
-        let ours = Reader::new(&Code::module(START..START + 4).with_bytes(bytes)).decode(isa, START);
+        let ours =
+            Reader::new(&Code::module(START..START + 4).with_bytes(bytes)).decode(isa, START);
         let is_same = ours.as_ref().is_some_and(|ours| {
             usize::from(ours.length) == theirs.len()
                 && agrees(theirs.mnemonic().unwrap(), theirs.op_str().unwrap(), ours)
