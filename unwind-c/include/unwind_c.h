@@ -117,6 +117,9 @@ typedef enum uwc_architecture {
     UWC_AARCH64 = 2,
     // 32-bit ARM, with Thumb.
     UWC_ARM = 3,
+    UWC_I686 = 4,
+    UWC_RISCV64 = 5,
+    UWC_RISCV32 = 6,
 } uwc_architecture;
 
 // What 32-bit ARM code runs as. Other architectures ignore it.

@@ -1,4 +1,4 @@
-//! Finds a frame's caller by reading machine code: A32, Thumb-2, AArch64 and x86-64.
+//! Finds a frame's caller by reading machine code: A32, Thumb-2, AArch64, x86 and RISC-V.
 //!
 //! The code is run symbolically: forward from the frame's address until it returns, or along every
 //! path of its function, which gives a row for each instruction. This needs no tables, frame pointers
@@ -40,7 +40,8 @@
 //! assert_eq!((caller.address(), caller.sp()), (0x1005, StackPointer::Exact(0x7010)));
 //! ```
 //!
-//! Each instruction set is a feature: `arm`, `aarch64` and `x86-64`, all on by default. Code in a
+//! Each instruction set is a feature: `arm`, `aarch64`, `i686`, `riscv` and `x86-64`, all on
+//! by default. Code in a
 //! set whose feature is off is treated as code whose bytes are not known. The feature `alloc`
 //! adds `rows_by_analysis` and `rows_of_unwinder`, which make the rows of whole modules.
 //!

@@ -29,7 +29,8 @@ const MAX_RUNS: usize = 32;
 
 /// Single-steps a Linux program and records its true stack at each instruction that it reaches.
 ///
-/// An x86-64 program runs under ptrace, on an x86-64 host. An ARM or AArch64 program runs under
+/// An x86-64 program runs under ptrace, on an x86-64 host. One for ARM, AArch64, i686 or
+/// riscv64 runs under
 /// `qemu-arm` or `qemu-aarch64`, found on the `PATH`. The program gets an empty environment and no
 /// input, and its standard output is discarded.
 ///
