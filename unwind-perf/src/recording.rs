@@ -140,7 +140,9 @@ impl Recording {
             architecture,
             len,
         };
-        if let Some(guest) = narrow_guest(architecture)
+        // An i686 process that happens to come first must not cost the 64-bit ones their stacks.
+        if architecture != Architecture::X86_64
+            && let Some(guest) = narrow_guest(architecture)
             && recording.first_register_width()? == RegisterWidth::Bits32
         {
             recording.architecture = guest;
@@ -164,7 +166,7 @@ impl Recording {
         Ok(RegisterWidth::None)
     }
 
-    /// The architecture of its processes. Under a 64-bit kernel, that of the first one sampled.
+    /// The architecture of its processes. Under an AArch64 or riscv64 kernel, that of the first one sampled.
     pub fn architecture(&self) -> Architecture {
         self.architecture
     }

@@ -20,9 +20,9 @@ fn what_cannot_be_read_is_refused_by_name() {
     assert!(matches!(error(b""), Error::Empty));
     assert!(matches!(error(b"\x7fELF and so on, and so on"), Error::NotPerfData));
     assert!(matches!(error(b"2ELIFREP\0\0\0\0\0\0\0\x68"), Error::UnsupportedArchitecture(_)));
-    let riscv = Builder { machine: "riscv64", ..three_samples() };
+    let power = Builder { machine: "ppc64le", ..three_samples() };
     assert!(
-        matches!(error(&riscv.file()), Error::UnsupportedArchitecture(name) if name == "riscv64")
+        matches!(error(&power.file()), Error::UnsupportedArchitecture(name) if name == "ppc64le")
     );
     let flat = Builder { fields: Builder::new().fields & !CALLCHAIN, ..Builder::new() };
     assert!(matches!(error(&flat.pipe()), Error::NoCallGraphs));

@@ -106,6 +106,18 @@ fn an_i386_process_is_not_unwound_as_x86_64() {
 }
 
 #[test]
+fn the_header_names_i686_and_risc_v() {
+    for (machine, mask, abi, expected) in [
+        ("i686", 0xffff, 1, Architecture::I686),
+        ("riscv64", 0xffff_ffff, 2, Architecture::Riscv64),
+        ("riscv64", 0xffff_ffff, 1, Architecture::Riscv32),
+    ] {
+        let recording = Recording::from_bytes(with_stack(machine, mask, abi, 8).file()).unwrap();
+        assert_eq!(recording.architecture(), expected);
+    }
+}
+
+#[test]
 fn the_registers_tell_the_architecture_when_the_trailer_is_lost() {
     for (mask, abi, expected) in [
         (0xff_0fff, 2, Architecture::X86_64),
