@@ -45,7 +45,7 @@ pub(crate) fn load(
             })
     };
     let architecture = Architecture::ALL.iter().copied().find(fits).ok_or_else(|| {
-        let kinds = wanted.map_or("x86-64, AArch64 or 32-bit ARM".into(), |it| it.to_string());
+        let kinds = wanted.map_or("x86, ARM or RISC-V".into(), |it| it.to_string());
         anyhow!("{}: not a program or library for {kinds}", path.display())
     })?;
     Ok((module, architecture))

@@ -31,7 +31,7 @@ pub enum Error {
     BranchRecords,
     /// It comes from the named kind of machine.
     #[error(
-        "recorded on {0}, but only little-endian x86-64, AArch64 and 32-bit ARM can be unwound; \
+        "recorded on {0}, but only little-endian x86, ARM and RISC-V can be unwound; \
          use `perf script` for this recording"
     )]
     UnsupportedArchitecture(String),
