@@ -10,6 +10,9 @@ use unwind_remote::{Recorder, Stack};
 use crate::recorded::RECORD;
 use crate::test_dir::{TestDir, frames, functions};
 
+const ENOUGH_SAMPLES: usize = 600;
+const MOST_RUNS: usize = 6;
+
 #[derive(Debug)]
 pub(super) struct Sample {
     /// Root first, without inlined functions. A frame without a name has an empty one.
@@ -64,16 +67,23 @@ impl Samples {
     pub(super) fn by_recorder(dir: &TestDir, line: &str) -> Self {
         // Names come afterwards, since samples are lost while a large binary's symbols are read.
         let mut taken = Vec::new();
-        let take = |stack: &Stack<'_>| {
-            let places: Vec<_> =
-                stack.frames().iter().rev().map(|it| Place::of(it, stack)).collect();
-            taken.push((places, stack.stop(), stack.frames().iter().any(Frame::is_guessed)));
-        };
-        let mut command = dir.command(line);
-        let recorder = Recorder::new().with_frequency(1499);
-        let (mut child, _) = recorder.record_command(command.stdout(Stdio::null()), take).unwrap();
-        remove_perf_map(child.id());
-        assert!(child.wait().unwrap().success(), "{line}");
+        // On a busy machine one run gives few. The samples of every run count.
+        for _ in 0..MOST_RUNS {
+            let take = |stack: &Stack<'_>| {
+                let places: Vec<_> =
+                    stack.frames().iter().rev().map(|it| Place::of(it, stack)).collect();
+                taken.push((places, stack.stop(), stack.frames().iter().any(Frame::is_guessed)));
+            };
+            let mut command = dir.command(line);
+            let recorder = Recorder::new().with_frequency(1499);
+            let (mut child, _) =
+                recorder.record_command(command.stdout(Stdio::null()), take).unwrap();
+            remove_perf_map(child.id());
+            assert!(child.wait().unwrap().success(), "{line}");
+            if taken.len() >= ENOUGH_SAMPLES {
+                break;
+            }
+        }
         let mut symbolizer = Symbolizer::new();
         let all = taken.into_iter().map(|(places, stop, is_guessed)| Sample {
             functions: places.into_iter().map(|place| place.name(&mut symbolizer)).collect(),
