@@ -40,6 +40,19 @@ impl Sample {
     fn follows(&self, chain: &[&str]) -> bool {
         self.places_in(chain).into_iter().enumerate().all(|(depth, place)| depth == place)
     }
+
+    /// Whether each caller in `chain` has its frame, though maybe no name yet. V8 lists a function in
+    /// its perf map some time after it first runs.
+    fn has_room_for(&self, chain: &[&str]) -> bool {
+        let Some(&last) = self.places_in(chain).last() else { return false };
+        self.functions.windows(last + 1).any(|frames| {
+            mentions(&frames[last], chain[last])
+                && frames
+                    .iter()
+                    .zip(chain)
+                    .all(|(name, part)| name.is_empty() || mentions(name, part))
+        })
+    }
 }
 
 pub(super) struct Samples {
@@ -110,7 +123,7 @@ impl Samples {
         for sample in within.iter().filter(|sample| !sample.is_guessed) {
             let has_no_gap = sample.places_in(chain).windows(2).all(|pair| pair[0] + 1 == pair[1]);
             let is_true = if sample.is_complete() { sample.follows(chain) } else { has_no_gap };
-            assert!(is_true, "{}: {sample:#?}", self.title);
+            assert!(is_true || sample.has_room_for(chain), "{}: {sample:#?}", self.title);
         }
         self.assert_share("right in the chain", percent, within, |it| {
             it.is_complete() && it.follows(chain)
