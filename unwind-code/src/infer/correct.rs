@@ -24,9 +24,9 @@ pub(crate) fn tables_may_lag<A: Arch>(step: &Step<'_, A>, stated: &Answer) -> bo
     !is_exact && (A::LR.is_some() || step.abi() == Abi::Apple || may_be_blank::<A>(stated))
 }
 
-/// Whether an entry may only seem to say this, because it describes nothing. glibc has such entries for
-/// assembly that does make a frame: string functions on i686, and lazy binding on RISC-V. On i686, the
-/// entry of `_start` also covers a small function that reads the PC.
+/// Whether an entry may only seem to say this, because it describes nothing. glibc has one for its lazy
+/// binding on RISC-V, which does make a frame. On i686, the entry of `_start` also covers a small
+/// function that reads the PC.
 #[inline]
 fn may_be_blank<A: Arch>(stated: &Answer) -> bool {
     matches!(A::ID, Architecture::I686 | Architecture::Riscv64 | Architecture::Riscv32)
@@ -83,7 +83,8 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
     }
 }
 
-fn claims_no_frame<A: Arch>(rule: &Rule) -> bool {
+#[inline]
+pub(super) fn claims_no_frame<A: Arch>(rule: &Rule) -> bool {
     rule.caller_sp() == (A::SP, if A::CALL_PUSHES_RETURN_ADDRESS { A::WORD as i32 } else { 0 })
 }
 

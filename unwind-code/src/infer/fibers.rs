@@ -6,7 +6,7 @@
 
 use unwind_core::{Answer, Arch, Step};
 
-use crate::infer::layout::Layout;
+use crate::infer::correct::claims_no_frame;
 use crate::isa::{Position, Reader};
 use crate::machine::explorer::{Aim, Event, Explorer};
 use crate::machine::value::{Value, number};
@@ -18,7 +18,7 @@ const BUDGET: u32 = 512;
 #[inline]
 pub(crate) fn may_be_said_of_a_stub<A: Arch>(stated: Answer) -> bool {
     match stated {
-        Answer::Rule(rule) => rule.caller_sp() == (A::SP, Layout::at_entry::<A>().offset),
+        Answer::Rule(rule) => claims_no_frame::<A>(&rule),
         answer => matches!(answer, Answer::Caller(_) | Answer::Failed(_)),
     }
 }
