@@ -23,7 +23,7 @@ mod stack_bounds;
     any(
         all(target_arch = "x86_64", target_pointer_width = "64"),
         all(target_arch = "aarch64", target_pointer_width = "64"),
-        all(target_arch = "arm", unix)
+        all(any(target_arch = "arm", target_arch = "x86", target_arch = "riscv64"), unix)
     ),
     target_endian = "little"
 ))]

@@ -33,8 +33,8 @@
 //! files, and `Stack::names`.
 //!
 //! It supports Linux, Android, Windows and macOS on x86-64 and AArch64, and the first two on 32-bit
-//! ARM. On other targets it is empty. Under Linux a signal makes each thread take its own samples.
-//! Elsewhere the sampler's thread stops it, copies its stack, and walks the copy.
+//! ARM, i686 and riscv64. On other targets it is empty. Under Linux a signal makes each thread take
+//! its own samples. Elsewhere the sampler's thread stops it, copies its stack, and walks the copy.
 //!
 //! Windows on x86-64 is tested under Wine. **macOS, and Windows on ARM64, are compiled and have not
 //! been run.**
@@ -44,7 +44,7 @@
     any(
         all(target_arch = "x86_64", target_pointer_width = "64"),
         all(target_arch = "aarch64", target_pointer_width = "64"),
-        all(target_arch = "arm", unix)
+        all(any(target_arch = "arm", target_arch = "x86", target_arch = "riscv64"), unix)
     ),
     target_endian = "little"
 ))]

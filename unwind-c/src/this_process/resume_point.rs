@@ -40,6 +40,36 @@ pub unsafe extern "C" fn uwc_push_resume_point(scope: *mut uwc_scope) -> uwc_sta
         ".cfi_endproc",
         push = sym push,
     );
+    #[cfg(target_arch = "riscv64")]
+    naked_asm!(
+        ".cfi_startproc",
+        "mv a1, ra",
+        "mv a2, sp",
+        "mv a3, s0",
+        "tail {push}",
+        ".cfi_endproc",
+        push = sym push,
+    );
+    // Three words of padding and four arguments leave SP a multiple of 16.
+    #[cfg(target_arch = "x86")]
+    naked_asm!(
+        ".cfi_startproc",
+        "lea eax, [esp + 4]",
+        "sub esp, 28",
+        ".cfi_def_cfa_offset 32",
+        "mov ecx, [eax]",
+        "mov [esp], ecx",
+        "mov ecx, [eax - 4]",
+        "mov [esp + 4], ecx",
+        "mov [esp + 8], eax",
+        "mov [esp + 12], ebp",
+        "call {push}",
+        "add esp, 28",
+        ".cfi_def_cfa_offset 4",
+        "ret",
+        ".cfi_endproc",
+        push = sym push,
+    );
     // The fifth argument goes on the stack.
     #[cfg(target_arch = "arm")]
     naked_asm!(

@@ -2,6 +2,14 @@
 
 #![allow(dead_code, reason = "each example uses a part")]
 
+#[cfg_attr(all(target_arch = "x86_64", unix), path = "machine/x86_64.rs")]
+#[cfg_attr(all(target_arch = "x86_64", windows), path = "machine/x86_64_windows.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "machine/aarch64.rs")]
+#[cfg_attr(target_arch = "arm", path = "machine/arm.rs")]
+#[cfg_attr(target_arch = "x86", path = "machine/i686.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "machine/riscv64.rs")]
+mod machine;
+
 use std::ops::Range;
 use std::ptr;
 
@@ -12,71 +20,8 @@ pub(crate) type Callback = extern "C" fn(usize) -> usize;
 pub(crate) enum Style {
     /// With a frame record.
     FramePointer,
-    /// [`FRAME_BYTES`] of stack, with the return address in the highest word.
+    /// A fixed amount of stack, with the return address in the highest word.
     Bare,
-}
-
-pub(crate) const FRAME_BYTES: i32 = match () {
-    () if cfg!(target_arch = "arm") => 8,
-    () if cfg!(all(target_arch = "x86_64", windows)) => 48,
-    () => 32,
-};
-
-/// Windows passes arguments in other registers, and a callee may use 32 bytes of its caller's frame.
-#[cfg(all(target_arch = "x86_64", windows))]
-fn assemble(style: Style) -> Vec<u8> {
-    // mov rax, rcx; 1: dec rax; jnz 1b; call rdx
-    let body: &[u8] = &[0x48, 0x89, 0xc8, 0x48, 0xff, 0xc8, 0x75, 0xfb, 0xff, 0xd2];
-    match style {
-        // push rbp; mov rbp, rsp; sub rsp, 32; ...; leave; ret
-        Style::FramePointer => {
-            [&[0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 32], body, &[0xc9, 0xc3]].concat()
-        }
-        // sub rsp, 40; ...; add rsp, 40; ret
-        Style::Bare => [&[0x48, 0x83, 0xec, 40], body, &[0x48, 0x83, 0xc4, 40, 0xc3]].concat(),
-    }
-}
-
-#[cfg(all(target_arch = "x86_64", unix))]
-fn assemble(style: Style) -> Vec<u8> {
-    // mov rax, rdi; 1: dec rax; jnz 1b; call rsi
-    let body: &[u8] = &[0x48, 0x89, 0xf8, 0x48, 0xff, 0xc8, 0x75, 0xfb, 0xff, 0xd6];
-    match style {
-        // push rbp; mov rbp, rsp; ...; pop rbp; ret
-        Style::FramePointer => [&[0x55, 0x48, 0x89, 0xe5], body, &[0x5d, 0xc3]].concat(),
-        // sub rsp, 24; ...; add rsp, 24; ret
-        Style::Bare => [&[0x48, 0x83, 0xec, 24], body, &[0x48, 0x83, 0xc4, 24, 0xc3]].concat(),
-    }
-}
-
-#[cfg(target_arch = "aarch64")]
-fn assemble(style: Style) -> Vec<u8> {
-    // mov x2, x0; 1: subs x2, x2, #1; b.ne 1b; blr x1
-    let body: &[u32] = &[0xaa0003e2, 0xf1000442, 0x54ffffe1, 0xd63f0020];
-    let words = match style {
-        // stp x29, x30, [sp, #-16]!; mov x29, sp; ...; ldp x29, x30, [sp], #16; ret
-        Style::FramePointer => {
-            [&[0xa9bf7bfd, 0x910003fd], body, &[0xa8c17bfd, 0xd65f03c0]].concat()
-        }
-        // sub sp, sp, #32; str x30, [sp, #24]; ...; ldr x30, [sp, #24]; add sp, sp, #32; ret
-        Style::Bare => {
-            [&[0xd10083ff, 0xf9000ffe], body, &[0xf9400ffe, 0x910083ff, 0xd65f03c0]].concat()
-        }
-    };
-    words.into_iter().flat_map(u32::to_le_bytes).collect()
-}
-
-#[cfg(target_arch = "arm")]
-fn assemble(style: Style) -> Vec<u8> {
-    // mov r2, r0; 1: subs r2, r2, #1; bne 1b; blx r1
-    let body: &[u32] = &[0xe1a02000, 0xe2522001, 0x1afffffd, 0xe12fff31];
-    let words = match style {
-        // push {r11, lr}; mov r11, sp; ...; pop {r11, pc}
-        Style::FramePointer => [&[0xe92d4800, 0xe1a0b00d], body, &[0xe8bd8800]].concat(),
-        // push {r4, lr}; ...; pop {r4, pc}
-        Style::Bare => [&[0xe92d4010], body, &[0xe8bd8010]].concat(),
-    };
-    words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
 /// A copy in executable memory, which is never freed.
@@ -89,7 +34,7 @@ pub(crate) fn make_executable(code: &[u8]) -> &'static [u8] {
         assert_ne!(memory, libc::MAP_FAILED, "no memory for code");
         memory.cast::<u8>().copy_from(code.as_ptr(), size);
         assert_eq!(libc::mprotect(memory, size, libc::PROT_READ | libc::PROT_EXEC), 0);
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "x86")))]
         {
             unsafe extern "C" {
                 fn __clear_cache(start: *mut libc::c_void, end: *mut libc::c_void);
@@ -125,7 +70,7 @@ pub(crate) struct Function {
 
 impl Function {
     pub(crate) fn compile(style: Style) -> Self {
-        Self { code: make_executable(&assemble(style)) }
+        Self { code: make_executable(&machine::assemble(style)) }
     }
 
     pub(crate) fn range(&self) -> Range<u64> {
@@ -136,14 +81,7 @@ impl Function {
     /// Of a [`Style::Bare`] function about to run the instruction at `offset`: how many bytes of
     /// stack it has, and whether its return address is among them.
     pub(crate) fn frame_at(&self, offset: usize) -> (i32, bool) {
-        let is_last = offset + if cfg!(target_arch = "x86_64") { 1 } else { 4 } == self.code.len();
-        match offset {
-            _ if cfg!(target_arch = "x86_64") && (offset == 0 || is_last) => (8, true),
-            0 => (0, false),
-            _ if cfg!(target_arch = "aarch64") && is_last => (0, false),
-            4 if cfg!(target_arch = "aarch64") => (FRAME_BYTES, false),
-            _ => (FRAME_BYTES, true),
-        }
+        machine::frame_at(offset, self.code.len())
     }
 
     /// Calls it from a resume point.

@@ -39,12 +39,6 @@ pub(crate) fn stack_pointer() -> usize {
 }
 
 #[inline(always)]
-pub(crate) unsafe fn load_u64(address: usize) -> u64 {
-    // SAFETY: the caller knows that all eight bytes are readable.
-    unsafe { u64::from(load_u32(address)) | u64::from(load_u32(address + 4)) << 32 }
-}
-
-#[inline(always)]
 pub(crate) unsafe fn load_u32(address: usize) -> u32 {
     let value;
     // SAFETY: the caller knows that it is readable. Assembly may read what Rust calls uninitialised.
@@ -53,9 +47,4 @@ pub(crate) unsafe fn load_u32(address: usize) -> u32 {
             options(readonly, nostack, preserves_flags));
     }
     value
-}
-
-#[inline(always)]
-pub(crate) fn signature_bits() -> u64 {
-    0
 }

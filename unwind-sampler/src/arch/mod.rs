@@ -17,6 +17,8 @@ macro_rules! dwarf {
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "arm.rs")]
+#[cfg_attr(target_arch = "x86", path = "i686.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
 mod native;
 
 #[cfg(unix)]
@@ -25,7 +27,11 @@ use std::mem::MaybeUninit;
 
 use unwind_core::{Arch, Registers};
 
-pub(crate) use native::{load_u32, load_u64, signature_bits, stack_pointer};
+#[cfg(target_pointer_width = "64")]
+pub(crate) use native::load_u64;
+#[cfg(target_arch = "aarch64")]
+pub(crate) use native::signature_bits;
+pub(crate) use native::{load_u32, stack_pointer};
 
 /// The architecture that this program was compiled for.
 pub type Native = native::Native;
@@ -48,6 +54,20 @@ pub fn registers_here() -> Registers<Native> {
         registers.set(register, word(index));
     }
     registers
+}
+
+#[cfg(target_pointer_width = "32")]
+#[inline(always)]
+pub(crate) unsafe fn load_u64(address: usize) -> u64 {
+    // SAFETY: the caller knows that all eight bytes are readable.
+    unsafe { u64::from(load_u32(address)) | u64::from(load_u32(address + 4)) << 32 }
+}
+
+/// The bits of a return address that hold a signature.
+#[cfg(not(target_arch = "aarch64"))]
+#[inline(always)]
+pub(crate) fn signature_bits() -> u64 {
+    0
 }
 
 /// Runs `work` with the stack pointer at `top`.

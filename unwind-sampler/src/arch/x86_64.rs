@@ -76,8 +76,3 @@ pub(crate) unsafe fn load_u32(address: usize) -> u32 {
     }
     value
 }
-
-#[inline(always)]
-pub(crate) fn signature_bits() -> u64 {
-    0
-}

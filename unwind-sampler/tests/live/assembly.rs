@@ -88,6 +88,49 @@ global_asm!(
     "
 );
 
+#[cfg(target_arch = "x86")]
+global_asm!(
+    function!("enter_fiber"),
+    "
+    .cfi_startproc
+    push ebp; mov ebp, esp; .cfi_def_cfa ebp, 8; .cfi_offset ebp, -8
+    push ebx; mov ebx, esp; mov esp, [ebx + 20]
+    mov ecx, [ebx + 24]; test ecx, ecx; cmovnz ebp, ecx
+    sub esp, 12; push dword ptr [ebx + 12]; call dword ptr [ebx + 16]
+    mov esp, ebx; pop ebx; pop ebp; ret
+    .cfi_endproc
+    ",
+    function!("long_function"),
+    "
+    push ebx; push ebx; push dword ptr [esp + 12]; .rept 3000; inc ebx; .endr
+    call dword ptr [esp + 20]
+    .rept 3000; inc ebx; .endr; add esp, 8; pop ebx; ret
+    .size long_function, . - long_function
+    "
+);
+
+#[cfg(target_arch = "riscv64")]
+global_asm!(
+    function!("enter_fiber"),
+    "
+    .cfi_startproc
+    addi sp, sp, -32; sd ra, 24(sp); sd s0, 16(sp); addi s0, sp, 32
+    .cfi_def_cfa s0, 0; .cfi_offset ra, -8; .cfi_offset s0, -16
+    sd s1, 8(sp); mv s1, sp; mv sp, a2
+    beqz a3, 1f; mv s0, a3
+    1: jalr a1
+    mv sp, s1; ld s1, 8(sp); ld s0, 16(sp); ld ra, 24(sp); addi sp, sp, 32; ret
+    .cfi_endproc
+    ",
+    function!("long_function"),
+    "
+    addi sp, sp, -16; sd ra, 8(sp); .rept 3000; addi t1, t1, 1; .endr
+    jalr a1
+    .rept 3000; addi t1, t1, 1; .endr; ld ra, 8(sp); addi sp, sp, 16; ret
+    .size long_function, . - long_function
+    "
+);
+
 pub(crate) type Function = unsafe extern "C" fn(*mut c_void);
 
 unsafe extern "C" {

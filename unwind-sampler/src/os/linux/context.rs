@@ -13,8 +13,9 @@ const LAYOUT: RegisterLayout = RegisterLayout::signal_context(Native::ID);
 
 const MASK_OFFSET: usize = match Native::ID {
     Architecture::X86_64 => 296,
-    Architecture::Aarch64 => 40,
+    Architecture::Aarch64 | Architecture::Riscv64 => 40,
     Architecture::Arm => 104,
+    Architecture::I686 => 108,
     _ => panic!("the offset of `uc_sigmask` is needed for this architecture"),
 };
 
