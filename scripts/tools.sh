@@ -19,11 +19,12 @@ debian() {
         apt-get -qq install -y --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# foreign_debian ARCHITECTURE PACKAGE...: unpacks packages for another machine in $tools/ARCHITECTURE.
+# foreign_debian FOLDER ARCHITECTURE PACKAGE...: unpacks packages for another machine in $tools/FOLDER.
 foreign_debian() { once "$1" unpack_foreign_packages "$@"; }
 
 unpack_foreign_packages() (
     root=$tools/$1
+    shift
     apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "Dir::State::lists=$root/apt"
         -o "Dir::Cache=$root/apt" -o Dir::State::status=/dev/null -o APT::Sandbox::User=root)
     mkdir -p "$root/apt/partial"

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use unwind_core::{Architecture, LoadBias, for_architecture};
-use unwind_process::{AddressSpace, Loader, Module};
+use unwind_core::Architecture;
+use unwind_process::{Loader, Module};
 
 use crate::message::print_message;
 
@@ -37,14 +37,8 @@ pub(crate) fn load(
     if module.is_cut_short() {
         print_message("warning", format_args!("{}: the file is cut short", path.display()));
     }
-    // A module fits only an address space of its own architecture.
-    let fits = |architecture: &Architecture| {
-        wanted.is_none_or(|wanted| wanted == *architecture)
-            && for_architecture!(architecture, A => {
-                AddressSpace::<A>::new().add_module(&module, LoadBias::new(0)).is_ok()
-            })
-    };
-    let architecture = Architecture::ALL.iter().copied().find(fits).ok_or_else(|| {
+    let is_wanted = |found: &Architecture| wanted.is_none_or(|wanted| wanted == *found);
+    let architecture = module.architecture().filter(is_wanted).ok_or_else(|| {
         let kinds = wanted.map_or("x86, ARM or RISC-V".into(), |it| it.to_string());
         anyhow!("{}: not a program or library for {kinds}", path.display())
     })?;

@@ -8,7 +8,8 @@ use unwind_core::{
     Arch, Architecture, Frame, Method, Registers, StackSlice, Stop, Unwinder, Walk, WalkOptions,
     Workspace, for_architecture,
 };
-use unwind_process::AddressSpace;
+use unwind_perf::Sample;
+use unwind_process::{AddressSpace, Scratch};
 
 use crate::read::{Flow, Input, MAX_FRAMES, Session};
 use crate::text::percent;
@@ -55,64 +56,103 @@ struct Score {
 
 type TimedMethod<A> = Box<dyn FnMut(&[CopiedSample<A>], &mut Score)>;
 
-fn compare<A: Arch>(session: Session) -> Result<()> {
-    let ehabi = (A::ID == Architecture::Arm).then_some(Method::Ehabi);
-    let methods =
-        [Some(Method::Dwarf), ehabi, Some(Method::FramePointer), Some(Method::CodeAnalysis)];
-    let methods = methods.into_iter().chain(ONLY_IF_USED.map(Some));
-    let mut rows = vec![("default chain", timed_method::<A>(None), Score::default())];
-    rows.extend(
-        methods
-            .flatten()
-            .map(|method| (method.name(), timed_method(Some(method)), Score::default())),
-    );
-    let mut first = 0;
-    let mut run_all = |cases: &mut Vec<CopiedSample<A>>| {
-        // Whoever goes first brings the stacks into the processor's cache, so they take turns.
-        first = (first + 1) % rows.len();
-        let (earlier, later) = rows.split_at_mut(first);
-        for (_, timed_method, score) in later.iter_mut().chain(earlier) {
-            timed_method(cases, score);
-        }
-        cases.clear();
-    };
+/// The methods' scores on the samples of one architecture.
+struct Comparison<A: Arch> {
+    rows: Vec<(&'static str, TimedMethod<A>, Score)>,
+    /// The row that went first in the last batch.
+    first: usize,
+    batch: Vec<CopiedSample<A>>,
+    samples: u64,
+    unused: Vec<Method>,
+    workspace: Workspace<A, Scratch<A>>,
+    buffer: Vec<Frame>,
+}
 
-    let (mut workspace, mut buffer) = (Workspace::new(), vec![Frame::default(); MAX_FRAMES]);
-    let (mut cases, mut samples, mut unused) = (Vec::new(), 0, ONLY_IF_USED.to_vec());
-    session.for_each_sample::<A>(|_, sample| {
-        if let Some(&registers) = sample.registers().filter(|_| !sample.stack().is_empty()) {
-            // This walk is not timed, so no method pays for reading the tables from disk.
-            let expected = sample.unwind(&mut workspace, &mut buffer).0.to_vec();
-            unused.retain(|&method| expected.iter().all(|frame| frame.method() != method));
-            let (stack, space) = (sample.stack().to_vec(), sample.address_space().clone());
-            cases.push(CopiedSample {
-                registers,
-                stack,
-                space,
-                options: sample.walk_options(),
-                expected,
-            });
-            samples += 1;
+impl<A: Arch> Comparison<A> {
+    fn new() -> Self {
+        let ehabi = (A::ID == Architecture::Arm).then_some(Method::Ehabi);
+        let methods =
+            [Some(Method::Dwarf), ehabi, Some(Method::FramePointer), Some(Method::CodeAnalysis)];
+        let methods = methods.into_iter().flatten().chain(ONLY_IF_USED).map(Some);
+        let row = |method: Option<Method>| {
+            (method.map_or("default chain", Method::name), timed_method(method), Score::default())
+        };
+        Self {
+            rows: [None].into_iter().chain(methods).map(row).collect(),
+            first: 0,
+            batch: Vec::new(),
+            samples: 0,
+            unused: ONLY_IF_USED.to_vec(),
+            workspace: Workspace::new(),
+            buffer: vec![Frame::default(); MAX_FRAMES],
         }
-        if cases.len() == SAMPLES_IN_A_BATCH {
-            run_all(&mut cases);
+    }
+
+    /// Adds a sample, if it has a copy of its stack. The comparison starts with the first of those.
+    fn add(comparison: &mut Option<Self>, sample: &Sample<'_, A>) {
+        let Some(&registers) = sample.registers().filter(|_| !sample.stack().is_empty()) else {
+            return;
+        };
+        let this = comparison.get_or_insert_with(Self::new);
+        // This walk is not timed, so no method pays for reading the tables from disk.
+        let expected = sample.unwind(&mut this.workspace, &mut this.buffer).0.to_vec();
+        this.unused.retain(|&method| expected.iter().all(|frame| frame.method() != method));
+        let (stack, space) = (sample.stack().to_vec(), sample.address_space().clone());
+        let options = sample.walk_options();
+        this.batch.push(CopiedSample { registers, stack, space, options, expected });
+        this.samples += 1;
+        if this.batch.len() == SAMPLES_IN_A_BATCH {
+            this.run_batch();
+        }
+    }
+
+    fn run_batch(&mut self) {
+        // Whoever goes first brings the stacks into the processor's cache, so they take turns.
+        self.first = (self.first + 1) % self.rows.len();
+        let (earlier, later) = self.rows.split_at_mut(self.first);
+        for (_, timed_method, score) in later.iter_mut().chain(earlier) {
+            timed_method(&self.batch, score);
+        }
+        self.batch.clear();
+    }
+
+    fn into_table(mut self) -> String {
+        self.run_batch();
+        let Self { rows, samples, unused, .. } = self;
+        let mut table = format!("{samples} samples, {}\n\n", A::ID);
+        table += "Method          Complete    Agrees   Differs  Frames/sample  ns/frame\n";
+        let is_shown = |name| unused.iter().all(|method| method.name() != name);
+        for (name, _, score) in rows.into_iter().filter(|&(name, ..)| is_shown(name)) {
+            let [complete, same, differs] =
+                [score.complete, score.same, score.differs].map(|part| percent(part, samples));
+            let depth = score.frames as f64 / samples as f64;
+            let cost = score.time.as_nanos() as f64 / score.frames.max(1) as f64;
+            table += &format!(
+                "{name:<14} {complete:>9} {same:>9} {differs:>9} {depth:>14.1} {cost:>9.1}\n"
+            );
+        }
+        table
+    }
+}
+
+fn compare<A: Arch>(session: Session) -> Result<()> {
+    let (mut own, mut other) = (None, None);
+    session.for_each_sample::<A>(|_, sample| {
+        match sample.in_other_word_size() {
+            Some(sample) => Comparison::add(&mut other, &sample),
+            None => Comparison::add(&mut own, sample),
         }
         Ok(Flow::Continue(()))
     })?;
-    run_all(&mut cases);
-    ensure!(samples > 0, "no sample has a copy of its stack; record with `--call-graph dwarf`");
+    let tables = [own.map(Comparison::into_table), other.map(Comparison::into_table)];
+    let tables: Vec<_> = tables.into_iter().flatten().collect();
+    ensure!(
+        !tables.is_empty(),
+        "no sample has a copy of its stack; record with `--call-graph dwarf`"
+    );
 
     let mut out = io::stdout().lock();
-    writeln!(out, "{samples} samples, {}\n", A::ID)?;
-    writeln!(out, "Method          Complete    Agrees   Differs  Frames/sample  ns/frame")?;
-    rows.retain(|(name, ..)| unused.iter().all(|method| method.name() != *name));
-    for (name, _, score) in rows {
-        let [complete, same, differs] =
-            [score.complete, score.same, score.differs].map(|part| percent(part, samples));
-        let depth = score.frames as f64 / samples as f64;
-        let cost = score.time.as_nanos() as f64 / score.frames.max(1) as f64;
-        writeln!(out, "{name:<14} {complete:>9} {same:>9} {differs:>9} {depth:>14.1} {cost:>9.1}")?;
-    }
+    write!(out, "{}", tables.join("\n"))?;
     writeln!(
         out,
         "\nAgrees: the same frames as the default chain. Differs: a frame that the chain does not have there."

@@ -216,7 +216,10 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         if self.returns_to_zero(step) {
             return Answer::Root;
         }
-        let Some((code, readings)) = self.readable_code(step) else { return Answer::NotMine };
+        let Some((code, readings)) = self.readable_code(step) else {
+            let code = code_of(step).filter(|_| !self.is_recognised);
+            return code.map_or(Answer::NotMine, |code| os::kernel_entry(step, &code));
+        };
         let Scratch { memory, inner } = &mut *self.scratch;
         memory.first_calls.clear();
         let (reader, question) = (Reader::new(&code), Question::of(step, tables.cache_key()));

@@ -120,7 +120,7 @@ pub enum Warning {
         /// The file that is used.
         path: PathBuf,
     },
-    /// A process is 32-bit in a 64-bit recording, or the reverse.
+    /// Never given: processes of both word sizes are unwound.
     #[error(
         "some processes have another word size than the rest of the recording; their stacks hold \
          only the sampled instruction"

@@ -62,6 +62,7 @@ pub struct LiveSamples<A: Arch> {
 impl<A: Arch> LiveSamples<A> {
     /// Starts with no events and no processes. `A` is the architecture of the sampled processes,
     /// and `kernel` is that of the kernel, which decides how their registers are numbered.
+    /// Processes of the [other word size](Sample::in_other_word_size) are unwound too.
     ///
     /// # Errors
     ///
@@ -180,7 +181,7 @@ impl<A: Arch> LiveSamples<A> {
     pub fn process(&mut self, pid: i32, time: u64) -> LiveProcess<'_, A> {
         let (process, files) = (self.replay.tasks.process(pid), &self.replay.files);
         process.advance_to(time, pid, files);
-        LiveProcess { process, files }
+        process.view(files)
     }
 
     /// The oldest warning that has not been taken. Some come only after [`finish`](Self::finish),

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::{iter, mem};
 
-use unwind_core::os::linux::pointer_auth_mask;
-use unwind_core::{Arch, Frame, WalkOptions};
+use unwind_core::Arch;
 use unwind_process::linux::MappingName;
-use unwind_process::{AddressSpace, RangeMap};
+use unwind_process::{AddressSpace, Module, RangeMap};
 
+use crate::LiveProcess;
 use crate::files::{Container, MappedFile, ReferencedFiles};
 use crate::format::record::Mmap;
 use crate::jit::{JitFiles, JitSymbol, is_jitdump};
@@ -22,7 +22,9 @@ pub(crate) struct Process<A: Arch> {
     /// Where it maps files that are no binaries, or are gone. A JIT may keep its code in those.
     unloaded_files: RangeMap<()>,
     /// Where the highest mapping so far ends; 0 for a kernel thread.
-    pub(crate) highest_address: u64,
+    highest_address: u64,
+    /// Whether the binary that it mapped last has the other word size than `A`.
+    pub(crate) has_other_word_size: bool,
 }
 
 impl<A: Arch> Process<A> {
@@ -34,6 +36,7 @@ impl<A: Arch> Process<A> {
             may_have_jit: false,
             unloaded_files: RangeMap::new(),
             highest_address: 0,
+            has_other_word_size: false,
         }
     }
 
@@ -45,6 +48,7 @@ impl<A: Arch> Process<A> {
             may_have_jit: self.may_have_jit,
             unloaded_files: self.unloaded_files.clone(),
             highest_address: self.highest_address,
+            has_other_word_size: self.has_other_word_size,
         }
     }
 
@@ -79,17 +83,46 @@ impl<A: Arch> Process<A> {
             self.space.unmap(range.clone());
         }
         if name.may_be_pe_header(&range, mmap.file_offset)
-            && let Some(image) = self.space.map_header(range.start, &files.module(&file))
+            && let Some(image) = self.map_header(range.start, &files.module(&file))
         {
             // Wine first makes the whole image executable. Its sections are announced after this.
             self.anonymous_code.remove(image);
         }
     }
 
+    fn map_header(&mut self, address: u64, module: &Module) -> Option<Range<u64>> {
+        if module.architecture() == Some(A::OtherWordSize::ID) {
+            self.in_other_word_size(|space| space.map_header(address, module))
+        } else {
+            self.space.map_header(address, module)
+        }
+    }
+
+    fn in_other_word_size<R>(
+        &mut self,
+        change: impl FnOnce(&mut AddressSpace<A::OtherWordSize>) -> R,
+    ) -> R {
+        let mut other = mem::take(&mut self.space).viewed_as();
+        let result = change(&mut other);
+        self.space = other.viewed_as();
+        result
+    }
+
     fn map_file(&mut self, file: &MappedFile<'_>, files: &mut ReferencedFiles) {
         let (range, offset) = (file.mmap.start..file.mmap.end, file.mmap.file_offset);
         let mut module = files.module(file);
-        if let Err(problem) = self.space.map_module(range.clone(), offset, &module) {
+        self.has_other_word_size = match module.architecture() {
+            // Where this vDSO is not found, ours is offered in its place, and must be refused.
+            _ if file.mmap.is_narrow_vdso() => A::WORD == 8,
+            Some(architecture) => architecture == A::OtherWordSize::ID,
+            None => self.has_other_word_size,
+        };
+        let mapped = if self.has_other_word_size {
+            self.in_other_word_size(|space| space.map_module(range.clone(), offset, &module))
+        } else {
+            self.space.map_module(range.clone(), offset, &module)
+        };
+        if let Err(problem) = mapped {
             module = files.stand_in(file, problem);
             // A stand-in has no segments or architecture to disagree with.
             let _ = self.space.map_module(range.clone(), offset, &module);
@@ -125,16 +158,9 @@ impl<A: Arch> Process<A> {
         }
     }
 
-    pub(crate) fn walk_options(&self) -> WalkOptions<'static> {
-        let mask = pointer_auth_mask(A::ID, self.highest_address);
-        mask.into_iter().fold(WalkOptions::new(), WalkOptions::with_pointer_auth_mask)
-    }
-
-    #[inline]
-    pub(crate) fn warn_of_modules(&self, frames: &[Frame], files: &ReferencedFiles) {
-        let module_of =
-            |frame: &Frame| Some(self.space.mapping_at(frame.lookup_address())?.module());
-        files.warn_of_modules(frames.iter().filter_map(module_of));
+    pub(crate) fn view<'a>(&'a self, files: &'a ReferencedFiles) -> LiveProcess<'a, A> {
+        let (jit_symbols, highest_address) = (self.jit.symbols(), self.highest_address);
+        LiveProcess { space: &self.space, jit_symbols, highest_address, files }
     }
 
     /// Brings JIT code up to the time of a sample.

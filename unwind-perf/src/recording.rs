@@ -140,7 +140,7 @@ impl Recording {
             architecture,
             len,
         };
-        // An i686 process that happens to come first must not cost the 64-bit ones their stacks.
+        // Programs that ask for x86-64 by name rely on getting it, whichever process comes first.
         if architecture != Architecture::X86_64
             && let Some(guest) = narrow_guest(architecture)
             && recording.first_register_width()? == RegisterWidth::Bits32
@@ -167,6 +167,8 @@ impl Recording {
     }
 
     /// The architecture of its processes. Under an AArch64 or riscv64 kernel, that of the first one sampled.
+    ///
+    /// Those of the [other word size](crate::Sample::in_other_word_size) are unwound too.
     pub fn architecture(&self) -> Architecture {
         self.architecture
     }

@@ -13,6 +13,7 @@ use crate::format::sample::{RawSample, RegisterWidth};
 use crate::format::time_order::EventRecord;
 use crate::holdback::{Completed, Holdback};
 use crate::kernel::Kernel;
+use crate::sample::OtherWordSize;
 use crate::tasks::Tasks;
 use crate::{Sample, Warning, registers};
 
@@ -34,7 +35,7 @@ pub(crate) struct Replay<A: Arch> {
     lost_as_it_happened: u64,
     lost_in_total: u64,
     malformed: u64,
-    warned_of_word_size: bool,
+    other_word_size: OtherWordSize<A::OtherWordSize>,
     has_ended: bool,
 }
 
@@ -58,7 +59,7 @@ impl<A: Arch> Replay<A> {
             lost_as_it_happened: 0,
             lost_in_total: 0,
             malformed: 0,
-            warned_of_word_size: false,
+            other_word_size: OtherWordSize::default(),
             has_ended: false,
         }
     }
@@ -107,19 +108,23 @@ impl<A: Arch> Replay<A> {
         let (record, event) = (&timed.record, &events.list[timed.event?]);
         let raw = RawSample { period: share.period, ..RawSample::parse(event, &record.body)? };
 
-        let own_width = if A::WORD == 4 { RegisterWidth::Bits32 } else { RegisterWidth::Bits64 };
-        let has_own_word_size = raw.register_width == own_width;
-        let has_registers = raw.register_width != RegisterWidth::None;
-        if has_registers && !has_own_word_size && !self.warned_of_word_size {
-            self.warned_of_word_size = true;
-            self.files.warn(Warning::OtherWordSize);
-        }
-        let registers =
-            registers::decode(self.kernel_architecture, event.register_mask, raw.registers);
         let (thread_name, process) = self.tasks.thread(raw.pid, raw.tid);
         process.advance_to(raw.time, raw.pid, &self.files);
+        let has_other_word_size = match raw.register_width {
+            RegisterWidth::None => process.has_other_word_size,
+            RegisterWidth::Bits32 => A::WORD == 8,
+            RegisterWidth::Bits64 => A::WORD == 4,
+        };
+        let (kernel, mask) = (self.kernel_architecture, event.register_mask);
+        let (registers, other_word_size) = if has_other_word_size {
+            self.other_word_size.space = process.space.viewed_as();
+            self.other_word_size.registers = registers::decode(kernel, mask, raw.registers);
+            (None, Some(&self.other_word_size))
+        } else {
+            (registers::decode(kernel, mask, raw.registers), None)
+        };
         Some(Sample {
-            has_own_word_size,
+            other_word_size,
             raw,
             record,
             event,
@@ -127,9 +132,8 @@ impl<A: Arch> Replay<A> {
             deferred_callchain: user_callchain.as_deref(),
             registers,
             thread_name,
-            process,
+            process: process.view(&self.files),
             kernel: &self.kernel,
-            files: &self.files,
         })
     }
 
@@ -159,7 +163,7 @@ impl<A: Arch> Replay<A> {
                 if record.is_kernel() {
                     self.kernel.map(&mmap, self.build_ids.of_kernel());
                 } else if record.is_user() {
-                    let listed = self.build_ids.of(mmap.path);
+                    let listed = self.build_ids.of_mapping(&mmap, self.kernel_architecture);
                     self.tasks.process(mmap.pid).map(&mmap, listed, &mut self.files);
                 }
             }

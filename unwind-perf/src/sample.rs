@@ -1,5 +1,6 @@
 //! One sample, and its stack.
 
+use std::cell::RefCell;
 use std::fmt;
 
 use stack_merge::{JitCode, JitFunction};
@@ -10,12 +11,10 @@ use unwind_core::{
 use unwind_process::{AddressSpace, Workspace};
 
 use crate::cursor::words;
-use crate::files::ReferencedFiles;
 use crate::format::record::Record;
 use crate::format::sample::{CONTEXT_KERNEL, CONTEXT_USER, FIRST_CONTEXT, RawSample};
 use crate::kernel::Kernel;
-use crate::process::Process;
-use crate::{Event, JitSymbols, KernelFrame};
+use crate::{Event, JitSymbols, KernelFrame, LiveProcess};
 
 /// One sample. It borrows its stack from the recording, without a copy.
 pub struct Sample<'a, A: Arch> {
@@ -27,11 +26,19 @@ pub struct Sample<'a, A: Arch> {
     /// The user frames, if they came in a record of their own.
     pub(crate) deferred_callchain: Option<&'a [u8]>,
     pub(crate) registers: Option<Registers<A>>,
-    pub(crate) has_own_word_size: bool,
+    pub(crate) other_word_size: Option<&'a OtherWordSize<A::OtherWordSize>>,
     pub(crate) thread_name: &'a str,
-    pub(crate) process: &'a Process<A>,
+    pub(crate) process: LiveProcess<'a, A>,
     pub(crate) kernel: &'a Kernel,
-    pub(crate) files: &'a ReferencedFiles,
+}
+
+/// What depends on the architecture, for a sample whose word size is not the recording's.
+#[derive(Default)]
+pub(crate) struct OtherWordSize<A: Arch> {
+    pub(crate) space: AddressSpace<A>,
+    pub(crate) registers: Option<Registers<A>>,
+    /// The user's workspace is for the recording's architecture.
+    workspace: RefCell<Option<Box<Workspace<A>>>>,
 }
 
 impl<'a, A: Arch> Sample<'a, A> {
@@ -71,8 +78,31 @@ impl<'a, A: Arch> Sample<'a, A> {
     }
 
     /// The user registers, which `--call-graph dwarf` records except for kernel threads.
+    ///
+    /// There are none for a sample of the [other word size](Self::in_other_word_size) either.
     pub fn registers(&self) -> Option<&Registers<A>> {
-        self.registers.as_ref().filter(|_| self.has_own_word_size)
+        self.registers.as_ref()
+    }
+
+    /// The sample as one of its true architecture, if it is of 32-bit code in a 64-bit recording,
+    /// or the reverse. Only a walk of your own needs this; [`unwind`](Self::unwind) serves both.
+    pub fn in_other_word_size(&self) -> Option<Sample<'a, A::OtherWordSize>> {
+        let other = self.other_word_size?;
+        let Self {
+            raw, record, event, event_index, deferred_callchain, thread_name, kernel, ..
+        } = *self;
+        Some(Sample {
+            raw,
+            record,
+            event,
+            event_index,
+            deferred_callchain,
+            registers: other.registers,
+            other_word_size: None,
+            thread_name,
+            process: self.process.with_space(&other.space),
+            kernel,
+        })
     }
 
     /// The copy of the user stack, which starts at the registers' SP.
@@ -96,17 +126,17 @@ impl<'a, A: Arch> Sample<'a, A> {
 
     /// The process's code at the time. Clone it to keep it.
     pub fn address_space(&self) -> &'a AddressSpace<A> {
-        &self.process.space
+        self.process.space
     }
 
     /// The names of the process's generated code at the time.
     pub fn jit_symbols(&self) -> &'a JitSymbols {
-        self.process.jit.symbols()
+        self.process.jit_symbols
     }
 
     /// The kernel's frames, youngest first. They stand above the user frames.
     pub fn kernel_frames(&self) -> impl Iterator<Item = KernelFrame<'a>> + use<'a, A> {
-        let (kernel, files) = (self.kernel, self.files);
+        let (kernel, files) = (self.kernel, self.process.files);
         let addresses = self.chain(CONTEXT_KERNEL, self.record.is_kernel()).enumerate();
         addresses.map(move |(depth, address)| KernelFrame {
             address,
@@ -151,11 +181,27 @@ impl<'a, A: Arch> Sample<'a, A> {
     /// After a walk of your own, queues the warnings that [`unwind`](Self::unwind) would, for the
     /// binaries of these frames that are missing or in doubt.
     pub fn warn_of_binaries(&self, frames: &[Frame]) {
-        self.process.warn_of_modules(frames, self.files);
+        self.process.warn_of_binaries(frames);
     }
 
     #[inline]
     fn unwind_with<'b>(
+        &self,
+        workspace: &mut Workspace<A>,
+        buffer: &'b mut [Frame],
+        observer: Option<Observer<'_>>,
+    ) -> (&'b mut [Frame], Stop) {
+        let Some((other, sample)) = self.other_word_size.zip(self.in_other_word_size()) else {
+            return self.unwind_as_it_is(workspace, buffer, observer);
+        };
+        let mut workspace = other.workspace.take().unwrap_or_else(|| Workspace::new().into());
+        let stack = sample.unwind_as_it_is(&mut workspace, buffer, observer);
+        other.workspace.replace(Some(workspace));
+        stack
+    }
+
+    #[inline]
+    fn unwind_as_it_is<'b>(
         &self,
         workspace: &mut Workspace<A>,
         buffer: &'b mut [Frame],
@@ -171,7 +217,7 @@ impl<'a, A: Arch> Sample<'a, A> {
             }
             None => self.take_callchain(workspace, buffer, observer),
         };
-        self.process.warn_of_modules(frames, self.files);
+        self.process.warn_of_binaries(frames);
         (frames, stop)
     }
 

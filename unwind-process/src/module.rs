@@ -167,6 +167,11 @@ impl Module {
         self.0.image.location.as_deref()
     }
 
+    /// The architecture of its code, unless that is none of ours or the module is missing.
+    pub fn architecture(&self) -> Option<Architecture> {
+        self.0.image.architecture
+    }
+
     /// Whether its headers describe more than it holds. What is left is used, but symbols come
     /// last in a file and are the first to be lost.
     pub fn is_cut_short(&self) -> bool {

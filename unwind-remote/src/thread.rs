@@ -47,13 +47,26 @@ impl Thread {
     /// Its registers, if it is of the architecture `A`. Of a thread that is not
     /// [stopped](Self::is_stopped), at most the PC and SP are known.
     pub fn registers<A: Arch>(&self) -> Option<Registers<A>> {
-        match self.state {
-            _ if self.architecture != A::ID => None,
-            State::Stopped(ref status) => registers_in(status),
-            State::Blocked { pc, sp } => Some(Registers::new(pc, sp)),
-            State::Unknown => None,
+        self.state.registers().filter(|_| self.architecture == A::ID)
+    }
+}
+
+impl State {
+    pub(crate) fn registers<A: Arch>(&self) -> Option<Registers<A>> {
+        match *self {
+            Self::Stopped(ref status) => registers_in(status),
+            Self::Blocked { pc, sp } => Some(Registers::new(pc, sp)),
+            Self::Unknown => None,
         }
     }
+}
+
+/// Which of `A` and its other word size a stopped thread is of. `status` is all that ptrace gave.
+#[cfg(target_os = "linux")]
+pub(crate) fn architecture_by_size<A: Arch>(status: &[u8]) -> Architecture {
+    // The largest set of 32-bit registers has 128 bytes, and the smallest of the others has 216.
+    let word = if status.len() <= 128 { 4 } else { 8 };
+    if word == A::WORD { A::ID } else { A::OtherWordSize::ID }
 }
 
 pub(crate) fn registers_in<A: Arch>(status: &[u8]) -> Option<Registers<A>> {

@@ -16,6 +16,19 @@ impl<A: Arch> Walker<A> {
         Self { workspace: Box::new(Workspace::new()), frames: Vec::new() }
     }
 
+    /// Makes a walk with the `other` walker, which is made if need be, and takes over its frames.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn in_other_word_size(
+        &mut self,
+        other: &mut Option<Walker<A::OtherWordSize>>,
+        walk: impl FnOnce(&mut Walker<A::OtherWordSize>) -> Stop,
+    ) -> Stop {
+        let other = other.get_or_insert_with(Walker::new);
+        let stop = walk(other);
+        std::mem::swap(&mut self.frames, &mut other.frames);
+        stop
+    }
+
     pub(crate) fn walk(
         &mut self,
         space: &AddressSpace<A>,

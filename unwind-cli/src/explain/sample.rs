@@ -40,7 +40,7 @@ fn find<A: Arch>(session: Session, arguments: &Arguments) -> Result<String> {
         let is_wanted = match (arguments.sample, arguments.time) {
             (Some(wanted), _) => index == wanted,
             (_, Some(time)) => sample.time() >= time,
-            _ if sample.registers().is_none() => false,
+            _ if sample.registers().is_none() && sample.in_other_word_size().is_none() => false,
             _ => {
                 if fallback.is_none() {
                     fallback = Some(format!(
@@ -63,6 +63,9 @@ fn find<A: Arch>(session: Session, arguments: &Arguments) -> Result<String> {
 }
 
 fn steps<A: Arch>(index: u64, sample: &Sample<'_, A>) -> Result<String> {
+    if let Some(sample) = sample.in_other_word_size() {
+        return steps(index, &sample);
+    }
     let mut out = String::new();
     let (name, pid, tid) = (printable(sample.thread_name()), sample.pid(), sample.tid());
     writeln!(

@@ -1,6 +1,6 @@
 //! Tells a binary that was built without unwind tables from one whose assembly lacks them.
 
-use unwind_core::{Architecture, CodeMap, FileAddress, LoadBias, for_architecture};
+use unwind_core::{CodeMap, FileAddress, LoadBias, for_architecture};
 use unwind_process::{AddressSpace, Module};
 use unwind_profile::Symbolizer;
 
@@ -10,7 +10,7 @@ pub(super) fn has_compiled_tables(module: &Module) -> bool {
     /// Nearly every function is longer than this, and so is met.
     const STEP: usize = 8;
 
-    let code = Architecture::ALL.iter().find_map(|architecture| {
+    let code = module.architecture().and_then(|architecture| {
         for_architecture!(architecture, A => {
             let mut space = AddressSpace::<A>::new();
             space.add_module(module, LoadBias::new(0)).ok()?;

@@ -17,4 +17,4 @@ pub(crate) mod thumb_state;
 pub(crate) mod unreached_code;
 
 #[cfg(all(test, feature = "aarch64", feature = "arm", feature = "x86-64"))]
-mod listing;
+pub(crate) mod listing;

@@ -34,6 +34,11 @@ pub(crate) fn keeps_jump_tables_with_code(abi: Abi) -> bool {
     abi == Abi::Apple
 }
 
+/// The caller of the system's own entry to the kernel, where that has no bytes to analyse.
+pub(crate) fn kernel_entry<A: Arch>(step: &Step<'_, A>, code: &Code<'_>) -> Answer {
+    linux::vsyscall::rule(step, code).map_or(Answer::NotMine, Answer::Rule)
+}
+
 /// The frame that was interrupted, if the step is about the system's return from a handler.
 pub(crate) fn signal_frame<A: Arch>(step: &mut Step<'_, A>, code: &Code<'_>) -> Answer {
     match code.abi() {

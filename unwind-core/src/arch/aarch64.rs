@@ -13,6 +13,8 @@ impl Aarch64 {
 }
 
 impl Arch for Aarch64 {
+    type OtherWordSize = crate::Arm;
+
     const ID: Architecture = Architecture::Aarch64;
     const WORD: u64 = 8;
     const PC: Register = Register::new(32);

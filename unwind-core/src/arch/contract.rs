@@ -10,6 +10,9 @@ use crate::{Abi, Architecture, Register};
 /// [`CALL_PUSHES_RETURN_ADDRESS`](Self::CALL_PUSHES_RETURN_ADDRESS), and not infer one property
 /// from another.
 pub trait Arch: Details + Copy + Debug + Default + Eq + Send + Sync + 'static {
+    /// The architecture of the same family with the other word size. A 64-bit kernel may run both.
+    type OtherWordSize: Arch;
+
     /// The architecture as a value.
     const ID: Architecture;
     /// The size of a pointer, in bytes.

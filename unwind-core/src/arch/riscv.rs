@@ -4,12 +4,14 @@ use crate::arch::contract::Details;
 use crate::{Arch, Architecture, Register};
 
 macro_rules! riscv {
-    ($type:ident, $name:literal, $word:literal) => {
+    ($type:ident, $name:literal, $word:literal, $other:ident) => {
         #[doc = concat!($name, ". Registers 0–31 are x0–x31, and 32 is pc.")]
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         pub struct $type;
 
         impl Arch for $type {
+            type OtherWordSize = $other;
+
             const ID: Architecture = Architecture::$type;
             const WORD: u64 = $word;
             const PC: Register = Register::new(32);
@@ -47,8 +49,8 @@ macro_rules! riscv {
     };
 }
 
-riscv!(Riscv64, "RISC-V 64", 8);
-riscv!(Riscv32, "RISC-V 32", 4);
+riscv!(Riscv64, "RISC-V 64", 8, Riscv32);
+riscv!(Riscv32, "RISC-V 32", 4, Riscv64);
 
 const JAL: u32 = 0x6f;
 const JALR: u32 = 0x67;

@@ -1,8 +1,8 @@
 //! The files that a recording refers to: where they are, and whether they are the right ones.
 
 mod container;
-mod deleted;
 mod identity;
+mod in_process;
 mod referenced;
 
 pub(crate) use container::Container;

@@ -10,8 +10,8 @@ use unwind_core::Architecture;
 use unwind_process::{LoadError, Loader, Module};
 
 use super::container::{Container, root_of};
-use super::deleted;
 use super::identity::{MappedFile, Origin, is_same_file};
+use super::in_process;
 use crate::format::record::Inode;
 use crate::{Options, Warning};
 
@@ -22,6 +22,7 @@ struct ModuleKey {
     /// Two containers may have different files at one path.
     inode: Option<Inode>,
     offset_in_archive: u64,
+    is_narrow_vdso: bool,
 }
 
 /// Opens the binaries and finds the JIT files that records name. It also queues all warnings, since
@@ -81,6 +82,7 @@ impl ReferencedFiles {
             build_id: file.build_id().map(<[u8]>::to_vec),
             inode: file.mmap.inode,
             offset_in_archive: if in_archive { file.mmap.file_offset } else { 0 },
+            is_narrow_vdso: file.mmap.is_narrow_vdso(),
         };
         let (module, is_sure) = match self.modules.get(&key) {
             Some((module, true)) => return module.clone(),
@@ -134,11 +136,14 @@ impl ReferencedFiles {
 
     /// The file as a running process sees it, if that is the recorded one, and not what we see.
     fn load_from_own_root(&self, file: &MappedFile<'_>) -> Option<Module> {
+        if self.is_live && file.mmap.is_narrow_vdso() {
+            return in_process::vdso(file);
+        }
         let root = root_of(file.mmap.pid);
         let theirs = fs::metadata(root.join(file.path.strip_prefix("/").ok()?)).ok();
         if self.is_live
             && theirs.as_ref().is_none_or(|theirs| file.has_its_inode(theirs) == Some(false))
-            && let Some(module) = deleted::load(file)
+            && let Some(module) = in_process::deleted(file)
         {
             return Some(module);
         }

@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::record::Record;
+use unwind_core::Architecture;
+
+use super::record::{Mmap, Record};
+use crate::registers::narrow_guest;
 
 /// The kernel's name in mappings. perf lists its id under this too, unless it found a `vmlinux`.
 pub(crate) const KERNEL: &str = "[kernel.kallsyms]";
@@ -27,7 +30,12 @@ impl BuildIds {
         self.by_path.insert(path.to_vec(), id.to_vec());
     }
 
-    pub(crate) fn of(&self, path: &[u8]) -> Option<&[u8]> {
+    pub(crate) fn of_mapping(&self, mmap: &Mmap<'_>, kernel: Architecture) -> Option<&[u8]> {
+        let is_guest = mmap.is_narrow_vdso() && narrow_guest(kernel).is_some();
+        self.of(if is_guest { b"[vdso32]" } else { mmap.path })
+    }
+
+    fn of(&self, path: &[u8]) -> Option<&[u8]> {
         self.by_path.get(path).map(Vec::as_slice)
     }
 

@@ -92,6 +92,11 @@ pub(crate) struct Mmap<'a> {
 }
 
 impl<'a> Mmap<'a> {
+    /// Whether it is the vDSO of a 32-bit process, which has the same name as that of the others.
+    pub(crate) fn is_narrow_vdso(&self) -> bool {
+        self.path == b"[vdso]" && self.end <= 1 << 32
+    }
+
     pub(crate) fn of_maps_entry(pid: i32, entry: &MapsEntry<'a>) -> Self {
         let (range, (major, minor)) = (entry.range(), entry.device());
         let inode =

@@ -27,7 +27,7 @@ pub(crate) enum RegisterWidth {
     Bits64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct RawSample<'a> {
     pub(crate) ip: Option<u64>,
     pub(crate) pid: i32,

@@ -97,12 +97,13 @@ fn a_32_bit_perf_under_an_aarch64_kernel_has_registers() {
 }
 
 #[test]
-fn an_i386_process_is_not_unwound_as_x86_64() {
+fn an_i386_process_is_unwound_as_i686() {
     let recording = Recording::from_bytes(with_stack("x86_64", 0xff_0fff, 1, 8).file()).unwrap();
-    let (seen, warnings) =
-        replay(recording, |sample, frames| (sample.registers().is_some(), frames.len()));
-    assert_eq!(seen, [(false, 1)]);
-    assert_one_warning(&warnings, "word size");
+    let mut samples = recording.samples::<X86_64>(&Options::new()).unwrap();
+    let sample = samples.next_sample().unwrap().unwrap();
+    assert!(sample.registers().is_none());
+    assert_eq!(sample.in_other_word_size().unwrap().registers().unwrap().sp(), 0x1000);
+    assert!(samples.next_warning().is_none());
 }
 
 #[test]

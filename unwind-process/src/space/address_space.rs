@@ -62,6 +62,16 @@ impl<A: Arch> AddressSpace<A> {
         Self { history: History::default(), ..self.clone() }
     }
 
+    /// A clone for another architecture, as for the 32-bit code of a process under a 64-bit kernel.
+    ///
+    /// Each module is still a [mapping](Self::mapping_at). But to a walk, those of any other
+    /// architecture than its own are code with no bytes or tables.
+    #[must_use]
+    pub fn viewed_as<B: Arch>(&self) -> AddressSpace<B> {
+        let Self { code, images, pointer_auth_mask, runtime, history, arch: _ } = self.clone();
+        AddressSpace { code, images, pointer_auth_mask, runtime, history, arch: PhantomData }
+    }
+
     /// Adds one executable mapping of a module's file, as `/proc/PID/maps` or perf reports it.
     ///
     /// For a module of Windows or macOS, that may also be the whole loaded image, at offset 0.
@@ -206,7 +216,7 @@ impl<A: Arch> AddressSpace<A> {
 
     #[inline]
     pub(super) fn tables_at(&self, address: u64) -> Option<(&Tables, LoadBias)> {
-        let (_, backing) = self.code.entry_at(address)?;
+        let (_, backing) = self.code.entry_at(address).filter(|(_, it)| it.is_for::<A>())?;
         Some((backing.tables()?, backing.bias))
     }
 
@@ -295,6 +305,7 @@ impl<A: Arch> CodeMap for AddressSpace<A> {
             None => Code::anonymous(range.clone()),
         };
         let skipped = usize::try_from(range.start.wrapping_sub(backing.extent.start)).ok();
+        let skipped = skipped.filter(|_| backing.is_for::<A>());
         Some(code.with_bytes(
             skipped.and_then(|skipped| backing.bytes.get(skipped..)).unwrap_or_default(),
         ))

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use unwind_core::{FileAddress, LoadBias};
+use unwind_core::{Arch, FileAddress, LoadBias};
 
 use super::range_tree::Entry;
 use crate::Module;
@@ -25,6 +25,12 @@ pub(super) struct Backing {
 }
 
 impl Backing {
+    /// Generated code is taken to be of any architecture.
+    #[inline]
+    pub(super) fn is_for<A: Arch>(&self) -> bool {
+        self.module.as_ref().is_none_or(|module| module.image().architecture == Some(A::ID))
+    }
+
     #[inline]
     pub(super) fn tables(&self) -> Option<&Tables> {
         self.module.as_ref().map(Module::tables).or(self.own_tables.as_deref())

@@ -1,17 +1,17 @@
 //! The stacks of all threads of a process, at one moment.
 
-use unwind_core::Arch;
+use unwind_core::{Arch, Architecture};
 
 use super::code::LiveCode;
 use super::stopping::while_stopped;
 use super::walk::LiveWalker;
-use crate::os::memory::RemoteStack;
 use crate::os::perf_events::Attributes;
 use crate::os::{clock, proc};
 use crate::{Error, Options, Stack, Thread, Warning};
 
 pub(super) fn for_each_stack<A: Arch>(
     pid: i32,
+    architecture: Architecture,
     options: &Options,
     visit: &mut dyn FnMut(&Stack<'_>),
 ) -> Result<Vec<Warning>, Error> {
@@ -25,14 +25,13 @@ pub(super) fn for_each_stack<A: Arch>(
         let process = code.samples.process(pid, time);
         let mut walker = LiveWalker::new();
         let walk = |thread: &Thread| {
-            let (task, stack) = (proc::Task { pid, tid: thread.tid }, RemoteStack::of(thread.tid));
-            let (space, registers) = (process.address_space(), thread.registers());
-            let stop = walker.walk(task, space, &stack, registers.as_ref(), process.walk_options());
+            let task = proc::Task { pid, tid: thread.tid };
+            let stop = walker.walk_thread(task, &process, architecture, &thread.state);
             (thread.clone(), (walker.frames().to_vec(), stop))
         };
         Some((time, threads.iter().map(walk).collect::<Vec<_>>()))
     };
-    let walked = while_stopped(A::ID, || proc::threads(pid), walk_all)?;
+    let walked = while_stopped(architecture, || proc::threads(pid), walk_all)?;
     let (time, stacks) = walked.ok_or(Error::NoSuchProcess(pid))?;
 
     let process = code.samples.process(pid, time);

@@ -1,11 +1,11 @@
 //! A handle on a running process.
 
-use unwind_core::{Architecture, for_architecture};
+use unwind_core::Architecture;
 
 use super::dump;
 use super::stopping::while_stopped;
-use crate::os::memory;
 use crate::os::proc::{self, Activity, Task};
+use crate::os::{Native, memory};
 use crate::{Error, Options, Stack, Thread, Warning};
 
 /// Another process on this machine.
@@ -115,7 +115,7 @@ impl Process {
         options: &Options,
         mut visit: impl FnMut(&Stack<'_>),
     ) -> Result<Vec<Warning>, Error> {
-        for_architecture!(self.architecture()?, A => dump::for_each_stack::<A>(self.pid, options, &mut visit))
+        dump::for_each_stack::<Native>(self.pid, self.architecture()?, options, &mut visit)
     }
 
     fn living_threads(&self) -> impl Iterator<Item = Task> {

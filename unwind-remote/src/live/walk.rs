@@ -5,13 +5,16 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use unwind_core::{
-    Arch, Code, CodeMap, Frame, Memory, Registers, StackSlice, Stop, Version, WalkOptions,
+    Arch, Architecture, Code, CodeMap, Frame, Memory, Registers, StackSlice, Stop, Version,
+    WalkOptions,
 };
-use unwind_perf::Sample;
+use unwind_perf::{LiveProcess, Sample};
 use unwind_process::AddressSpace;
 
 use super::copies::Copies;
+use crate::os::memory::RemoteStack;
 use crate::os::proc::Task;
+use crate::thread::State;
 use crate::walker::Walker;
 
 /// Each walk gets at least one copy further than the one before.
@@ -19,12 +22,13 @@ const MOST_WALKS: usize = 64;
 
 pub(crate) struct LiveWalker<A: Arch> {
     walker: Walker<A>,
+    other_walker: Option<Walker<A::OtherWordSize>>,
     copies: HashMap<i32, Copies>,
 }
 
 impl<A: Arch> LiveWalker<A> {
     pub(crate) fn new() -> Self {
-        Self { walker: Walker::new(), copies: HashMap::new() }
+        Self { walker: Walker::new(), other_walker: None, copies: HashMap::new() }
     }
 
     /// Those of the last walk.
@@ -43,45 +47,79 @@ impl<A: Arch> LiveWalker<A> {
 
     /// As [`Sample::unwind`]. The code is read a moment after the kernel has copied the stack.
     pub(crate) fn walk_sample(&mut self, task: Task, sample: &Sample<'_, A>) -> (&[Frame], Stop) {
-        let Some(registers) = sample.registers() else {
-            // The sample has no more than its instruction.
-            let Walker { workspace, frames } = &mut self.walker;
-            frames.resize(1, Frame::default());
-            let (frames, stop) = sample.unwind(workspace, frames);
-            return (frames, stop);
+        let copies = self.copies.entry(task.pid).or_default();
+        let stop = match sample.in_other_word_size() {
+            None => walk_sample(&mut self.walker, task, copies, sample),
+            Some(sample) => self.walker.in_other_word_size(&mut self.other_walker, |walker| {
+                walk_sample(walker, task, copies, &sample)
+            }),
         };
-        let stack = StackSlice::new(registers.sp(), sample.stack());
-        let stop =
-            self.walk(task, sample.address_space(), &stack, Some(registers), sample.walk_options());
-        sample.warn_of_binaries(self.frames());
         (self.frames(), stop)
     }
 
-    pub(crate) fn walk(
+    /// Walks the stack of a thread that does not run. Its `architecture` may have the other word size.
+    pub(crate) fn walk_thread(
         &mut self,
         task: Task,
-        space: &AddressSpace<A>,
-        memory: &impl Memory,
-        registers: Option<&Registers<A>>,
-        options: WalkOptions<'_>,
+        process: &LiveProcess<'_, A>,
+        architecture: Architecture,
+        state: &State,
     ) -> Stop {
-        let copies = self.copies.entry(task.pid).or_default();
-        copies.follow(space);
-        let mut walks = 0;
-        loop {
-            let code = WithCopies { space, copies, asked_about: RefCell::default() };
-            let stop = self.walker.walk(space, &code, memory, registers, options);
-            // A cached rule was not asked about, and a caller that was rejected is not a frame.
-            let frames = self.walker.frames.iter().map(Frame::lookup_address);
-            let mut relied_on = code.asked_about.into_inner();
-            relied_on.extend(
-                frames.filter(|&it| space.code_at(it).is_some_and(|code| lacks_bytes(&code))),
-            );
-            walks += 1;
-            let changes = relied_on.into_iter().filter(|&it| copies.refresh(task.tid, it)).count();
-            if changes == 0 || walks == MOST_WALKS {
-                return stop;
-            }
+        let (copies, stack) = (self.copies.entry(task.pid).or_default(), RemoteStack::of(task.tid));
+        let (space, options) = (process.address_space(), process.walk_options());
+        if architecture == A::ID {
+            return walk(&mut self.walker, task, copies, space, &stack, state.registers(), options);
+        }
+        let registers = state.registers().filter(|_| architecture == A::OtherWordSize::ID);
+        self.walker.in_other_word_size(&mut self.other_walker, |walker| {
+            walk(walker, task, copies, &space.viewed_as(), &stack, registers, WalkOptions::new())
+        })
+    }
+}
+
+fn walk_sample<A: Arch>(
+    walker: &mut Walker<A>,
+    task: Task,
+    copies: &mut Copies,
+    sample: &Sample<'_, A>,
+) -> Stop {
+    let Some(&registers) = sample.registers() else {
+        // The sample has no more than its instruction.
+        walker.frames.resize(1, Frame::default());
+        let (frames, stop) = sample.unwind(&mut walker.workspace, &mut walker.frames);
+        let count = frames.len();
+        walker.frames.truncate(count);
+        return stop;
+    };
+    let (space, stack) = (sample.address_space(), StackSlice::new(registers.sp(), sample.stack()));
+    let stop = walk(walker, task, copies, space, &stack, Some(registers), sample.walk_options());
+    sample.warn_of_binaries(&walker.frames);
+    stop
+}
+
+fn walk<A: Arch>(
+    walker: &mut Walker<A>,
+    task: Task,
+    copies: &mut Copies,
+    space: &AddressSpace<A>,
+    memory: &impl Memory,
+    registers: Option<Registers<A>>,
+    options: WalkOptions<'_>,
+) -> Stop {
+    copies.follow(space);
+    let mut walks = 0;
+    loop {
+        let code = WithCopies { space, copies, asked_about: RefCell::default() };
+        let stop = walker.walk(space, &code, memory, registers.as_ref(), options);
+        // A cached rule was not asked about, and a caller that was rejected is not a frame.
+        let frames = walker.frames.iter().map(Frame::lookup_address);
+        let mut relied_on = code.asked_about.into_inner();
+        relied_on
+            .extend(frames.filter(|&it| space.code_at(it).is_some_and(|code| lacks_bytes(&code))));
+        walks += 1;
+        let changes = relied_on.into_iter().filter(|&it| copies.refresh(task.tid, it)).count();
+        if changes == 0 || walks == MOST_WALKS {
+            return stop;
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use unwind_core::{Arch, Frame, Registers, Stop};
+use unwind_core::{Arch, Architecture, Frame, Stop};
 
 use super::cut_short::CutShort;
 use super::outlet::Outlet;
@@ -11,10 +11,9 @@ use super::sleeper::Sleeper;
 use crate::live::code::LiveCode;
 use crate::live::walk::LiveWalker;
 use crate::os::clock;
-use crate::os::memory::RemoteStack;
 use crate::os::proc::{Activity, Blocked, Task};
 use crate::os::ptrace::{Stopped, Tracer};
-use crate::thread::registers_in;
+use crate::thread::{State, architecture_by_size};
 use crate::{Error, Stack};
 
 /// After a stop, a thread runs undisturbed for this many times as long.
@@ -136,7 +135,8 @@ impl<'a> Stopper<'a> {
             return true;
         }
         // It would not stop. Its PC and SP must do, provided that it stays where it is.
-        let stop = walk(task, &Registers::new(call.pc, call.sp), tools);
+        let state = State::Blocked { pc: call.pc, sp: call.sp };
+        let stop = walk(task, task.architecture().unwrap_or(A::ID), &state, tools);
         if task.blocked().as_ref() == Some(call) {
             thread.emit(
                 task,
@@ -171,13 +171,13 @@ impl<'a> Stopper<'a> {
         tools: &mut Tools<'_, A>,
     ) -> Option<(Task, Vec<Frame>, Stop)> {
         let (task, since) = (stopped.task, Instant::now());
-        let (thread, registers) =
-            (self.threads.get_mut(&task)?, registers_in::<A>(&stopped.registers()?)?);
-        let mut stop = walk(task, &registers, tools);
+        let (thread, status) = (self.threads.get_mut(&task)?, stopped.registers()?);
+        let (architecture, state) = (architecture_by_size::<A>(&status), State::Stopped(status));
+        let mut stop = walk(task, architecture, &state, tools);
         let find_code =
             if self.reads_maps { LiveCode::read_maps } else { LiveCode::add_missing_code };
         if !stop.is_complete() && find_code(&mut tools.code, task) {
-            stop = walk(task, &registers, tools);
+            stop = walk(task, architecture, &state, tools);
         }
         let frames = tools.walker.frames();
         thread.sleeper = thread.call.take().and_then(|call| Sleeper::new(task, call, frames, stop));
@@ -188,17 +188,15 @@ impl<'a> Stopper<'a> {
     }
 }
 
-fn walk<A: Arch>(task: Task, registers: &Registers<A>, tools: &mut Tools<'_, A>) -> Stop {
+fn walk<A: Arch>(
+    task: Task,
+    architecture: Architecture,
+    state: &State,
+    tools: &mut Tools<'_, A>,
+) -> Stop {
     let process = tools.code.samples.process(task.pid, clock::now());
-    let stack = RemoteStack::of(task.tid);
     tools.walker.expire_copies();
-    tools.walker.walk(
-        task,
-        process.address_space(),
-        &stack,
-        Some(registers),
-        process.walk_options(),
-    )
+    tools.walker.walk_thread(task, &process, architecture, state)
 }
 
 impl Watched {

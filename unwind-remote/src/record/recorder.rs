@@ -6,8 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use unwind_core::{Arch, for_architecture};
-
 use super::by_stopping::{Clock, Tools};
 use super::cut_short::CutShort;
 use super::family::Family;
@@ -16,6 +14,7 @@ use super::session::{Session, Source};
 use super::summary::Summary;
 use crate::live::code::LiveCode;
 use crate::live::walk::LiveWalker;
+use crate::os::Native;
 use crate::os::perf_events::{Attributes, PerfEvents};
 use crate::os::proc::{self, Task};
 use crate::os::ptrace::{self, Tracer};
@@ -168,15 +167,12 @@ impl Recorder {
                 (Source::StoppingAlone(Family::of(pid)), warning)
             }
         };
-        // A command that is of another architecture may start programs of this one.
-        let architecture =
-            Task::leader(pid).architecture().or_else(|_| proc::own_architecture())?;
-        let mut summary = for_architecture!(architecture, A => self.run::<A>(tracer, pid, source, running, visit))?;
+        let mut summary = self.run(tracer, pid, source, running, visit)?;
         summary.warnings.splice(..0, warning);
         Ok(summary)
     }
 
-    fn run<A: Arch>(
+    fn run(
         &self,
         tracer: &Tracer,
         pid: i32,
@@ -185,7 +181,7 @@ impl Recorder {
         visit: Visit<'_>,
     ) -> Result<Summary, Error> {
         let (start, mut code) =
-            (Instant::now(), LiveCode::<A>::new(self.attributes()?, &self.options)?);
+            (Instant::now(), LiveCode::<Native>::new(self.attributes()?, &self.options)?);
         for (task, status) in running.iter().filter_map(|&task| Some((task, task.status()?))) {
             code.keep_fresh(task, status.program);
             code.samples.name_thread(task.pid, task.tid, &status.name);

@@ -97,11 +97,12 @@ fn the_kernel_gives_a_crash_in_a_signal_handler() {
 }
 
 #[test]
-#[ignore = "needs qemu-user, and gcc for aarch64-linux-gnu and arm-linux-gnueabihf"]
-fn qemu_gives_the_arm_architectures() {
+#[ignore = "needs qemu-user, and gcc for each of these targets"]
+fn qemu_gives_the_other_architectures() {
     for (target, flags, qemu) in [
         ("aarch64-linux-gnu", "-mbranch-protection=standard", "qemu-aarch64 -cpu max"),
         ("arm-linux-gnueabihf", "-mthumb", "qemu-arm"),
+        ("i686-linux-gnu", "-fpie", "qemu-i386"),
     ] {
         let program = Program::built_by(&format!("{target}-gcc {flags}"));
         let core =
@@ -112,6 +113,20 @@ fn qemu_gives_the_arm_architectures() {
         let found = found[0].replace("[no module] ", "");
         assert_eq!((&*found, &*warnings, core.signal()), (CRASHED, "", Some(11)), "{target}");
     }
+}
+
+#[test]
+#[ignore = "needs gcc for i686-linux-gnu, and kernel.core_pattern to be `core`"]
+#[cfg(target_arch = "x86_64")]
+fn the_kernel_gives_an_i686_process() {
+    let program = Program::built_by("i686-linux-gnu-gcc -static");
+    let core = Core::open(by_crash(&program, "", "core")).unwrap();
+    let (found, warnings) = stacks(&core, &Options::new());
+    assert!(found[0].starts_with("crash ") && found[0].ends_with(" _start: complete"), "{found:?}");
+    assert!(
+        found[0].contains(" raise_signal main ") && warnings.is_empty(),
+        "{found:?} {warnings}"
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What only this machine's instruction set can do: capture registers, load a word, change stacks.
 
 /// A directive for DWARF. Windows takes a function that has no tables for a leaf, which suits ours.
-#[cfg(all(unix, not(target_arch = "arm")))]
+#[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
 macro_rules! dwarf {
     ($directive:literal) => {
         $directive

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_void};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -36,17 +37,25 @@ type Callback = extern "C" fn();
 struct Fixture(PathBuf);
 
 impl Fixture {
+    /// Builds are kept, so that a machine with no compiler can be given those of an earlier run.
     fn build(variant: u32, flags: &[&str]) -> Self {
-        let name = format!("fixture-{}-{variant}.so", std::process::id());
-        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-        let status = Command::new(target_setting("LINKER").unwrap_or("cc".into()))
-            .args(["-O2", "-shared", "-fPIC", "-pthread", &format!("-DVARIANT={variant}")])
-            .args(flags)
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/fixture.c"))
-            .arg("-o")
-            .arg(&path)
-            .status();
-        assert!(status.expect("a C compiler").success());
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let key =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((include_str!("fixture.c"), flags));
+        let kept = folder.join(format!("kept-fixture-{key:x}-{variant}.so"));
+        let path = folder.join(format!("fixture-{}-{variant}.so", std::process::id()));
+        if !kept.exists() {
+            let status = Command::new(target_setting("LINKER").unwrap_or("cc".into()))
+                .args(["-O2", "-shared", "-fPIC", "-pthread", &format!("-DVARIANT={variant}")])
+                .args(flags)
+                .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/fixture.c"))
+                .arg("-o")
+                .arg(&path)
+                .status();
+            assert!(status.expect("a C compiler").success());
+            fs::rename(&path, &kept).unwrap();
+        }
+        fs::copy(kept, &path).unwrap();
         Self(path)
     }
 }

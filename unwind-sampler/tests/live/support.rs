@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::hint::black_box;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 use std::{mem, panic, ptr, thread};
 
@@ -67,7 +67,8 @@ pub(crate) fn wait(child: libc::pid_t, limit: Duration) -> Result<(), Failure> {
 
 /// Cargo's setting for this target, such as its `LINKER` or `RUNNER`.
 pub(crate) fn target_setting(name: &str) -> Option<String> {
-    let architecture = format!("CARGO_TARGET_{}", std::env::consts::ARCH.to_uppercase());
+    let architecture = if cfg!(target_arch = "x86") { "i686" } else { std::env::consts::ARCH };
+    let architecture = format!("CARGO_TARGET_{}", architecture.to_uppercase());
     let is_it = |key: &str| key.starts_with(&architecture) && key.ends_with(name);
     std::env::vars().find(|(key, _)| is_it(key)).map(|(_, value)| value)
 }
@@ -77,8 +78,10 @@ pub(crate) fn is_emulated() -> bool {
     *ANSWER.get_or_init(|| target_setting("_RUNNER").is_some_and(|runner| runner.contains("qemu")))
 }
 
+/// `SLOW_MACHINE` stands for a real kernel on an emulated processor.
 pub(crate) fn is_slow() -> bool {
-    cfg!(debug_assertions) || is_emulated()
+    static IS_SET: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SLOW_MACHINE").is_some());
+    cfg!(debug_assertions) || is_emulated() || *IS_SET
 }
 
 pub(crate) fn cpu_time() -> Duration {

@@ -11,6 +11,8 @@ mod node;
 mod output;
 #[cfg(target_arch = "x86_64")]
 mod wine;
+#[cfg(target_arch = "x86_64")]
+mod word_sizes;
 
 use serde_json::Value;
 

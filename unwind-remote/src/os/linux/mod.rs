@@ -4,7 +4,10 @@
 
 pub(crate) mod clock;
 pub(crate) mod memory;
+mod native;
 pub(crate) mod perf_events;
 pub(crate) mod proc;
 pub(crate) mod ptrace;
 mod ring;
+
+pub(crate) use native::Native;

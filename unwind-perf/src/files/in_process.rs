@@ -1,4 +1,4 @@
-//! A binary that has been deleted or replaced, but that a running process still has mapped.
+//! Binaries that can be had only from a running process that has them mapped.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
@@ -12,7 +12,15 @@ use super::identity::MappedFile;
 /// The most that is copied out of a process for one binary.
 const MAX_COPIED_BYTES: u64 = 1 << 30;
 
-pub(super) fn load(file: &MappedFile<'_>) -> Option<Module> {
+/// A 32-bit process has another vDSO than ours.
+pub(super) fn vdso(file: &MappedFile<'_>) -> Option<Module> {
+    let (directory, maps) = living_thread(file.mmap.pid)?;
+    let entry = MapsEntry::parse_all(&maps).find(|it| it.range().start == file.mmap.start)?;
+    Module::from_bytes(file.path, copy(&directory.join("mem"), &[entry])?).ok()
+}
+
+/// A file that has been deleted or replaced.
+pub(super) fn deleted(file: &MappedFile<'_>) -> Option<Module> {
     let inode = file.mmap.inode?.number;
     let (directory, maps) = living_thread(file.mmap.pid)?;
     let is_its = |entry: &MapsEntry<'_>| {
