@@ -45,6 +45,8 @@ pub struct Stages<'a, A: Arch, S = ()> {
     is_recognised: bool,
     /// The last rule that a stage was sure of. If a later stage is asked, the walk has rejected it.
     rejected: Option<Rule>,
+    /// The rule that the exact tables gave. The same goes for it.
+    misstated: Option<Rule>,
     /// The tables for call sites have said all that they can.
     are_tables_done: bool,
     /// Whether the analysis had an answer, once it has run.
@@ -62,6 +64,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             readings: None,
             is_recognised: false,
             rejected: None,
+            misstated: None,
             are_tables_done: false,
             analysis_answered: None,
             was_ambiguous: false,
@@ -76,7 +79,11 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         step: &mut Step<'_, A>,
         tables: &impl Unwinder<A, Scratch = S>,
     ) -> Answer {
+        if let Some(rule) = in_saving_routine(step) {
+            return Answer::Rule(rule);
+        }
         let stated = tables.step(step, &mut self.scratch.inner);
+        self.misstated = if let Answer::Rule(rule) = stated { Some(rule) } else { None };
         let answer = match stated {
             _ if fibers::may_be_said_of_a_stub::<A>(stated) && self.is_stub_of_fiber(step) => {
                 Answer::Root
@@ -220,12 +227,21 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             let code = code_of(step).filter(|_| !self.is_recognised);
             return code.map_or(Answer::NotMine, |code| os::kernel_entry(step, &code));
         };
+        if let Some(rule) = in_saving_routine(step) {
+            return Answer::Rule(rule);
+        }
         let Scratch { memory, inner } = &mut *self.scratch;
         memory.first_calls.clear();
         let (reader, question) = (Reader::new(&code), Question::of(step, tables.cache_key()));
         let needs_only_rule = !step.wants_registers() && !step.is_observed();
         let recent = memory.guesses.get(question, step, &reader).filter(|_| needs_only_rule);
         let mut analysis = Analysis::new(step, reader, memory, (tables, inner), scope_of(&code));
+        let start = readings.likeliest;
+        if let Some(rule) =
+            self.misstated.and_then(|it| correct::by_rows(&mut analysis, start, &it))
+        {
+            return Answer::Rule(rule);
+        }
         // If that is refuted, the next stage needs the paths that the analysis leaves behind.
         let answer = match recent.map(|rule| analysis.check_guess(Answer::Rule(rule))) {
             Some(Answer::Failed(_)) | None => {
@@ -275,6 +291,9 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         let (kind, is_whole) = (step.kind(), is_frame_whole(step, &code));
         let mut analysis =
             Analysis::new(step, Reader::new(&code), memory, (unwinder, inner), scope_of(&code));
+        if analysis_answered && let Some(answer) = analysis.answer_as_leaf(readings.likeliest) {
+            return answer;
+        }
         // Without the tables, only one of two readings may lead anywhere, so both are run again.
         let answer_from =
             if self.was_ambiguous { Analysis::answer } else { Analysis::answer_at_first_call };
@@ -307,6 +326,21 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
 fn code_of<'a, A: Arch>(step: &Step<'a, A>) -> Option<Code<'a>> {
     let map = step.code();
     map.code_at(step.lookup_address()).or_else(|| map.code_at(step.address()))
+}
+
+/// Tables make such a routine a function of its own, and are wrong at its end.
+#[inline]
+fn in_saving_routine<A: Arch>(step: &mut Step<'_, A>) -> Option<Rule> {
+    #[cfg(feature = "riscv")]
+    if matches!(Isa::of::<A>(false), Some(Isa::Riscv64 | Isa::Riscv32))
+        && step.kind() == FrameKind::Instruction
+    {
+        let rule = crate::isa::riscv::saving_routine::rule(step, &Reader::new(&code_of(step)?))?;
+        A::CALLEE_SAVED.iter().for_each(|&register| step.keep(register));
+        return Some(rule);
+    }
+    let _ = step;
+    None
 }
 
 fn scope_of(code: &Code<'_>) -> Scope {

@@ -25,7 +25,8 @@ __asm__(".text\n.globl _start, system_call, start_thread, restorer\n"
 void restorer(void);
 #define RESTORER_FLAG 0x4000004 /* With SA_SIGINFO, as this restorer is for that kind of frame. */
 #elif defined __riscv
-enum { EXIT = 93, KILL = 129, GETPID = 172, ACTION = 134, ALTSTACK = 132, FUTEX = 98, END = 94 };
+enum { EXIT = 93, KILL = 129, GETPID = 172, ACTION = 134, ALTSTACK = 132, END = 94 };
+enum { FUTEX = __riscv_xlen == 32 ? 422 : 98 };
 __asm__(".text\n.globl _start, system_call, start_thread\n"
         "_start: li s0, 0; li ra, 0; jal run; ebreak\n"
         "system_call: mv a7, a4; ecall; ret\n"

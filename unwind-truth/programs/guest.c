@@ -2,7 +2,16 @@
  * Every byte of it is the project's, so its recordings can be committed. */
 #include "shapes.h"
 
-#ifdef _WIN32
+#if defined _WIN32 && defined __i386__
+/* The system's own conventions, in which the callee pops its arguments. */
+int _fltused;
+KEEP unsigned __stdcall pops_all(unsigned a, unsigned b, unsigned c) { return mix(a) + b * c; }
+KEEP unsigned __fastcall pops_one(unsigned a, unsigned b, unsigned c) { return pops_all(c, b, a) + 1; }
+KEEP static unsigned tour_of_system(void) {
+    unsigned (__stdcall *volatile imported)(unsigned, unsigned, unsigned) = pops_all;
+    return pops_one(seed, 1, 2) + imported(seed, 3, 4) + mix(seed);
+}
+#elif defined _WIN32
 #include "windows_shapes.h"
 #else
 /* Each is called through a stub, and bound on first use. The host makes both return at once. */

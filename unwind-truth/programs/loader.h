@@ -11,6 +11,15 @@ __asm__(".text\n.globl system_call, call_guest, bind_import\n"
         "call_guest: .cfi_startproc; sub $40, %rsp; .cfi_def_cfa_offset 48; call *%rdi\n"
         "add $40, %rsp; .cfi_def_cfa_offset 8; ret; .cfi_endproc\n"
         "bind_import: add $16, %rsp; ret\n");
+#elif defined __i386__
+enum { OPEN_AT = 295, MAP = 90, END = 252 };
+/* This `mmap` reads its six arguments from memory. The other calls have at most three. */
+__asm__(".text\n.globl system_call, call_guest, bind_import\n"
+        "system_call: push %ebx; mov 32(%esp), %eax; lea 8(%esp), %ebx; cmp $90, %eax; je 1f\n"
+        "mov (%ebx), %ebx; mov 12(%esp), %ecx; mov 16(%esp), %edx\n"
+        "1: int $0x80; pop %ebx; ret\n"
+        "call_guest: jmp *4(%esp)\n"
+        "bind_import: ret\n");
 #else
 enum { OPEN_AT = 56, MAP = 222, END = 94 };
 __asm__(".text\n.globl system_call, call_guest, bind_import\n"
@@ -39,7 +48,7 @@ static void map_part(long file, long address, long size, long offset, long size_
 
 static unsigned long load_pe(long file, const char *bytes) {
     const char *header = bytes + U32(bytes, 60), *section = header + 24 + U16(header, 20);
-    unsigned long base = U64(header, 48);
+    unsigned long base = sizeof base == 4 ? U32(header, 52) : U64(header, 48);
     for (int left = U16(header, 6); left; left--, section += 40)
         map_part(file, base + U32(section, 12), U32(section, 8), U32(section, 20), U32(section, 16));
     return base + U32(header, 40);

@@ -156,6 +156,10 @@ __asm__(
         "no_tables: push %ebp; push %esi; sub $16, %esp; mov 28(%esp), %ebp; mov 32(%esp), %esi\n"
         "1: push %ebp; call *%esi; add $4, %esp; dec %ebp; jnz 1b\n"
         "add $16, %esp; pop %esi; pop %ebp; ret\n"
+#elif defined __riscv && __riscv_xlen == 32
+        "no_tables: addi sp, sp, -48; sw ra, 0(sp); sw s1, 8(sp); sw s0, 32(sp); mv s0, a0; mv s1, a1\n"
+        "1: mv a0, s0; jalr s1; addi s0, s0, -1; bnez s0, 1b\n"
+        "lw s0, 32(sp); lw s1, 8(sp); lw ra, 0(sp); addi sp, sp, 48; ret\n"
 #elif defined __riscv
         "no_tables: addi sp, sp, -48; sd ra, 0(sp); sd s1, 8(sp); sd s0, 32(sp); mv s0, a0; mv s1, a1\n"
         "1: mv a0, s0; jalr s1; addi s0, s0, -1; bnez s0, 1b\n"

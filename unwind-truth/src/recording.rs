@@ -30,6 +30,7 @@ pub(crate) enum Machine {
     Arm,
     I686,
     Riscv64,
+    Riscv32,
 }
 
 #[derive(Serialize)]
@@ -99,7 +100,7 @@ impl Machine {
             Self::Aarch64 => (33, 31),
             Self::Arm => (16, 13),
             Self::I686 => (9, 4),
-            Self::Riscv64 => (33, 2),
+            Self::Riscv64 | Self::Riscv32 => (33, 2),
         }
     }
 }
@@ -157,6 +158,7 @@ impl Recording {
             Machine::Arm => Architecture::Arm,
             Machine::I686 => Architecture::I686,
             Machine::Riscv64 => Architecture::Riscv64,
+            Machine::Riscv32 => Architecture::Riscv32,
         }
     }
 

@@ -54,6 +54,8 @@ fn on_x86(
         // Cold code is full of calls to `abort`, one after another, each for a different frame.
         Some(Flow::Call(Some(_))) if flow == Some(next) => return Returns::Never,
         Some(Flow::Call(Some(callee))) => judge_callee(reader, isa, callee),
+        // The decoder has taken it for one that only reads the PC.
+        Some(Flow::Next) if reader.bytes_from(call).starts_with(&[0xe8]) => Returns::Surely,
         _ => Returns::Probably,
     };
     if callee == Returns::Probably && looks_like_an_end(reader, isa, address) {
@@ -112,6 +114,12 @@ mod tests {
         assert_eq!(judge(Isa::X86_64, "ffd0 | 0f0b"), Returns::Doubtfully);
         // Two calls to one function
         assert_eq!(judge(Isa::X86_64, "e805000000 | e800000000 c3"), Returns::Never);
+    }
+
+    #[test]
+    #[cfg(feature = "i686")]
+    fn a_call_that_reads_the_pc_returns() {
+        assert_eq!(judge(Isa::I686, "e801000000 | c3 8b1424 c3"), Returns::Surely);
     }
 
     #[test]

@@ -1,15 +1,67 @@
 //! How many bytes a 32-bit x86 callee takes off the stack, as one does that returns a struct.
 
+use core::iter;
+
 use crate::isa::effect::{Flow, Instruction};
 use crate::isa::{Isa, Position, Reader};
+use crate::os;
+
+const ESP: u32 = 4;
 
 /// How far into a callee a return is looked for.
 const CALLEE_INSTRUCTIONS: usize = 256;
 
-/// For the call that returns to `after`. A callee that cannot be read is taken to pop nothing.
+/// How far before a call its arguments are looked for, and how far after it their removal.
+const BYTES_BEFORE: u64 = 64;
+const INSTRUCTIONS_AFTER: usize = 4;
+
+/// For the call that returns to `after`.
 #[inline]
 pub(crate) fn by_call(reader: &Reader<'_>, after: Position) -> i32 {
-    if after.isa == Isa::I686 { by_first_return(reader, after.address).unwrap_or(0) } else { 0 }
+    if after.isa != Isa::I686 {
+        return 0;
+    }
+    let presumed = || os::callees_pop(reader.abi()).then(|| by_caller(reader, after.address))?;
+    by_first_return(reader, after.address).or_else(presumed).unwrap_or(0)
+}
+
+/// Where the callee cannot be read, it pops what was pushed for it, unless the caller does that.
+#[inline(never)]
+fn by_caller(reader: &Reader<'_>, after: u64) -> Option<i32> {
+    let straight_line = instructions(reader, after).take_while(|(_, it)| it.flow == Flow::Next);
+    for (address, _) in straight_line.take(INSTRUCTIONS_AFTER) {
+        match *reader.bytes_from(address) {
+            // GCC stores arguments without pushing them, and makes room again: `sub $n, %esp`.
+            [0x83, 0xec, bytes, ..] => return Some(bytes.into()),
+            // `add $n, %esp`, or `pop %ecx`
+            [0x81 | 0x83, 0xc4, ..] | [0x59, ..] => return None,
+            _ => {}
+        }
+    }
+    // A decoder that starts within an instruction soon falls into step.
+    let start = after.saturating_sub(BYTES_BEFORE).max(reader.start());
+    (start..start + 8).find_map(|start| {
+        let mut pushed = 0;
+        for (address, instruction) in instructions(reader, start).take_while(|it| it.0 < after) {
+            pushed = match (instruction.flow, reader.bytes_from(address)) {
+                (Flow::Call(_), _) if address + u64::from(instruction.length) == after => {
+                    return Some(pushed);
+                }
+                // A prologue pushes ebx, ebp, esi and edi before anything else.
+                (_, [0x53 | 0x55..=0x57, ..]) if pushed == 0 => 0,
+                (_, [0x50..=0x57 | 0x68 | 0x6a, ..]) => pushed + 4,
+                (_, [0xff, operand, ..]) if operand & 0x38 == 0x30 => pushed + 4,
+                (Flow::Next, _) if instruction.written() >> ESP & 1 == 0 => pushed,
+                _ => 0,
+            };
+        }
+        None
+    })
+}
+
+fn instructions(reader: &Reader<'_>, start: u64) -> impl Iterator<Item = (u64, Instruction)> {
+    let decode = |address| Some((address, reader.decode(Isa::I686, address)?));
+    iter::successors(decode(start), move |(at, it)| decode(at.wrapping_add(it.length.into())))
 }
 
 #[inline(never)]
@@ -33,7 +85,8 @@ fn by_first_return(reader: &Reader<'_>, after: u64) -> Option<i32> {
                 return None;
             }
             (Flow::Jump(target), _) if target > address => target,
-            (Flow::Return | Flow::Stub | Flow::Stop, _) => return None,
+            (Flow::Return, _) => return Some(0),
+            (Flow::Stub | Flow::Stop, _) => return None,
             _ => address.wrapping_add(next.length.into()),
         };
     }
@@ -54,5 +107,17 @@ mod tests {
         assert_eq!(popped("e801000000 | c3 53 5b c20400"), 4);
         assert_eq!(popped("e801000000 | c3 53 5b c3 c20400"), 0);
         assert_eq!(popped("909090 ffd0 | c3"), 0);
+    }
+
+    #[test]
+    fn under_windows_an_unknown_callee_pops_what_its_caller_leaves() {
+        let popped = |listing| {
+            let listing = Listing::new(Isa::I686, listing);
+            by_caller(&listing.reader(), listing.mark().address)
+        };
+        // push %esi; push $1; push 8(%esp); call *%eax
+        assert_eq!(popped("56 6a01 ff742408 ffd0 | 5e c3"), Some(8));
+        assert_eq!(popped("56 6a01 ff742408 ffd0 | 83c408 5e c3"), None);
+        assert_eq!(popped("890424 ffd0 | 83ec04 c3"), Some(4));
     }
 }

@@ -191,6 +191,21 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
         }
     }
 
+    /// For an interrupted frame whose other answers have failed: supposes that it has no frame yet. That
+    /// counts only if it leads to a direct call whose function comes here.
+    #[inline(never)]
+    pub(crate) fn answer_as_leaf(&mut self, start: Position) -> Option<Answer> {
+        if self.step.kind() != FrameKind::Instruction || start.assumed != ALWAYS {
+            return None;
+        }
+        let state = &mut self.memory.explorer.path.state;
+        state.reset::<A>(self.reader.abi());
+        let finding = Finding::through::<A>(state, &Layout::at_entry::<A>())?;
+        let guess = Answer::Rule(finding.to_rule::<A>(Method::CodeAnalysis)?.guessed());
+        Some(self.check_guess(guess))
+            .filter(|it| matches!(it, Answer::Rule(rule) if !rule.is_guessed()))
+    }
+
     fn may_be_in(&self, isa: Isa) -> bool {
         self.step.thumb().is_none_or(|is_thumb| is_thumb == (isa == Isa::Thumb))
     }
@@ -236,7 +251,7 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
             Some(entry) => search.locate_from::<A>(entry, address, reader, step),
             // Where every function with a frame has a table, only proof goes against a leaf.
             None => (search.locate_by_prologue::<A>(address, isa, reader, step))
-                .filter(|located| !located.is_guess || !os::requires_tables(reader.abi())),
+                .filter(|located| !located.is_guess || !os::requires_tables::<A>(reader.abi())),
         }?;
         let (entry, doubt) = (located.entry, if located.is_guess { "a guess" } else { "a row" });
         step.note(format_args!("the function at {entry:#x} has {doubt} for {address:#x}"));
@@ -310,7 +325,7 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
             None if is_call => return None,
             // With no prologue before it, the jump is a tail call, or a `switch` without a frame.
             None => {
-                let is_leaf = os::requires_tables(self.reader.abi());
+                let is_leaf = os::requires_tables::<A>(self.reader.abi());
                 let finding = Finding::through::<A>(&path.state, &Layout::at_entry::<A>())?;
                 (finding, if is_leaf { Sureness::Proved } else { Sureness::Guess })
             }

@@ -7,7 +7,7 @@ use crate::function::entry::Entry;
 use crate::infer::analysis::Analysis;
 use crate::infer::forward::Scope;
 use crate::infer::{readings, roots};
-use crate::isa::Reader;
+use crate::isa::{Position, Reader};
 
 /// Whether compilers are known to write tables that lag in prologues and epilogues, of the kind
 /// that has `stated` this about an interrupted frame.
@@ -80,6 +80,21 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
         }
         (_, Answer::NotMine | Answer::Failed(_)) => tables.step(step, inner),
         (_, found) => found,
+    }
+}
+
+/// What the function's own rows prove, where that is not the `rejected` rule of its table. The CFI of
+/// hand-written code can be wrong throughout, as in glibc's `memcpy` for i686.
+#[inline(never)]
+pub(crate) fn by_rows<A: Arch, U: Unwinder<A>>(
+    analysis: &mut Analysis<'_, '_, A, U>,
+    start: Position,
+    rejected: &Rule,
+) -> Option<Rule> {
+    let function = analysis.step.code().function_at(analysis.step.lookup_address())?;
+    match analysis.answer_by_rows(start, Some(Entry::of_bounds(&function, start.isa))) {
+        Answer::Rule(found) if !found.is_guessed() && !agree(rejected, &found) => Some(found),
+        _ => None,
     }
 }
 

@@ -6,11 +6,11 @@ use crate::heuristics::pushed_arguments::Arguments;
 use crate::heuristics::run_up;
 use crate::infer::finding::Finding;
 use crate::infer::layout::Layout;
-use crate::isa::Reader;
+use crate::isa::{Isa, Reader};
 use crate::machine::explorer::Event;
 use crate::machine::path::Path;
 use crate::machine::state::Slot;
-use crate::machine::value::{Value, number};
+use crate::machine::value::{INDIRECT, Value, number};
 
 /// The caller, if the path has left the function for it or by a tail call.
 pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> Option<Finding> {
@@ -23,6 +23,7 @@ pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> O
         link.filter(|&link| state.slots().iter().any(|slot| slot.value == link && is_pushed(slot)));
     let tail_call = || Finding::through::<A>(state, &Layout::at_entry::<A>());
     match event {
+        _ if has_two_names_for_a_slot::<A>(path) => None,
         Event::Return if path.calls > 0 && pushed_link.is_some_and(|link| link != target) => None,
         Event::Return => Finding::at_return::<A>(state, target),
         Event::TailCall => tail_call(),
@@ -39,6 +40,19 @@ pub(crate) fn exit<A: Arch>(reader: &Reader<'_>, path: &Path, event: Event) -> O
         }
         _ => None,
     }
+}
+
+/// GCC for RISC-V sets the frame pointer before it has saved the other registers. A path from between
+/// the two stores them by SP, and cannot know that it later loads the same slots by the frame pointer.
+fn has_two_names_for_a_slot<A: Arch>(path: &Path) -> bool {
+    let state = &path.state;
+    let is_reloaded = |slot: &Slot| match slot.value {
+        Value::Sum(register, 0) if slot.root == number(A::SP) && register < INDIRECT => {
+            matches!(state.get(register), Value::Loaded(root, _) if root == number(A::FP))
+        }
+        _ => false,
+    };
+    matches!(path.at.isa, Isa::Riscv64 | Isa::Riscv32) && state.slots().iter().any(is_reloaded)
 }
 
 /// Whether a value came from a slot that SP has since risen above.

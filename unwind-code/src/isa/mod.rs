@@ -26,7 +26,7 @@ mod oracle;
 mod position;
 mod reader;
 #[cfg(feature = "riscv")]
-mod riscv;
+pub(crate) mod riscv;
 mod set;
 #[cfg(any(feature = "x86-64", feature = "i686"))]
 mod x86;

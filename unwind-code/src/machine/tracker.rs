@@ -58,7 +58,7 @@ impl Tracker {
     /// Begins at a function's first instruction.
     pub(crate) fn enter<A: Arch>(&mut self, abi: Abi, isa: Isa) {
         self.frame_register = number(A::THUMB_FP.filter(|_| isa == Isa::Thumb).unwrap_or(A::FP));
-        self.has_home_area = os::has_home_area(abi);
+        self.has_home_area = os::has_home_area::<A>(abi);
         self.start(&Shape::at_entry::<A>(abi));
     }
 

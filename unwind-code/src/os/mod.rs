@@ -2,7 +2,7 @@
 
 pub(crate) mod linux;
 
-use unwind_core::{Abi, Answer, Arch, Code, Step};
+use unwind_core::{Abi, Answer, Arch, Architecture, Code, Step};
 
 use crate::isa::{Isa, Reader};
 
@@ -20,12 +20,17 @@ pub(crate) fn prepares_thread_start(reader: &Reader<'_>, isa: Isa, address: u64)
 
 /// Whether the system requires a table of every function that has a frame. Code without one is then
 /// a leaf, unless a prologue certainly leads to it.
-pub(crate) fn requires_tables(abi: Abi) -> bool {
-    abi == Abi::Windows
+pub(crate) fn requires_tables<A: Arch>(abi: Abi) -> bool {
+    abi == Abi::Windows && A::ID != Architecture::I686
 }
 
 /// Whether a function may save registers above its return address, in room that its caller leaves.
-pub(crate) fn has_home_area(abi: Abi) -> bool {
+pub(crate) fn has_home_area<A: Arch>(abi: Abi) -> bool {
+    abi == Abi::Windows && A::ID != Architecture::I686
+}
+
+/// Whether the functions of the system's 32-bit x86 libraries pop their own arguments.
+pub(crate) fn callees_pop(abi: Abi) -> bool {
     abi == Abi::Windows
 }
 

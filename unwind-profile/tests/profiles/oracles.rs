@@ -78,7 +78,7 @@ fn rust_agrees_with_llvm_symbolizer() {
 }
 
 #[test]
-#[ignore = "needs lld, mold, and GCC for x86-64, AArch64 and ARM"]
+#[ignore = "needs lld, mold, and GCC for each of these targets"]
 fn plt_stubs_are_named_after_what_is_called_through_them() {
     for (target, flags) in [
         ("x86_64-linux-gnu", ""),
@@ -89,16 +89,21 @@ fn plt_stubs_are_named_after_what_is_called_through_them() {
         ("aarch64-linux-gnu", "-no-pie -Wl,-z,force-bti,-z,pac-plt"),
         ("arm-linux-gnueabihf", ""),
         ("arm-linux-gnueabihf", "-marm -Wl,--long-plt"),
+        ("i686-linux-gnu", ""),
+        ("i686-linux-gnu", "-fno-pic -no-pie"),
+        ("i686-linux-gnu", "-fcf-protection -Wl,-z,ibtplt"),
+        ("riscv64-linux-gnu", ""),
     ] {
         let dir = BuildDir::new();
         let listing = dir.run(&format!(
             "{target}-gcc -O1 {flags} calls.c -o calls; {target}-objdump -d --disassemble=main calls"
         ));
-        let callees = listing.lines().filter_map(|line| {
-            let mut fields = line.rsplit_once(" <")?.0.split_whitespace().rev();
-            let address = u64::from_str_radix(fields.next()?, 16).ok()?;
-            matches!(fields.next()?, "call" | "bl" | "blx").then_some(address)
-        });
+        let callees =
+            listing.lines().filter(|line| !line.contains("get_pc_thunk")).filter_map(|line| {
+                let mut fields = line.rsplit_once(" <")?.0.split_whitespace().rev();
+                let address = u64::from_str_radix(fields.next()?, 16).ok()?;
+                matches!(fields.next()?, "call" | "bl" | "blx" | "jal").then_some(address)
+            });
         let found = names(&dir.open("calls"), callees.flat_map(|at| at..at + 11));
         assert_eq!(found[..3], ["exported", "getenv@plt", "puts@plt"], "{target} {flags}");
     }

@@ -16,6 +16,8 @@ const ARM_CLANG: &str = "clang --target=armv7a-linux-gnueabihf -fuse-ld=lld";
 const I686_GCC: &str = "i686-linux-gnu-gcc";
 const I686_CLANG: &str = "clang --target=i686-linux-gnu -fuse-ld=lld";
 const RISCV_GCC: &str = "riscv64-linux-gnu-gcc";
+const RV32_GCC: &str = "riscv64-linux-gnu-gcc -march=rv32imafdc -mabi=ilp32d -mno-relax";
+const I686_PE: &str = "clang --target=i686-pc-windows-msvc -mno-stack-arg-probe";
 const X86_PE: &str = "clang --target=x86_64-pc-windows-msvc";
 const X86_MINGW: &str = "x86_64-w64-mingw32-gcc";
 const A64_PE: &str = "clang --target=aarch64-pc-windows-msvc";
@@ -39,6 +41,8 @@ pub(crate) const CASES: &[Case] = &[
     Case("i686-c-gcc",                 "tour.c",   I686_GCC,   "-O2"),
     Case("i686-c-clang",               "tour.c",   I686_CLANG, "-O2"),
     Case("riscv64-c-gcc",              "tour.c",   RISCV_GCC,  "-O2 -fasynchronous-unwind-tables"),
+    Case("riscv64-c-gcc-routines",     "tour.c",   RISCV_GCC,  "-Os -msave-restore -fasynchronous-unwind-tables"),
+    Case("riscv64-c-gcc-routines-s",   "tour.c",   RISCV_GCC,  "-Os -msave-restore -s"),
     Case("x86_64-bare-gcc",            "bare.c",   X86_GCC,    "-O2 -fstack-clash-protection"),
     Case("x86_64-bare-clang-fp",       "bare.c",   X86_CLANG,  "-O2 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables"),
     Case("x86_64-bare-gcc-no-tables",  "bare.c",   X86_GCC,    "-Os -fno-asynchronous-unwind-tables"),
@@ -52,6 +56,10 @@ pub(crate) const CASES: &[Case] = &[
     Case("i686-bare-clang-no-tables",  "bare.c",   I686_CLANG, "-O2 -fno-asynchronous-unwind-tables"),
     Case("riscv64-bare-gcc",           "bare.c",   RISCV_GCC,  "-O2 -mno-relax -fasynchronous-unwind-tables"),
     Case("riscv64-bare-gcc-fp",        "bare.c",   RISCV_GCC,  "-Os -mno-relax -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables"),
+    Case("riscv32-bare-gcc",           "bare.c",   RV32_GCC,   "-O2 -fasynchronous-unwind-tables"),
+    Case("riscv32-bare-gcc-no-tables", "bare.c",   RV32_GCC,   "-Os -fno-asynchronous-unwind-tables -fno-unwind-tables"),
+    Case("pe-i686",                    "guest.c",  I686_PE,    "-O2 -fomit-frame-pointer"),
+    Case("pe-i686-fp",                 "guest.c",  I686_PE,    "-O2 -fno-omit-frame-pointer"),
     Case("pe-x86_64",                  "guest.c",  X86_PE,     "-O2 -fomit-frame-pointer"),
     Case("pe-x86_64-fp",               "guest.c",  X86_PE,     "-O1 -fno-omit-frame-pointer"),
     Case("pe-x86_64-gcc",              "guest.c",  X86_MINGW,  "-O2 -freorder-blocks-and-partition"),
@@ -117,11 +125,12 @@ impl Case {
 
     /// The Linux program that loads this one, if that is for another system.
     fn host(&self) -> Option<Self> {
-        match (self.1, self.0.contains("x86_64")) {
-            ("guest.c", true) => Some(Self("x86_64-host", "host.c", X86_GCC, "-O2")),
-            ("guest.c", false) => Some(Self("aarch64-host", "host.c", A64_GCC, "-O2")),
-            _ => None,
-        }
+        let (name, compiler) = match self.0 {
+            name if name.contains("x86_64") => ("x86_64-host", X86_GCC),
+            name if name.contains("i686") => ("i686-host", I686_GCC),
+            _ => ("aarch64-host", A64_GCC),
+        };
+        (self.1 == "guest.c").then_some(Self(name, "host.c", compiler, "-O2"))
     }
 }
 
@@ -130,6 +139,9 @@ fn guest_flags(compiler: &str) -> String {
     let linking = match compiler {
         X86_MINGW => "-Wl,-e,guest_main,--file-alignment=4096 -lgcc",
         X86_PE | A64_PE => "-fuse-ld=lld -Wl,/entry:guest_main,/subsystem:console,/filealign:4096",
+        I686_PE => {
+            "-fuse-ld=lld -Wl,/entry:guest_main,/subsystem:console,/filealign:4096,/safeseh:no"
+        }
         _ => "-fuse-ld=lld -mlinker-version=600 -Wl,-e,_guest_main,-undefined,dynamic_lookup",
     };
     format!("-nostdlib -ffreestanding -fno-stack-protector -funwind-tables {linking}")

@@ -25,7 +25,7 @@ const CLONE_THREAD: u64 = 0x10000;
 
 impl Machine {
     pub(super) fn word_size(self) -> usize {
-        if matches!(self, Self::Arm | Self::I686) { 4 } else { 8 }
+        if matches!(self, Self::Arm | Self::I686 | Self::Riscv32) { 4 } else { 8 }
     }
 
     pub(super) fn words(self, bytes: &[u8]) -> Vec<u64> {
@@ -43,7 +43,7 @@ impl Machine {
     pub(super) fn link_register(self, cpu: &Cpu) -> Option<u64> {
         match self {
             Self::X86_64 | Self::I686 => None,
-            Self::Riscv64 => Some(cpu.registers[1]),
+            Self::Riscv64 | Self::Riscv32 => Some(cpu.registers[1]),
             Self::Aarch64 => Some(cpu.registers[30] & ((1 << 48) - 1)),
             Self::Arm => Some(cpu.registers[14] & !1),
         }
@@ -81,7 +81,7 @@ impl Machine {
 
     /// The register with a system call's result.
     pub(super) fn result_register(self) -> usize {
-        if self == Self::Riscv64 { 10 } else { 0 }
+        if matches!(self, Self::Riscv64 | Self::Riscv32) { 10 } else { 0 }
     }
 
     /// The system call that `code` is about to make, on a machine that qemu runs.
@@ -90,15 +90,18 @@ impl Machine {
             (Self::Aarch64, _, [1, 0, 0, 0xd4, ..]) => [8, 0],
             (Self::Arm, true, [_, 0xdf, ..]) | (Self::Arm, false, [_, _, _, 0xef, ..]) => [7, 0],
             (Self::I686, _, [0xcd, 0x80, ..]) => [0, 3],
-            (Self::Riscv64, _, [0x73, 0, 0, 0, ..]) => [17, 10],
+            (Self::Riscv64 | Self::Riscv32, _, [0x73, 0, 0, 0, ..]) => [17, 10],
             _ => return None,
         }
         .map(|register| cpu.registers[register]);
-        // The two 32-bit machines agree on these numbers, and so do the two others.
-        Some(match (self.word_size(), number) {
-            (8, 220) | (4, 120) if first_argument & CLONE_THREAD != 0 => SystemCall::StartThread,
-            (8, 93) | (4, 1) => SystemCall::ExitThread,
-            (8, 139) | (4, 119 | 173) => SystemCall::SignalReturn,
+        // The two older machines agree on these numbers, and so do the others.
+        let is_older = matches!(self, Self::Arm | Self::I686);
+        Some(match (is_older, number) {
+            (false, 220) | (true, 120) if first_argument & CLONE_THREAD != 0 => {
+                SystemCall::StartThread
+            }
+            (false, 93) | (true, 1) => SystemCall::ExitThread,
+            (false, 139) | (true, 119 | 173) => SystemCall::SignalReturn,
             _ => SystemCall::Other,
         })
     }
@@ -109,7 +112,7 @@ impl Machine {
             Self::X86_64 | Self::Aarch64 => (0, 1),
             Self::Arm => (0, 2),
             Self::I686 => (0, 7),
-            Self::Riscv64 => (2, 0),
+            Self::Riscv64 | Self::Riscv32 => (2, 0),
         };
         // The kernel steps back over a system call that it will restart.
         let resumes = interrupted.pc - 4..=interrupted.pc;
@@ -128,7 +131,7 @@ impl Machine {
     pub(super) fn instruction_length(self, code: [u8; 8], cpu: &Cpu) -> u64 {
         let is_short = match self {
             Self::I686 => true,
-            Self::Riscv64 => code[0] & 3 != 3,
+            Self::Riscv64 | Self::Riscv32 => code[0] & 3 != 3,
             _ => cpu.thumb && code[1] < 0xe8,
         };
         if is_short { 2 } else { 4 }

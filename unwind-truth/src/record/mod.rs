@@ -170,8 +170,9 @@ fn machine_of(program: &Path) -> io::Result<Machine> {
         (object::Architecture::Arm, true) => Ok(Machine::Arm),
         (object::Architecture::I386, true) => Ok(Machine::I686),
         (object::Architecture::Riscv64, true) => Ok(Machine::Riscv64),
+        (object::Architecture::Riscv32, true) => Ok(Machine::Riscv32),
         _ => Err(io::Error::other(
-            "it is not for little-endian x86-64, AArch64, ARM, i686 or riscv64",
+            "it is not for little-endian x86-64, AArch64, ARM, i686 or RISC-V",
         )),
     }
 }

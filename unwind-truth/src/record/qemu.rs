@@ -63,6 +63,9 @@ impl Qemu {
             Machine::Arm => ("qemu-arm", "/usr/arm-linux-gnueabihf", format!("-B {NARROW_BASE}")),
             Machine::I686 => ("qemu-i386", "/usr/i686-linux-gnu", format!("-B {NARROW_BASE}")),
             Machine::Riscv64 => ("qemu-riscv64", "/usr/riscv64-linux-gnu", "-cpu rv64".to_owned()),
+            Machine::Riscv32 => {
+                ("qemu-riscv32", "/usr/riscv32-linux-gnu", format!("-B {NARROW_BASE}"))
+            }
             // Pointer authentication is on, with a cipher that is quick to emulate.
             _ => (
                 "qemu-aarch64",

@@ -12,6 +12,7 @@ mod operation;
     feature = "x86-64"
 ))]
 mod oracle;
+pub(crate) mod saving_routine;
 
 use self::operation::{Operation, RA, SP, T0};
 use crate::isa::Reader;
@@ -21,9 +22,6 @@ const T1: Reg = 6;
 const A0: Reg = 10;
 const A7: Reg = 17;
 const PC: Reg = 32;
-
-/// The longest of libgcc's routines has under 30.
-const SAVE_ROUTINE_INSTRUCTIONS: usize = 40;
 
 /// `word` is the size of a register.
 fn parse(reader: &Reader<'_>, address: u64, word: u32) -> Option<(Operation, u8)> {
@@ -114,7 +112,7 @@ fn jump(reader: &Reader<'_>, link: Reg, target: u64, word: u32, out: &mut Instru
     match link {
         0 => out.flow = Flow::Jump(target),
         RA => out.flow = Flow::Call(Some(target)),
-        _ => match saving_routine(reader, target, word).filter(|_| link == T0) {
+        _ => match saving_routine::whole(reader, target, word).filter(|_| link == T0) {
             Some((saved, size)) => {
                 out.push(Effect::StoreBelowSp(saved));
                 out.add(SP, SP, size);
@@ -124,35 +122,6 @@ fn jump(reader: &Reader<'_>, link: Reg, target: u64, word: u32, out: &mut Instru
             None => out.push(Effect::Clobber(1 << link | 0xf003_fce0)),
         },
     }
-}
-
-/// With `-msave-restore`, a prologue is a call through t0. This gives the registers that the routine
-/// saves, and how it moves SP.
-fn saving_routine(reader: &Reader<'_>, mut address: u64, word: u32) -> Option<(u32, i32)> {
-    let (mut saved, mut sp, mut t1) = (0, 0_i32, 0);
-    for _ in 0..SAVE_ROUTINE_INSTRUCTIONS {
-        let (operation, length) = parse(reader, address, word)?;
-        let mut distance = length.into();
-        match operation {
-            Operation::AddImmediate { to: SP, from: SP, amount } => sp += amount,
-            Operation::AddImmediate { to: T1, from: 0, amount } => t1 = amount,
-            Operation::Add { to: SP, from: SP, by: T1, subtract } => {
-                sp += if subtract { -t1 } else { t1 }
-            }
-            // `slli t1, t1, 4`
-            Operation::Writes(T1) => t1 = t1.wrapping_shl(4) % 4096,
-            Operation::Transfer { is_load: false, register, base: SP, .. } => {
-                saved |= 1 << register
-            }
-            Operation::Jump { link: 0, distance: far } => distance = far,
-            Operation::JumpTo { link: 0, base: T0, .. } => {
-                return (saved >> RA & 1 == 1).then_some((saved, sp));
-            }
-            _ => return None,
-        }
-        address = address.wrapping_add_signed(distance.into());
-    }
-    None
 }
 
 /// Whether the instruction lowers SP, or calls a routine that does.
