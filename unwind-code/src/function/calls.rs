@@ -18,7 +18,8 @@ impl<G: Guide> Tracer<'_, G> {
     /// The path has run the call at `address`, and is at its return address.
     pub(super) fn call<A: Arch>(&mut self, address: u64) -> Result<Option<Ending>, Full> {
         let (after, shape) = (self.now.path.at, self.now.tracker.shape);
-        let (fits, is_probe) = (shape.fits_a_call::<A>(), self.is_stack_probe::<A>());
+        let (fits, is_probe) =
+            (shape.fits_a_call::<A>(self.reader.abi()), self.is_stack_probe::<A>());
         let bounds = self.bounds_at(address);
         let returns = match bounds.as_ref() {
             _ if is_probe => Returns::Surely,
@@ -62,9 +63,10 @@ impl<G: Guide> Tracer<'_, G> {
         if has_run_astray {
             self.now.trail.turn_into_guess();
         }
+        let keeps_arguments = has_arguments && !popped_arguments::by_caller(self.reader, after);
         let is_doubtful = returns == Returns::Doubtfully
             || has_run_astray
-            || (returns != Returns::Surely && (has_arguments || may_leave_function));
+            || (returns != Returns::Surely && (keeps_arguments || may_leave_function));
         let doubt = match returns {
             _ if is_doubtful => self.now.path.doubt.past_doubtful_call(),
             Returns::Surely => self.now.path.doubt,

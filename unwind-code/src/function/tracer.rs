@@ -2,7 +2,7 @@
 
 use core::mem;
 
-use unwind_core::Arch;
+use unwind_core::{Arch, Architecture};
 
 use super::entry::Standing;
 use super::guide::Guide;
@@ -159,7 +159,9 @@ impl<G: Guide> Tracer<'_, G> {
         }
         if A::CALL_PUSHES_RETURN_ADDRESS {
             // A prologue may also push any register, just to align the stack.
-            let aligns = || tracker.shape.has_no_locals() && !tracker.shape.fits_a_call::<A>();
+            let aligns = || {
+                tracker.shape.has_no_locals() && !tracker.shape.fits_a_call::<A>(self.reader.abi())
+            };
             path.arguments =
                 path.arguments.after::<A>(instruction, |from| tracker.is_unsaved(from) || aligns());
         }
@@ -191,7 +193,10 @@ impl<G: Guide> Tracer<'_, G> {
     /// The shape or the doubt may have changed before the present instruction.
     fn begin_piece<A: Arch>(&mut self) -> Result<Option<Ending>, Full> {
         let shape = self.now.tracker.shape;
-        if shape.sp.above(Shape::caller_sp::<A>()).is_some_and(|excess| excess > 0) {
+        // On i686, the arguments of a call look like a prologue until one word too many is dropped.
+        let drops_return_address = A::ID == Architecture::I686 && !shape.is_usable::<A>();
+        let excess = shape.sp.above(Shape::caller_sp::<A>());
+        if excess.is_some_and(|excess| excess > 0 || (excess == 0 && drops_return_address)) {
             return Ok(Some(self.popped_too_much()));
         }
         if !shape.is_usable::<A>() {

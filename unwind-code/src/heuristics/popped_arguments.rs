@@ -21,22 +21,18 @@ pub(crate) fn by_call(reader: &Reader<'_>, after: Position) -> i32 {
     if after.isa != Isa::I686 {
         return 0;
     }
-    let presumed = || os::callees_pop(reader.abi()).then(|| by_caller(reader, after.address))?;
+    let presumed = || os::callees_pop(reader.abi()).then(|| by_pushes(reader, after.address))?;
     by_first_return(reader, after.address).or_else(presumed).unwrap_or(0)
 }
 
 /// Where the callee cannot be read, it pops what was pushed for it, unless the caller does that.
 #[inline(never)]
-fn by_caller(reader: &Reader<'_>, after: u64) -> Option<i32> {
-    let straight_line = instructions(reader, after).take_while(|(_, it)| it.flow == Flow::Next);
-    for (address, _) in straight_line.take(INSTRUCTIONS_AFTER) {
-        match *reader.bytes_from(address) {
-            // GCC stores arguments without pushing them, and makes room again: `sub $n, %esp`.
-            [0x83, 0xec, bytes, ..] => return Some(bytes.into()),
-            // `add $n, %esp`, or `pop %ecx`
-            [0x81 | 0x83, 0xc4, ..] | [0x59, ..] => return None,
-            _ => {}
-        }
+fn by_pushes(reader: &Reader<'_>, after: u64) -> Option<i32> {
+    match next_move_of_sp(reader, after) {
+        // GCC stores arguments without pushing them, and makes room again: `sub $n, %esp`.
+        &[0x83, 0xec, bytes, ..] => return Some(bytes.into()),
+        code if drops_arguments(code) => return None,
+        _ => {}
     }
     // A decoder that starts within an instruction soon falls into step.
     let start = after.saturating_sub(BYTES_BEFORE).max(reader.start());
@@ -57,6 +53,23 @@ fn by_caller(reader: &Reader<'_>, after: u64) -> Option<i32> {
         }
         None
     })
+}
+
+/// Whether the code after a 32-bit call soon drops its arguments, and so expects it to return.
+pub(crate) fn by_caller(reader: &Reader<'_>, after: Position) -> bool {
+    after.isa == Isa::I686 && drops_arguments(next_move_of_sp(reader, after.address))
+}
+
+/// `add $n, %esp`, or `pop %ecx`
+fn drops_arguments(code: &[u8]) -> bool {
+    matches!(code, [0x81 | 0x83, 0xc4, ..] | [0x59, ..])
+}
+
+/// The code from the first instruction that moves SP. It is empty if none comes soon.
+fn next_move_of_sp<'a>(reader: &Reader<'a>, start: u64) -> &'a [u8] {
+    let straight_line = instructions(reader, start).take_while(|(_, it)| it.flow == Flow::Next);
+    let found = straight_line.take(INSTRUCTIONS_AFTER).find(|(_, it)| it.written() >> ESP & 1 == 1);
+    found.map_or(&[], |(address, _)| reader.bytes_from(address))
 }
 
 fn instructions(reader: &Reader<'_>, start: u64) -> impl Iterator<Item = (u64, Instruction)> {
@@ -113,7 +126,7 @@ mod tests {
     fn under_windows_an_unknown_callee_pops_what_its_caller_leaves() {
         let popped = |listing| {
             let listing = Listing::new(Isa::I686, listing);
-            by_caller(&listing.reader(), listing.mark().address)
+            by_pushes(&listing.reader(), listing.mark().address)
         };
         // push %esi; push $1; push 8(%esp); call *%eax
         assert_eq!(popped("56 6a01 ff742408 ffd0 | 5e c3"), Some(8));

@@ -86,7 +86,11 @@ pub(crate) fn starts_a_function(
     let first = reader.decode(isa, filler.start);
     let follows_traps = !filler.is_empty() && first.is_some_and(|first| first.flow == Flow::Stop);
     let is_aligned = !filler.is_empty() && filler.end.is_multiple_of(16);
-    let opens_frame = reader.opens_frame(isa, filler.end);
+    // On i686 a case may start with the arguments of a call. Only a prologue starts with ebx or ebp.
+    let may_be_arguments = isa == Isa::I686
+        && has_cases
+        && !matches!(reader.bytes_from(filler.end), [0x53 | 0x55, ..]);
+    let opens_frame = reader.opens_frame(isa, filler.end) && !may_be_arguments;
     follows_traps
         || (is_aligned && opens_frame)
         || (!is_enclosed && ((is_aligned && !has_cases) || opens_frame))

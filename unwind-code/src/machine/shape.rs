@@ -8,6 +8,7 @@ use unwind_core::{Abi, Arch, Architecture};
 
 use crate::isa::effect::{NOWHERE, Reg};
 use crate::machine::value::number;
+use crate::os;
 
 /// The most callee-saved registers that any ABI has on any architecture.
 pub(crate) const MOST_SAVED: usize = {
@@ -225,9 +226,10 @@ impl Shape {
 
     /// Whether a function could make a call like this. It must have aligned the stack, which a
     /// pushed return address leaves out of line, or else have saved the link register.
-    pub(crate) fn fits_a_call<A: Arch>(&self) -> bool {
+    pub(crate) fn fits_a_call<A: Arch>(&self, abi: Abi) -> bool {
         if A::CALL_PUSHES_RETURN_ADDRESS {
-            self.has_record() || Self::caller_sp::<A>().above(self.sp).is_none_or(|n| n % 16 == 0)
+            let is_aligned = |bytes| bytes % os::stack_alignment::<A>(abi) == 0;
+            self.has_record() || Self::caller_sp::<A>().above(self.sp).is_none_or(is_aligned)
         } else {
             self.return_slot != Spot::UNKNOWN
         }

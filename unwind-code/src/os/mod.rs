@@ -34,6 +34,11 @@ pub(crate) fn callees_pop(abi: Abi) -> bool {
     abi == Abi::Windows
 }
 
+/// What SP is a multiple of at a call, on x86.
+pub(crate) fn stack_alignment<A: Arch>(abi: Abi) -> i32 {
+    if abi == Abi::Windows && A::ID == Architecture::I686 { 4 } else { 16 }
+}
+
 /// Whether the table of a `switch` lies among the bytes of the code, and comes from clang.
 pub(crate) fn keeps_jump_tables_with_code(abi: Abi) -> bool {
     abi == Abi::Apple

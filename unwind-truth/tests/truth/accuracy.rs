@@ -1,6 +1,6 @@
 //! The default chain at every instruction, on committed recordings and on fresh ones.
 
-use unwind_core::{Aarch64, Arch, Arm, I686, Riscv64, X86_64};
+use unwind_core::{Aarch64, Arch, Arm, I686, Riscv32, Riscv64, X86_64};
 use unwind_truth::{Recording, Verdict, check_contract};
 
 use crate::cases::{CASES, NEWER_CASES, score};
@@ -23,9 +23,11 @@ const PINNED: &[(&str, usize, [usize; 4])] = &[
     ("arm-c-gcc-thumb",            9_311, [  1,  0,  0, 0]),
     ("arm-c-clang-a32",            9_498, [  1,  0,  0, 0]),
     ("arm-cpp-gcc-thumb",          8_937, [379,  0,  0, 0]),
-    ("i686-c-gcc",                 9_533, [  2,  0,  0, 0]),
-    ("i686-c-clang",               9_986, [  2,  0,  0, 0]),
-    ("riscv64-c-gcc",              9_124, [  8,  0,  0, 0]),
+    ("i686-c-gcc",                 9_533, [  0,  0,  0, 0]),
+    ("i686-c-clang",               9_986, [  0,  0,  0, 0]),
+    ("riscv64-c-gcc",              9_124, [  0,  0,  0, 0]),
+    ("riscv64-c-gcc-routines",      8_974, [  0,  0,  0, 0]),
+    ("riscv64-c-gcc-routines-s",    8_974, [  0,  0,  0, 0]),
     ("x86_64-bare-gcc",              783, [  0,  0,  0, 2]),
     ("x86_64-bare-clang-fp",         973, [  0,  0,  0, 2]),
     ("x86_64-bare-gcc-no-tables",    742, [  0,  0,  0, 2]),
@@ -39,6 +41,10 @@ const PINNED: &[(&str, usize, [usize; 4])] = &[
     ("i686-bare-clang-no-tables",    985, [  0,  0,  0, 0]),
     ("riscv64-bare-gcc",           1_111, [  0,  0,  0, 0]),
     ("riscv64-bare-gcc-fp",        1_235, [  0,  0,  0, 0]),
+    ("riscv32-bare-gcc",            1_063, [  0,  0,  0, 0]),
+    ("riscv32-bare-gcc-no-tables",  1_065, [  0,  0,  0, 0]),
+    ("pe-i686",                     1_493, [  6,  0,  0, 0]),
+    ("pe-i686-fp",                  1_594, [  4,  0,  0, 0]),
     ("pe-x86_64",                  1_497, [  0,  0,  0, 0]),
     ("pe-x86_64-fp",               1_610, [  0,  0,  0, 0]),
     ("pe-x86_64-gcc",              1_470, [  0,  0,  0, 0]),
@@ -112,8 +118,9 @@ fn replays_i686() {
 }
 
 #[test]
-fn replays_riscv64() {
+fn replays_riscv() {
     replay::<Riscv64>("riscv64-bare-");
+    replay::<Riscv32>("riscv32-bare-");
 }
 
 #[test]
@@ -157,13 +164,13 @@ fn steps_through_i686() {
 }
 
 #[test]
-#[ignore = "needs riscv64-linux-gnu-gcc and qemu-riscv64"]
-fn steps_through_riscv64() {
-    step_through("riscv64-");
+#[ignore = "needs riscv64-linux-gnu-gcc and qemu-user"]
+fn steps_through_riscv() {
+    step_through("riscv");
 }
 
 #[test]
-#[ignore = "needs clang, lld, x86_64-w64-mingw32-gcc, aarch64-linux-gnu-gcc and qemu-aarch64"]
+#[ignore = "needs clang, lld, qemu-user, and gcc for mingw, aarch64-linux-gnu and i686-linux-gnu"]
 fn steps_through_windows_code() {
     step_through("pe-");
 }

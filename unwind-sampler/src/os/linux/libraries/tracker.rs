@@ -51,8 +51,11 @@ impl Survey {
         let text = maps::read();
         let regions: Vec<_> = MapsEntry::parse_all(&text).collect();
         let objects = listing::objects(&regions, head);
-        let is_in_object =
-            |region: &MapsEntry| objects.iter().any(|o| overlap(&o.id.range(), &region.range()));
+        // The kernel leaves holes between the segments that it loads, and other mappings fill them.
+        let is_in_object = |region: &MapsEntry| {
+            let mut segments = objects.iter().flat_map(|object| &object.segments);
+            segments.any(|segment| overlap(&segment.range, &region.range()))
+        };
         let other: Vec<_> =
             regions.iter().filter(|r| r.is_executable() && !is_in_object(r)).collect();
 
