@@ -5,8 +5,7 @@
 
 use core::ops::Range;
 
-use gimli::constants as dw;
-
+use crate::constants::pointer;
 use crate::reader::{AddressSize, PC_RELATIVE_I32, Reader};
 
 /// The two sections differ in how an FDE names its CIE, and little else.
@@ -147,8 +146,8 @@ impl<'a> Section<'a> {
         let mut cie = Cie::default();
         if version == 4 {
             cie.pointer_encoding = match reader.array()? {
-                [4, 0] => dw::DW_EH_PE_udata4.0,
-                [8, 0] => dw::DW_EH_PE_udata8.0,
+                [4, 0] => pointer::UDATA4,
+                [8, 0] => pointer::UDATA8,
                 _ => return None,
             };
         }

@@ -1,9 +1,9 @@
 //! The DWARF expressions that call frame information may use.
 
 use arrayvec::ArrayVec;
-use gimli::{Encoding, EndianSlice, Format, LittleEndian, Operation};
 use unwind_core::{Arch, Cause, Register, Step};
 
+use crate::constants::op;
 use crate::entry::Section;
 use crate::reader::Reader;
 
@@ -71,80 +71,74 @@ impl Evaluator {
     ) -> Result<Value, Cause> {
         let code = section.bytes.get(offset..).and_then(|rest| Reader(rest).block());
         let code = code.ok_or(Cause::BadTables)?;
-        let encoding =
-            Encoding { address_size: A::WORD as u8, format: Format::Dwarf32, version: 4 };
         self.0.clear();
         self.0.extend(cfa.map(Value::from));
 
-        let mut rest = EndianSlice::new(code, LittleEndian);
+        let mut rest = Reader(code);
         for _ in 0..=MAX_STEPS {
-            if rest.is_empty() {
-                return self.pop();
-            }
-            let operation = Operation::parse(&mut rest, encoding).map_err(|_| Cause::BadTables)?;
-            let jump = match operation {
-                Operation::Skip { target } => target,
-                Operation::Bra { target } if self.pop()?.constant()? != 0 => target,
-                Operation::Bra { .. } | Operation::Nop => continue,
-                _ => {
-                    self.apply(&operation, inputs)?;
-                    continue;
+            let Some(opcode) = rest.u8() else { return self.pop() };
+            let operands = operands(opcode, &mut rest).ok_or(Cause::BadTables)?;
+            match opcode {
+                op::NOP => {}
+                op::BRA if self.pop()?.constant()? == 0 => {}
+                op::BRA | op::SKIP => {
+                    let target =
+                        (code.len() - rest.0.len()).checked_add_signed(operands[0] as isize);
+                    rest.0 =
+                        target.and_then(|target| code.get(target..)).ok_or(Cause::BadTables)?;
                 }
-            };
-            let target = (code.len() - rest.len()).checked_add_signed(jump.into());
-            let target = target.and_then(|target| code.get(target..)).ok_or(Cause::BadTables)?;
-            rest = EndianSlice::new(target, LittleEndian);
+                _ => self.apply(opcode, operands, inputs)?,
+            }
         }
         Err(Cause::BadTables)
     }
 
     fn apply<A: Arch>(
         &mut self,
-        operation: &Operation<EndianSlice<'_, LittleEndian>>,
+        opcode: u8,
+        [first, second]: [u64; 2],
         inputs: &Inputs<'_, '_, A>,
     ) -> Result<(), Cause> {
         let plus = |value: Value, n: u64| Value { number: value.number.wrapping_add(n), ..value };
-        let result = match *operation {
-            Operation::UnsignedConstant { value } => value.into(),
-            Operation::SignedConstant { value } => (value as u64).into(),
-            Operation::Register { register } => inputs.register(Register::new(register.0))?,
-            Operation::RegisterOffset { register, offset, .. } => {
-                plus(inputs.register(Register::new(register.0))?, offset as u64)
+        let result = match opcode {
+            op::CONST1U..=op::CONSTS | op::LIT0..=op::LIT31 => first.into(),
+            op::REG0..=op::REGX | op::BREGX => {
+                let number = u16::try_from(first).map_err(|_| Cause::BadTables)?;
+                plus(inputs.register(Register::new(number))?, second)
             }
-            Operation::Deref { size, space: false, .. } => {
-                inputs.load(self.pop()?.constant()?, size)?.into()
-            }
+            op::DEREF => inputs.load(self.pop()?.constant()?, A::WORD as u8)?.into(),
+            op::DEREF_SIZE => inputs.load(self.pop()?.constant()?, first as u8)?.into(),
 
-            Operation::Drop => return self.pop().map(drop),
-            Operation::Pick { index } => {
-                *self.0.iter().rev().nth(index.into()).ok_or(Cause::BadTables)?
+            op::DROP => return self.pop().map(drop),
+            op::DUP | op::OVER | op::PICK => {
+                *self.0.iter().rev().nth(first as usize).ok_or(Cause::BadTables)?
             }
-            Operation::Swap => {
+            op::SWAP => {
                 let [a, b] = self.0.last_chunk_mut().ok_or(Cause::BadTables)?;
                 core::mem::swap(a, b);
                 return Ok(());
             }
-            Operation::Rot => {
+            op::ROT => {
                 let top = self.0.last_chunk_mut::<3>().ok_or(Cause::BadTables)?;
                 *top = [top[2], top[0], top[1]];
                 return Ok(());
             }
 
-            Operation::PlusConstant { value } => plus(self.pop()?, value),
-            Operation::Plus => match (self.pop()?, self.pop()?) {
+            op::PLUS_UCONST => plus(self.pop()?, first),
+            op::PLUS => match (self.pop()?, self.pop()?) {
                 (Value { base: None, number }, other) => plus(other, number),
                 (other, constant) => plus(other, constant.constant()?),
             },
-            Operation::Minus => {
+            op::MINUS => {
                 let subtrahend = self.pop()?.constant()?;
                 plus(self.pop()?, subtrahend.wrapping_neg())
             }
-            Operation::Neg => self.pop()?.constant()?.wrapping_neg().into(),
-            Operation::Not => (!self.pop()?.constant()?).into(),
-            Operation::Abs => signed::<A>(self.pop()?.constant()?).unsigned_abs().into(),
+            op::NEG => self.pop()?.constant()?.wrapping_neg().into(),
+            op::NOT => (!self.pop()?.constant()?).into(),
+            op::ABS => signed::<A>(self.pop()?.constant()?).unsigned_abs().into(),
             _ => {
                 let (right, left) = (self.pop()?.constant()?, self.pop()?.constant()?);
-                binary::<A>(operation, left, right).ok_or(Cause::BadTables)?.into()
+                binary::<A>(opcode, left, right).ok_or(Cause::BadTables)?.into()
             }
         };
         let number = result.number & u64::MAX >> (64 - 8 * A::WORD);
@@ -156,34 +150,52 @@ impl Evaluator {
     }
 }
 
+/// Reads an operation's operands, or takes them from its opcode. Those that it lacks are 0.
+fn operands(opcode: u8, reader: &mut Reader<'_>) -> Option<[u64; 2]> {
+    let first = match opcode {
+        op::CONST1U | op::PICK | op::DEREF_SIZE => reader.u8()?.into(),
+        op::CONST1S => reader.u8()? as i8 as u64,
+        op::CONST2U => reader.u16()?.into(),
+        op::CONST2S | op::BRA | op::SKIP => reader.u16()? as i16 as u64,
+        op::CONST4U => reader.u32()?.into(),
+        op::CONST4S => reader.u32()? as i32 as u64,
+        op::CONST8U | op::CONST8S => reader.u64()?,
+        op::CONSTU | op::PLUS_UCONST | op::REGX | op::BREGX => reader.uleb()?,
+        op::CONSTS => reader.sleb()? as u64,
+        op::OVER => 1,
+        op::LIT0..=op::LIT31 => (opcode - op::LIT0).into(),
+        op::REG0..=op::REG31 => (opcode - op::REG0).into(),
+        op::BREG0..=op::BREG31 => (opcode - op::BREG0).into(),
+        _ => 0,
+    };
+    let has_offset = matches!(opcode, op::BREG0..=op::BREG31 | op::BREGX);
+    Some([first, if has_offset { reader.sleb()? as u64 } else { 0 }])
+}
+
 /// A word, read as a signed number.
 pub(crate) fn signed<A: Arch>(word: u64) -> i64 {
     if A::WORD == 4 { (word as i32).into() } else { word as i64 }
 }
 
-fn binary<A: Arch>(
-    operation: &Operation<EndianSlice<'_, LittleEndian>>,
-    left: u64,
-    right: u64,
-) -> Option<u64> {
+fn binary<A: Arch>(opcode: u8, left: u64, right: u64) -> Option<u64> {
     let order = signed::<A>(left).cmp(&signed::<A>(right));
     let shift = right.min(64) as u32;
-    Some(match operation {
-        Operation::And => left & right,
-        Operation::Or => left | right,
-        Operation::Xor => left ^ right,
-        Operation::Mul => left.wrapping_mul(right),
-        Operation::Div => signed::<A>(left).checked_div(signed::<A>(right))? as u64,
-        Operation::Mod => left.checked_rem(right)?,
-        Operation::Shl => left.checked_shl(shift).unwrap_or(0),
-        Operation::Shr => left.checked_shr(shift).unwrap_or(0),
-        Operation::Shra => (signed::<A>(left) >> shift.min(63)) as u64,
-        Operation::Eq => order.is_eq().into(),
-        Operation::Ne => order.is_ne().into(),
-        Operation::Lt => order.is_lt().into(),
-        Operation::Le => order.is_le().into(),
-        Operation::Gt => order.is_gt().into(),
-        Operation::Ge => order.is_ge().into(),
+    Some(match opcode {
+        op::AND => left & right,
+        op::OR => left | right,
+        op::XOR => left ^ right,
+        op::MUL => left.wrapping_mul(right),
+        op::DIV => signed::<A>(left).checked_div(signed::<A>(right))? as u64,
+        op::MOD => left.checked_rem(right)?,
+        op::SHL => left.checked_shl(shift).unwrap_or(0),
+        op::SHR => left.checked_shr(shift).unwrap_or(0),
+        op::SHRA => (signed::<A>(left) >> shift.min(63)) as u64,
+        op::EQ => order.is_eq().into(),
+        op::NE => order.is_ne().into(),
+        op::LT => order.is_lt().into(),
+        op::LE => order.is_le().into(),
+        op::GT => order.is_gt().into(),
+        op::GE => order.is_ge().into(),
         _ => return None,
     })
 }

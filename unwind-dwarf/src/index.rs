@@ -1,11 +1,10 @@
 //! Finds the FDE for an address, in the table of `.eh_frame_hdr` or in one of the same form.
 
-use gimli::constants as dw;
-
+use crate::constants::pointer;
 use crate::reader::{AddressSize, Reader};
 
 /// The only form of table that linkers write: 32-bit distances from the header.
-const TABLE_ENCODING: u8 = dw::DW_EH_PE_datarel.0 | dw::DW_EH_PE_sdata4.0;
+const TABLE_ENCODING: u8 = pointer::DATAREL | pointer::SDATA4;
 
 /// Where a function starts and where its FDE is, as two little-endian `i32`s.
 pub(crate) type Pair = [u8; 8];

@@ -49,6 +49,7 @@ extern crate alloc;
 
 mod answer;
 mod cie_cache;
+mod constants;
 mod describe;
 mod detour;
 mod entry;

@@ -1,19 +1,14 @@
 //! Runs the instructions of a CIE or an FDE up to an address.
 
 use arrayvec::ArrayVec;
-use gimli::constants as dw;
 
+use crate::constants::cfa;
 use crate::entry::{Cie, Section};
 use crate::reader::Reader;
 use crate::row::{Cfa, Column, Row};
 
 /// How deeply `DW_CFA_remember_state` may nest. Compilers use one level.
 pub(crate) const MAX_REMEMBERED: usize = 8;
-
-/// These two opcodes say whether the return address is signed. They can be skipped, because a walk
-/// clears the signature bits of every return address.
-const AARCH64_SET_RA_STATE: dw::DwCfa = dw::DwCfa(0x2b);
-const AARCH64_NEGATE_RA_STATE_WITH_PC: dw::DwCfa = dw::DwCfa(0x2c);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Interpreter {
@@ -93,16 +88,16 @@ impl Interpreter {
                 }
             }
             let Some(opcode) = reader.u8() else { break };
-            match dw::DwCfa(opcode) {
-                dw::DwCfa(0x40..0x80) => advance!(opcode & 0x3f),
-                dw::DwCfa(0x80..0xc0) => {
+            match opcode {
+                0x40..0x80 => advance!(opcode & 0x3f),
+                0x80..0xc0 => {
                     row.set((opcode & 0x3f).into(), Column::At(slot(reader.uleb()? as i64)?))?
                 }
-                dw::DwCfa(0xc0..) => row.restore((opcode & 0x3f).into(), initial),
-                dw::DW_CFA_advance_loc1 => advance!(reader.u8()?),
-                dw::DW_CFA_advance_loc2 => advance!(reader.u16()?),
-                dw::DW_CFA_advance_loc4 => advance!(reader.u32()?),
-                dw::DW_CFA_set_loc => {
+                0xc0.. => row.restore((opcode & 0x3f).into(), initial),
+                cfa::ADVANCE_LOC1 => advance!(reader.u8()?),
+                cfa::ADVANCE_LOC2 => advance!(reader.u16()?),
+                cfa::ADVANCE_LOC4 => advance!(reader.u32()?),
+                cfa::SET_LOC => {
                     let here = section.address_of(reader.0);
                     // A copy, so that `reader` need not leave the processor's registers.
                     let mut copy = reader;
@@ -114,42 +109,39 @@ impl Interpreter {
                     remaining = rest;
                 }
 
-                dw::DW_CFA_remember_state => self.remembered.try_push(*row).ok()?,
-                dw::DW_CFA_restore_state => *row = self.remembered.pop()?,
+                cfa::REMEMBER_STATE => self.remembered.try_push(*row).ok()?,
+                cfa::RESTORE_STATE => *row = self.remembered.pop()?,
 
-                dw::DW_CFA_def_cfa => row.cfa = cfa(reader.uleb()?, reader.uleb()? as i64)?,
-                dw::DW_CFA_def_cfa_sf => row.cfa = cfa(reader.uleb()?, factored(reader.sleb()?)?)?,
-                dw::DW_CFA_def_cfa_register => row.cfa = cfa(reader.uleb()?, row.cfa.offset)?,
-                dw::DW_CFA_def_cfa_offset => row.cfa.offset = reader.uleb()? as i64,
-                dw::DW_CFA_def_cfa_offset_sf => row.cfa.offset = factored(reader.sleb()?)?,
-                dw::DW_CFA_def_cfa_expression => {
+                cfa::DEF_CFA => row.cfa = cfa(reader.uleb()?, reader.uleb()? as i64)?,
+                cfa::DEF_CFA_SF => row.cfa = cfa(reader.uleb()?, factored(reader.sleb()?)?)?,
+                cfa::DEF_CFA_REGISTER => row.cfa = cfa(reader.uleb()?, row.cfa.offset)?,
+                cfa::DEF_CFA_OFFSET => row.cfa.offset = reader.uleb()? as i64,
+                cfa::DEF_CFA_OFFSET_SF => row.cfa.offset = factored(reader.sleb()?)?,
+                cfa::DEF_CFA_EXPRESSION => {
                     row.cfa.expression = expression(section, &mut reader)? as u32
                 }
 
-                dw::DW_CFA_restore_extended => row.restore(reader.uleb()?, initial),
-                dw::DW_CFA_GNU_args_size => _ = reader.uleb()?,
-                AARCH64_SET_RA_STATE => _ = (reader.uleb()?, reader.sleb()?),
-                dw::DW_CFA_nop
-                | dw::DW_CFA_AARCH64_negate_ra_state
-                | AARCH64_NEGATE_RA_STATE_WITH_PC => {}
+                cfa::RESTORE_EXTENDED => row.restore(reader.uleb()?, initial),
+                cfa::GNU_ARGS_SIZE => _ = reader.uleb()?,
+                // These say whether the return address is signed. A walk clears the signature of every one.
+                cfa::AARCH64_SET_RA_STATE => _ = (reader.uleb()?, reader.sleb()?),
+                cfa::NOP | cfa::AARCH64_NEGATE_RA_STATE | cfa::AARCH64_NEGATE_RA_STATE_WITH_PC => {}
 
                 opcode => {
                     let register = reader.uleb()?;
                     let column = match opcode {
-                        dw::DW_CFA_undefined => Column::Undefined,
-                        dw::DW_CFA_same_value => Column::Same,
-                        dw::DW_CFA_register => Column::InRegister(reader.uleb()?.try_into().ok()?),
-                        dw::DW_CFA_offset_extended => Column::At(slot(reader.uleb()? as i64)?),
-                        dw::DW_CFA_offset_extended_sf => Column::At(slot(reader.sleb()?)?),
-                        dw::DW_CFA_GNU_negative_offset_extended => {
+                        cfa::UNDEFINED => Column::Undefined,
+                        cfa::SAME_VALUE => Column::Same,
+                        cfa::REGISTER => Column::InRegister(reader.uleb()?.try_into().ok()?),
+                        cfa::OFFSET_EXTENDED => Column::At(slot(reader.uleb()? as i64)?),
+                        cfa::OFFSET_EXTENDED_SF => Column::At(slot(reader.sleb()?)?),
+                        cfa::GNU_NEGATIVE_OFFSET_EXTENDED => {
                             Column::At(slot((reader.uleb()? as i64).checked_neg()?)?)
                         }
-                        dw::DW_CFA_val_offset => Column::Is(slot(reader.uleb()? as i64)?),
-                        dw::DW_CFA_val_offset_sf => Column::Is(slot(reader.sleb()?)?),
-                        dw::DW_CFA_expression => {
-                            Column::AtExpression(expression(section, &mut reader)?)
-                        }
-                        dw::DW_CFA_val_expression => {
+                        cfa::VAL_OFFSET => Column::Is(slot(reader.uleb()? as i64)?),
+                        cfa::VAL_OFFSET_SF => Column::Is(slot(reader.sleb()?)?),
+                        cfa::EXPRESSION => Column::AtExpression(expression(section, &mut reader)?),
+                        cfa::VAL_EXPRESSION => {
                             Column::IsExpression(expression(section, &mut reader)?)
                         }
                         _ => return None,

@@ -1,6 +1,6 @@
 //! Little-endian and LEB128 numbers, and the encoded pointers of `.eh_frame`.
 
-use gimli::constants as dw;
+use crate::constants::pointer;
 
 /// How wide an address is in the file that the tables come from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,7 +23,7 @@ impl AddressSize {
 }
 
 /// What nearly every table uses: a signed 32-bit distance from the field itself.
-pub(crate) const PC_RELATIVE_I32: u8 = dw::DW_EH_PE_pcrel.0 | dw::DW_EH_PE_sdata4.0;
+pub(crate) const PC_RELATIVE_I32: u8 = pointer::PCREL | pointer::SDATA4;
 
 /// A cursor whose reads give `None` at the end of its bytes.
 #[derive(Debug, Clone, Copy)]
@@ -94,25 +94,25 @@ impl<'a> Reader<'a> {
 
     /// A number in the format that the low half of `encoding` names.
     pub(crate) fn encoded_value(&mut self, encoding: u8, size: AddressSize) -> Option<u64> {
-        match (dw::DwEhPe(encoding).format(), size) {
-            (dw::DW_EH_PE_absptr, AddressSize::Bits32) | (dw::DW_EH_PE_udata4, _) => {
+        match (encoding & 0x0f, size) {
+            (pointer::ABSPTR, AddressSize::Bits32) | (pointer::UDATA4, _) => {
                 self.u32().map(u64::from)
             }
-            (dw::DW_EH_PE_absptr | dw::DW_EH_PE_udata8 | dw::DW_EH_PE_sdata8, _) => self.u64(),
-            (dw::DW_EH_PE_sdata4, _) => self.u32().map(|value| value as i32 as u64),
-            (dw::DW_EH_PE_udata2, _) => self.u16().map(u64::from),
-            (dw::DW_EH_PE_sdata2, _) => self.u16().map(|value| value as i16 as u64),
-            (dw::DW_EH_PE_uleb128, _) => self.uleb(),
-            (dw::DW_EH_PE_sleb128, _) => self.sleb().map(|value| value as u64),
+            (pointer::ABSPTR | pointer::UDATA8 | pointer::SDATA8, _) => self.u64(),
+            (pointer::SDATA4, _) => self.u32().map(|value| value as i32 as u64),
+            (pointer::UDATA2, _) => self.u16().map(u64::from),
+            (pointer::SDATA2, _) => self.u16().map(|value| value as i16 as u64),
+            (pointer::ULEB128, _) => self.uleb(),
+            (pointer::SLEB128, _) => self.sleb().map(|value| value as u64),
             _ => None,
         }
     }
 
     /// An address that is absolute, or relative to `here`, the address of the field itself.
     pub(crate) fn pointer(&mut self, encoding: u8, size: AddressSize, here: u64) -> Option<u64> {
-        let base = match dw::DwEhPe(encoding & 0xf0) {
-            dw::DW_EH_PE_absptr => 0,
-            dw::DW_EH_PE_pcrel => here,
+        let base = match encoding & 0xf0 {
+            pointer::ABSPTR => 0,
+            pointer::PCREL => here,
             _ => return None,
         };
         Some(size.wrap(base.wrapping_add(self.encoded_value(encoding, size)?)))

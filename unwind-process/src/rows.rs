@@ -33,6 +33,7 @@ impl Module {
     /// }
     /// # }
     /// ```
+    #[inline]
     pub fn rows(&self) -> impl Iterator<Item = Row> + '_ {
         let rows = self.image().code_ranges().into_iter().flat_map(|code| self.regions(code));
         merged(rows.flat_map(self.row_maker()))
@@ -42,6 +43,7 @@ impl Module {
     ///
     /// This is not for a signal handler. It reads one entry, or does the analysis that
     /// [`rows`](Self::rows) does if the address has none.
+    #[inline]
     pub fn row_at(&self, address: FileAddress) -> Option<Row> {
         let address = address.get();
         let code = self.image().code_ranges().into_iter().find(|code| code.contains(&address))?;
@@ -100,6 +102,9 @@ impl Module {
         self.tables().roots.iter().cloned().chain(stubs).chain(first_function).collect()
     }
 
+    /// This brings in code analysis for every architecture. It and its callers are marked as inline so
+    /// that only a crate that asks for rows has to compile that.
+    #[inline]
     fn row_maker(&self) -> Box<dyn FnMut(Region) -> Vec<Row> + '_> {
         let Some(architecture) = self.image().architecture else { return Box::new(|_| Vec::new()) };
         for_architecture!(architecture, A => {

@@ -1,23 +1,17 @@
 use std::ffi::c_int;
-use std::io;
+use std::{error, fmt, io};
 
 /// Why setting something up failed.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
     /// A process has one sampler at a time.
-    #[error("a sampler is already running in this process; stop it first")]
     AlreadyRunning,
     /// The frequency is zero or too high.
-    #[error("cannot sample at {0} Hz; choose from 1 to 10000")]
     Frequency(u32),
     /// The signal cannot be caught, or reports faults.
-    #[error(
-        "cannot sample with signal {0}; choose SIGPROF, SIGUSR1, SIGUSR2 or a real-time signal"
-    )]
     Signal(c_int),
     /// A size is zero or too large.
-    #[error("{name} is {value}; choose from 1 to {limit}")]
     #[non_exhaustive]
     Size {
         /// What the size is of.
@@ -28,7 +22,6 @@ pub enum Error {
         limit: usize,
     },
     /// The system refused.
-    #[error("cannot {action}: {source}")]
     #[non_exhaustive]
     System {
         /// What was being done.
@@ -38,14 +31,50 @@ pub enum Error {
     },
 }
 
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AlreadyRunning => {
+                f.write_str("a sampler is already running in this process; stop it first")
+            }
+            Self::Frequency(hertz) => {
+                write!(f, "cannot sample at {hertz} Hz; choose from 1 to 10000")
+            }
+            Self::Signal(signal) => write!(
+                f,
+                "cannot sample with signal {signal}; choose SIGPROF, SIGUSR1, SIGUSR2 or a real-time signal"
+            ),
+            Self::Size { name, value, limit } => {
+                write!(f, "{name} is {value}; choose from 1 to {limit}")
+            }
+            Self::System { action, source } => write!(f, "cannot {action}: {source}"),
+        }
+    }
+}
+
+impl error::Error for Error {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        if let Self::System { source, .. } = self { Some(source) } else { None }
+    }
+}
+
 /// Why a walk could not begin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Unavailable {
     /// [`init`](crate::init) has not finished yet.
-    #[error("unwind_sampler::init has not been called")]
     NotInitialized,
     /// Every workspace is in use by another walk.
-    #[error("too many walks are under way at once")]
     Busy,
 }
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotInitialized => "unwind_sampler::init has not been called",
+            Self::Busy => "too many walks are under way at once",
+        })
+    }
+}
+
+impl error::Error for Unavailable {}

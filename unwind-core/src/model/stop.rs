@@ -6,51 +6,60 @@ use crate::model::named_enum::named_enum;
 
 named_enum! {
     /// Why a step failed, a stack is short, or a gap is there.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
     #[non_exhaustive]
     pub enum Cause {
         /// The stack goes on, but the copy of it does not.
-        #[error("the copy of the stack ran out")]
         StackCopyEnded => "stack_copy_ended",
         /// No unwinder knows the frame's address.
-        #[error("no unwind information")]
         NoUnwindInfo => "no_unwind_info",
         /// The tables for the frame's address are corrupt, or past a limit.
-        #[error("bad unwind tables")]
         BadTables => "bad_tables",
         /// The caller that was found is not in code, follows no call, or lies outside the stack.
-        #[error("an implausible caller")]
         ImplausibleCaller => "implausible_caller",
         /// The steps stay in one place, or go round in a circle.
-        #[error("no progress")]
         NoProgress => "no_progress",
         /// There are more frames than the buffer, or the limit on frames, allows.
-        #[error("the frame buffer is full")]
         BufferFull => "buffer_full",
         /// The step needs a register whose value is not known.
-        #[error("a needed register is unknown")]
         UnknownRegister => "unknown_register",
         /// The step needs memory that is not part of the stack.
-        #[error("a read outside the stack")]
         UnreadableMemory => "unreadable_memory",
         /// The step passed over a [`ResumePoint`](crate::ResumePoint) without meeting it.
-        #[error("a step jumped over a resume point")]
         SkippedResumePoint => "skipped_resume_point",
         /// The code allows more than one caller, and nothing decides between them.
-        #[error("the code allows more than one caller")]
         Ambiguous => "ambiguous",
         /// The frame's module was loaded or unloaded while the sample was taken.
-        #[error("the module changed")]
         ModuleChanged => "module_changed",
         /// The frame needs more code analysis than the walk's
         /// [budget](crate::WalkOptions::with_analysis_budget) has left.
-        #[error("code analysis ran over its budget")]
         OverBudget => "over_budget",
         /// The frame has switched stacks, and the memory lacks the one that its caller is on.
-        #[error("the caller is on another stack")]
         OtherStack => "other_stack",
     }
 }
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::StackCopyEnded => "the copy of the stack ran out",
+            Self::NoUnwindInfo => "no unwind information",
+            Self::BadTables => "bad unwind tables",
+            Self::ImplausibleCaller => "an implausible caller",
+            Self::NoProgress => "no progress",
+            Self::BufferFull => "the frame buffer is full",
+            Self::UnknownRegister => "a needed register is unknown",
+            Self::UnreadableMemory => "a read outside the stack",
+            Self::SkippedResumePoint => "a step jumped over a resume point",
+            Self::Ambiguous => "the code allows more than one caller",
+            Self::ModuleChanged => "the module changed",
+            Self::OverBudget => "code analysis ran over its budget",
+            Self::OtherStack => "the caller is on another stack",
+        })
+    }
+}
+
+impl core::error::Error for Cause {}
 
 /// Why a walk ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,5 +1,6 @@
 //! Finds the files of a module on this machine.
 
+mod checksum;
 mod dsym;
 mod loader;
 mod search_paths;

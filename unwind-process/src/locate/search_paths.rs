@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use super::checksum::crc32;
 use super::dsym;
 use super::store::BuildIdStore;
 use crate::error::hex;
@@ -131,7 +132,7 @@ fn open_debug_file(candidate: &Path, image: &Image) -> Option<Image> {
         // A link often has the stripped file's own name. That file has the same build id as the
         // debug file, so only the size tells them apart.
         Some(_) => debug.build_id == image.build_id && debug.bytes.len() != image.bytes.len(),
-        None => image.debug_link.as_ref()?.checksum == crc32fast::hash(&debug.bytes),
+        None => image.debug_link.as_ref()?.checksum == crc32(&debug.bytes),
     };
     matches.then_some(debug)
 }

@@ -125,6 +125,7 @@ tables! {
     eh_frame: super::eh_frame::EhFrame,
     debug_frame: super::debug_frame::DebugFrame,
     // DWARF says the same, and has the other registers too.
+    #[cfg(feature = "sframe")]
     sframe: super::sframe::SframeSection,
     ehabi: super::ehabi::ArmExceptionTables,
     #[cfg(feature = "pe")]

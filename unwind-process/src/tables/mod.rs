@@ -13,6 +13,7 @@ mod go;
 mod list;
 #[cfg(feature = "pe")]
 mod pdata;
+#[cfg(feature = "sframe")]
 mod sframe;
 mod table;
 

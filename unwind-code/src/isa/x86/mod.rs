@@ -1,20 +1,45 @@
 //! x86 instructions as effects, in 64-bit and in 32-bit code.
 
 mod common;
-mod general;
+mod encoding;
 mod mode;
 #[cfg(feature = "i686")]
 pub(super) mod narrow;
 mod operation;
+mod rare;
 mod vector;
 
+use self::encoding::Encoding;
 use self::mode::Mode;
+use self::operation::Operation;
 use crate::isa::Reader;
-use crate::isa::effect::Instruction;
+use crate::isa::effect::{Instruction, RegSet};
+
+const LONGEST_INSTRUCTION: usize = 15;
 
 #[inline]
 fn decode_in<M: Mode>(reader: &Reader<'_>, address: u64, out: &mut Instruction) -> bool {
-    common::decode::<M>(reader, address, out) || general::decode::<M>(reader, address, out)
+    let bytes = reader.bytes_from(address);
+    let encoding = Encoding::read::<M>(bytes);
+    let (operation, also_written) = match common::parse::<M>(&encoding) {
+        Some(operation) => (operation, 0),
+        None => match uncommon::<M>(bytes, out) {
+            Ok(parsed) => parsed,
+            Err(is_decoded) => return is_decoded && usize::from(out.length) <= bytes.len(),
+        },
+    };
+    operation.translate::<M>(reader, address, also_written, out);
+    // Only an instruction that writes to memory can be locked.
+    let is_misplaced = encoding.prefixes.is_locked && operation.cannot_be_locked();
+    usize::from(out.length) <= bytes.len().min(LONGEST_INSTRUCTION) && !is_misplaced
+}
+
+/// The error says whether `out` has been filled in without an operation.
+#[inline(never)]
+fn uncommon<M: Mode>(bytes: &[u8], out: &mut Instruction) -> Result<(Operation, RegSet), bool> {
+    let encoding = Encoding::read::<M>(bytes);
+    rare::parse::<M>(&encoding)
+        .ok_or_else(|| vector::decode::<M>(&encoding).map(|vector| *out = vector).is_some())
 }
 
 #[inline]
