@@ -91,7 +91,8 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
             _ if step.kind() == FrameKind::Instruction
                 && correct::tables_may_lag(step, &stated) =>
             {
-                correct::answer(step, stated, tables, self.scratch)
+                let Scratch { memory, inner } = &mut *self.scratch;
+                correct::answer(step, stated, &mut (tables, inner), memory)
             }
             _ => stated,
         };
@@ -119,7 +120,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         let Some(code) = code_of(step).filter(|_| !self.is_recognised) else {
             return Answer::NotMine;
         };
-        let answer = if overwritten_return::has_lost_its_caller(step, &Reader::new(&code)) {
+        let answer = if overwritten_return::has_lost_its_caller(step, &Reader::new::<A>(&code)) {
             step.note(format_args!(
                 "the exception unwinder has overwritten this frame's return address"
             ));
@@ -140,7 +141,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         let starts_fiber = step.kind() == FrameKind::Return
             && code.return_site::<A>(step.address(), isa == Isa::Thumb) == ReturnSite::ContextStart;
         starts_fiber
-            || roots::is_root(&mut self.scratch.memory, &Reader::new(code), step, isa)
+            || roots::is_root(&mut self.scratch.memory, &Reader::new::<A>(code), step, isa)
             || self.is_stub_of_fiber(step)
             || self.returns_to_zero(step)
     }
@@ -165,7 +166,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         let Some((code, readings)) = self.readable_code(step) else { return false };
         let explorer = &mut self.scratch.memory.explorer;
         let is_root =
-            fibers::never_returns(explorer, &Reader::new(&code), step, readings.likeliest);
+            fibers::never_returns(explorer, &Reader::new::<A>(&code), step, readings.likeliest);
         if is_root {
             step.note(format_args!("a root: a fiber's first frame, from which no path returns"));
         }
@@ -207,9 +208,9 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         let Scratch { memory, inner } = &mut *self.scratch;
         generated::answer(
             step,
-            (Reader::new(&code), readings.likeliest),
+            (Reader::new::<A>(&code), readings.likeliest),
             memory,
-            (landmarks, inner),
+            &mut (landmarks, inner),
         )
     }
 
@@ -232,10 +233,11 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         }
         let Scratch { memory, inner } = &mut *self.scratch;
         memory.first_calls.clear();
-        let (reader, question) = (Reader::new(&code), Question::of(step, tables.cache_key()));
+        let (reader, question) = (Reader::new::<A>(&code), Question::of(step, tables.cache_key()));
         let needs_only_rule = !step.wants_registers() && !step.is_observed();
         let recent = memory.guesses.get(question, step, &reader).filter(|_| needs_only_rule);
-        let mut analysis = Analysis::new(step, reader, memory, (tables, inner), scope_of(&code));
+        let mut at_calls = (tables, &mut *inner);
+        let mut analysis = Analysis::new(step, reader, memory, &mut at_calls, scope_of(&code));
         let start = readings.likeliest;
         if let Some(rule) =
             self.misstated.and_then(|it| correct::by_rows(&mut analysis, start, &it))
@@ -289,8 +291,9 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         };
         let Scratch { memory, inner } = &mut *self.scratch;
         let (kind, is_whole) = (step.kind(), is_frame_whole(step, &code));
+        let at_calls = &mut (unwinder, inner);
         let mut analysis =
-            Analysis::new(step, Reader::new(&code), memory, (unwinder, inner), scope_of(&code));
+            Analysis::new(step, Reader::new::<A>(&code), memory, at_calls, scope_of(&code));
         if analysis_answered && let Some(answer) = analysis.answer_as_leaf(readings.likeliest) {
             return answer;
         }
@@ -318,7 +321,7 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
     }
 
     fn readings(&mut self, step: &Step<'_, A>, code: &Code<'_>) -> Option<Readings> {
-        *self.readings.get_or_insert_with(|| readings::of(step, &Reader::new(code)))
+        *self.readings.get_or_insert_with(|| readings::of(step, &Reader::new::<A>(code)))
     }
 }
 
@@ -335,7 +338,8 @@ fn in_saving_routine<A: Arch>(step: &mut Step<'_, A>) -> Option<Rule> {
     if matches!(Isa::of::<A>(false), Some(Isa::Riscv64 | Isa::Riscv32))
         && step.kind() == FrameKind::Instruction
     {
-        let rule = crate::isa::riscv::saving_routine::rule(step, &Reader::new(&code_of(step)?))?;
+        let rule =
+            crate::isa::riscv::saving_routine::rule(step, &Reader::new::<A>(&code_of(step)?))?;
         A::CALLEE_SAVED.iter().for_each(|&register| step.keep(register));
         return Some(rule);
     }

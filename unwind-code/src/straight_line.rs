@@ -20,7 +20,7 @@ const MOST_INSTRUCTIONS: usize = 256;
 /// Whether any instruction in `range` does more to the register than add a constant. A call
 /// overwrites the link register. It is `None` if the code cannot be read.
 pub fn overwrites<A: Arch>(code: &Code<'_>, range: Range<u64>, register: Register) -> Option<bool> {
-    let (reader, isa, target) = (Reader::new(code), Isa::of::<A>(false)?, number(register));
+    let (reader, isa, target) = (Reader::new::<A>(code), Isa::of::<A>(false)?, number(register));
     let mut address = range.start;
     for _ in 0..MOST_INSTRUCTIONS {
         if address >= range.end {
@@ -60,7 +60,7 @@ pub fn caller<A: Arch>(step: &mut Step<'_, A>, function: Range<u64>) -> Answer {
 
 #[inline(never)]
 fn follow<A: Arch>(step: &Step<'_, A>, function: Range<u64>) -> Option<Finding> {
-    let (reader, isa) = (Reader::new(&step.frame_code()?), Isa::of::<A>(false)?);
+    let (reader, isa) = (Reader::new::<A>(&step.frame_code()?), Isa::of::<A>(false)?);
     let (mut state, mut address) = (State::BLANK, step.address());
     state.reset::<A>(reader.abi());
     if step.kind() == FrameKind::Return {

@@ -27,6 +27,7 @@
 //! | To unwind later | [`copy_stack`] now, [`address_space`] later | the first |
 //! | A walk of your own | [`LiveStack`], [`address_space`] | the first |
 //! | No set-up, for a library with an allocator of its own | `on_demand`, under Linux | if that allocator allows |
+//! | The smallest program, where all code has tables | `TableWalker`, under Linux | yes |
 //! | Generated code in stacks | [`register_jit`], [`resume_point`] | no |
 //!
 //! The default feature `profile` adds `Recording::to_profile`, which leads to flame graphs and other
@@ -87,6 +88,8 @@ pub use unwind_process::{self, AddressSpace, Mapping};
 #[cfg(feature = "profile")]
 #[doc(no_inline)]
 pub use unwind_profile;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub use walk::TableWalker;
 pub use walk::{
     Capture, LiveStack, StackCopy, Walker, address_space, backtrace, copy_stack, init, walk,
 };

@@ -27,7 +27,7 @@ pub fn rows_of_unwinder<A: Arch, U: Unwinder<A> + ?Sized>(
 ) -> Vec<Row> {
     let stretch = (!range.is_empty()).then(|| code.code_at(range.start)).flatten();
     let Some(stretch) = stretch else { return Vec::new() };
-    let reader = Reader::new(&stretch);
+    let reader = Reader::new::<A>(&stretch);
     let Some(isa) = likeliest_isa::<A>(code, &reader, range.start, None) else { return Vec::new() };
     let mut ask = |at: Position| {
         let registers = Registers::new(at.address, 0x1000);

@@ -29,7 +29,7 @@ struct Call {
 impl Calls {
     /// Reads the `instructions` of a stretch of code, each range from start to end.
     pub(super) fn among<A: Arch>(code: &Code<'_>, instructions: &[(Range<u64>, Isa)]) -> Self {
-        let reader = Reader::new(code);
+        let reader = Reader::new::<A>(code);
         let [mut called, mut jumped_to, mut dead_ends] =
             [(); 3].map(|()| AddressSet::new(&reader.range()));
         let (mut calls, mut instruction) = (Vec::new(), Instruction::new(0));

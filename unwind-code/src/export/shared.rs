@@ -21,7 +21,8 @@ pub(super) fn signal_trampoline<A: Arch>(code: &Code<'_>, address: u64, isa: Isa
     let site = code.return_site::<A>(address, isa == Isa::Thumb);
     (site == ReturnSite::SignalTrampoline).then(|| {
         // Its address is a handler's return address, and so is looked up one byte earlier.
-        let range = address.saturating_sub(1)..end_of_system_call(&Reader::new(code), isa, address);
+        let range =
+            address.saturating_sub(1)..end_of_system_call(&Reader::new::<A>(code), isa, address);
         Row::new(range, RowKind::Expression, Method::SignalFrame)
     })
 }

@@ -64,7 +64,7 @@ fn survey<A: Arch>(
     ranges: &[Range<u64>],
     functions: &mut Functions,
 ) -> Vec<Row> {
-    let reader = Reader::new(&stretch);
+    let reader = Reader::new::<A>(&stretch);
     let known = reader.range();
     let clip = |range: &Range<u64>| range.start.max(known.start)..range.end.min(known.end);
     let Some(isa) = Isa::of::<A>(false) else { return Vec::new() };
@@ -183,7 +183,7 @@ impl Guide for Module<'_> {
 impl Module<'_> {
     /// Analyses the functions that are called, and then tries whatever code they leave as an entry.
     fn claims<A: Arch>(&self, ranges: &[Range<u64>], functions: &mut Functions) -> Vec<Claim> {
-        let reader = Reader::new(&self.stretch);
+        let reader = Reader::new::<A>(&self.stretch);
         functions.clear();
         let mut found = Found { claims: Vec::new(), covered: AddressSet::new(&reader.range()) };
         for &callee in &self.calls.callees {
@@ -221,7 +221,7 @@ impl Module<'_> {
         found: &mut Found,
         functions: &mut Functions,
     ) -> u64 {
-        let end = end_of_run(&Reader::new(&self.stretch), isa, address);
+        let end = end_of_run(&Reader::new::<A>(&self.stretch), isa, address);
         if let Some(row) = signal_trampoline::<A>(&self.stretch, address, isa) {
             found.claims.push(Claim::certain(&row, isa));
             return row.range().end;
@@ -247,7 +247,7 @@ struct Found {
 
 impl Found {
     fn add<A: Arch>(&mut self, entry: Entry, module: &Module<'_>, functions: &mut Functions) {
-        let reader = Reader::new(&module.stretch);
+        let reader = Reader::new::<A>(&module.stretch);
         let Some(function) = functions.get::<A>(entry, &reader, module) else { return };
         if function.standing != Standing::Proved && !function.evidence.makes_proper_calls() {
             return;

@@ -125,7 +125,7 @@ impl Functions {
         // Were that dropped, two long functions could take turns for ever.
         if let Some(mut origin) = self.unfinished.take() {
             let code = guide.code().code_at(self.progress.entry.address);
-            let its_reader = code.map(|code| Reader::new(&code));
+            let its_reader = code.map(|code| Reader::new::<A>(&code));
             match its_reader.filter(|reader| origin.is_current(reader, guide.code())) {
                 Some(its_reader) => self.finish::<A>(&its_reader, guide)?,
                 None => self.store.discard_open_rows(),

@@ -77,7 +77,7 @@ impl<'a, 'b> Paths<'a, 'b> {
                 if code.kind() == CodeKind::Module {
                     return Some(End::Module(at.address));
                 }
-                self.reader = Reader::new(&code);
+                self.reader = Reader::new::<A>(&code);
                 self.reader.decode_into(at.isa, at.address, &mut instruction).then_some(())?;
             }
             step.note_instruction(at.address, false);

@@ -1,10 +1,11 @@
 //! The search for a path that shows where the caller of generated code is.
 
-use unwind_core::{Answer, Arch, Method, Registers, Step, Unwinder};
+use unwind_core::{Answer, Arch, Method, Registers, Step};
 
 use super::ends::{self, Worth};
 use super::paths::{End, Paths};
 use crate::infer::finding::Finding;
+use crate::infer::inner::Inner;
 use crate::infer::layout::Layout;
 use crate::infer::simulate;
 use crate::infer::working_memory::WorkingMemory;
@@ -13,11 +14,11 @@ use crate::isa::{Position, Reader};
 /// The first proof, or else the first guess. `landmarks` is asked about the computed jumps and the
 /// addresses in modules at which paths end.
 #[inline(never)]
-pub(crate) fn answer<'b, A: Arch, U: Unwinder<A>>(
+pub(crate) fn answer<'b, A: Arch>(
     step: &mut Step<'b, A>,
     (reader, start): (Reader<'b>, Position),
     WorkingMemory { explorer, simulation, .. }: &mut WorkingMemory<A>,
-    (landmarks, scratch): (&U, &mut U::Scratch),
+    landmarks: &mut dyn Inner<A>,
 ) -> Answer {
     step.note(format_args!("running the generated code forward, along all paths"));
     let mut paths = Paths::new::<A>(explorer, reader, start, step.kind());
@@ -33,7 +34,7 @@ pub(crate) fn answer<'b, A: Arch, U: Unwinder<A>>(
                 (ends::at_return::<A>(path), false)
             }
             End::ComputedJump(address) | End::Module(address) => {
-                match simulation.ask(step, path, Registers::new(address, 0), landmarks, scratch) {
+                match simulation.ask(step, path, Registers::new(address, 0), landmarks) {
                     Answer::Rule(rule) => {
                         let layout = Layout::of_rule::<A>(&rule, path.state.abi());
                         (Finding::through::<A>(&path.state, &layout), rule.is_guessed())

@@ -36,7 +36,7 @@ pub fn function_end<A: Arch>(code: &Code<'_>, entry: u64) -> u64 {
     let start = entry & !u64::from(A::HAS_THUMB);
     let limit = code.range().end.min(start.saturating_add(MAX_FUNCTION_BYTES));
     let (end, is_all_seen) = match Isa::of::<A>(start != entry) {
-        Some(isa) => sweep(&Reader::new(code), Position::new(start, isa), limit),
+        Some(isa) => sweep(&Reader::new::<A>(code), Position::new(start, isa), limit),
         None => (start, false),
     };
     if !is_all_seen && limit.saturating_sub(end) <= MAX_UNSEEN_BYTES {

@@ -42,7 +42,7 @@ impl Listing {
     }
 
     pub(crate) fn reader(&self) -> Reader<'_> {
-        Reader::new(&self.code())
+        Reader::of(self.mark.isa, &self.code())
     }
 
     pub(crate) fn instructions(&self) -> impl Iterator<Item = Instruction> {

@@ -1,12 +1,13 @@
 //! One frame's analysis: by the rows of its function, or forward from its address.
 
-use unwind_core::{Answer, Arch, FrameKind, Method, Step, Unwinder};
+use unwind_core::{Answer, Arch, FrameKind, Method, Step};
 
 use crate::function::entry::Entry;
 use crate::function::search::Located;
 use crate::infer::finding::Finding;
 use crate::infer::forward::{Forward, Leads, Outcome, Scope, Sureness};
 use crate::infer::guesses::{self, Reach};
+use crate::infer::inner::Inner;
 use crate::infer::layout::Layout;
 use crate::infer::working_memory::WorkingMemory;
 use crate::infer::{path_ends, simulate};
@@ -21,24 +22,24 @@ const FORWARD_BUDGET: u32 = 2048;
 const NEARBY_BUDGET: u32 = 256;
 
 /// The analysis of one frame.
-pub(crate) struct Analysis<'a, 'b, A: Arch, U: Unwinder<A>> {
+pub(crate) struct Analysis<'a, 'b, A: Arch> {
     pub(crate) step: &'a mut Step<'b, A>,
     reader: Reader<'b>,
     memory: &'a mut WorkingMemory<A>,
     /// An unwinder that is exact at call sites.
-    inner: (&'a U, &'a mut U::Scratch),
+    inner: &'a mut dyn Inner<A>,
     scope: Scope,
     /// Whether the last answer came from a function's rows, from a path that leaves the function
     /// for certain, or from one that ends at a call that the inner unwinder knows.
     pub(crate) is_proven: bool,
 }
 
-impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
+impl<'a, 'b, A: Arch> Analysis<'a, 'b, A> {
     pub(crate) fn new(
         step: &'a mut Step<'b, A>,
         reader: Reader<'b>,
         memory: &'a mut WorkingMemory<A>,
-        inner: (&'a U, &'a mut U::Scratch),
+        inner: &'a mut dyn Inner<A>,
         scope: Scope,
     ) -> Self {
         Self { step, reader, memory, inner, scope, is_proven: false }
@@ -141,7 +142,7 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
 
     /// The inner unwinder's answer about the frame itself.
     pub(crate) fn answer_of_inner(&mut self) -> Answer {
-        self.inner.0.step(self.step, self.inner.1)
+        self.inner.step(self.step)
     }
 
     /// The inner unwinder's answer about the first call that an earlier analysis came to from `start`.
@@ -228,9 +229,9 @@ impl<'a, 'b, A: Arch, U: Unwinder<A>> Analysis<'a, 'b, A, U> {
                 && matches!(simulate::caller(self.step, finding), Ok(Answer::Caller(caller)) if self.step.is_plausible(&caller)))
     }
 
-    fn forward(&mut self) -> Forward<'_, 'b, A, U> {
-        let (step, memory, inner) = (&mut *self.step, &mut *self.memory, &mut self.inner);
-        Forward { step, reader: self.reader, memory, inner: (inner.0, inner.1), scope: self.scope }
+    fn forward(&mut self) -> Forward<'_, 'b, A> {
+        let (step, memory, inner) = (&mut *self.step, &mut *self.memory, &mut *self.inner);
+        Forward { step, reader: self.reader, memory, inner, scope: self.scope }
     }
 
     fn run_forward(

@@ -1,11 +1,12 @@
 //! Checking a table's answer about an interrupted frame against the code nearby.
 
-use unwind_core::{Abi, Answer, Arch, Architecture, Method, Rule, Step, Unwinder};
+use unwind_core::{Abi, Answer, Arch, Architecture, Method, Rule, Step};
 
-use crate::Scratch;
 use crate::function::entry::Entry;
 use crate::infer::analysis::Analysis;
 use crate::infer::forward::Scope;
+use crate::infer::inner::Inner;
+use crate::infer::working_memory::WorkingMemory;
 use crate::infer::{readings, roots};
 use crate::isa::{Position, Reader};
 
@@ -37,20 +38,20 @@ fn may_be_blank<A: Arch>(stated: &Answer) -> bool {
 }
 
 /// What the code says, if that differs from what the `tables` have `stated`.
-pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
+pub(crate) fn answer<A: Arch>(
     step: &mut Step<'_, A>,
     stated: Answer,
-    tables: &U,
-    scratch: &mut Scratch<A, U::Scratch>,
+    tables: &mut dyn Inner<A>,
+    memory: &mut WorkingMemory<A>,
 ) -> Answer {
     let Some(code) = step.code().code_at(step.address()) else { return stated };
-    let (reader, Scratch { memory, inner }) = (Reader::new(&code), scratch);
+    let reader = Reader::new::<A>(&code);
     let Some(readings) = readings::of(step, &reader) else { return stated };
     let start = readings.likeliest;
     if stated == Answer::Root && roots::is_root(memory, &reader, step, start.isa) {
         return stated;
     }
-    let mut analysis = Analysis::new(step, reader, memory, (tables, inner), Scope::Nearby);
+    let mut analysis = Analysis::new(step, reader, memory, tables, Scope::Nearby);
     // Where the tables stand they are asked again, as the analysis has undone what they restored.
     let found = match (stated, readings::choose(&mut analysis, readings, Analysis::answer)) {
         // The analysis may have had its answer from the same entry, at the next call.
@@ -62,9 +63,7 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
         (_, found) => found,
     };
     match (stated, found) {
-        (Answer::Rule(stated), Answer::Rule(found)) if agree(&stated, &found) => {
-            tables.step(step, inner)
-        }
+        (Answer::Rule(stated), Answer::Rule(found)) if agree(&stated, &found) => tables.step(step),
         // clang describes a prologue only at its end, and a long function may go far before its
         // first call. So a claim that there is no frame yet is also checked against the function's rows.
         (Answer::Rule(stated), Answer::NotMine)
@@ -75,10 +74,10 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
             let entry = function.map(|function| Entry::of_bounds(&function, start.isa));
             match analysis.answer_by_rows(start, entry) {
                 Answer::Rule(found) if !claims_no_frame::<A>(&found) => Answer::Rule(found),
-                _ => tables.step(step, inner),
+                _ => tables.step(step),
             }
         }
-        (_, Answer::NotMine | Answer::Failed(_)) => tables.step(step, inner),
+        (_, Answer::NotMine | Answer::Failed(_)) => tables.step(step),
         (_, found) => found,
     }
 }
@@ -86,8 +85,8 @@ pub(crate) fn answer<A: Arch, U: Unwinder<A>>(
 /// What the function's own rows prove, where that is not the `rejected` rule of its table. The CFI of
 /// hand-written code can be wrong throughout, as in glibc's `memcpy` for i686.
 #[inline(never)]
-pub(crate) fn by_rows<A: Arch, U: Unwinder<A>>(
-    analysis: &mut Analysis<'_, '_, A, U>,
+pub(crate) fn by_rows<A: Arch>(
+    analysis: &mut Analysis<'_, '_, A>,
     start: Position,
     rejected: &Rule,
 ) -> Option<Rule> {

@@ -2,11 +2,12 @@
 
 use core::cell::OnceCell;
 
-use unwind_core::{Answer, Arch, FrameKind, Method, Registers, Step, Unwinder};
+use unwind_core::{Answer, Arch, FrameKind, Method, Registers, Step};
 
 use crate::heuristics::pushed_arguments::Arguments;
 use crate::heuristics::run_up;
 use crate::infer::finding::Finding;
+use crate::infer::inner::Inner;
 use crate::infer::layout::Layout;
 use crate::infer::working_memory::WorkingMemory;
 use crate::infer::{path_ends, simulate};
@@ -70,16 +71,16 @@ pub(super) struct Leads {
     pub(super) is_junk: bool,
 }
 
-pub(super) struct Forward<'a, 'b, A: Arch, U: Unwinder<A>> {
+pub(super) struct Forward<'a, 'b, A: Arch> {
     pub(super) step: &'a mut Step<'b, A>,
     pub(super) reader: Reader<'b>,
     pub(super) memory: &'a mut WorkingMemory<A>,
     /// An unwinder that is exact at call sites.
-    pub(super) inner: (&'a U, &'a mut U::Scratch),
+    pub(super) inner: &'a mut dyn Inner<A>,
     pub(super) scope: Scope,
 }
 
-impl<A: Arch, U: Unwinder<A>> Forward<'_, '_, A, U> {
+impl<A: Arch> Forward<'_, '_, A> {
     /// Searches until the explorer's budget is spent. A seeded search starts with values from the
     /// sample's registers.
     #[inline(never)]
@@ -188,12 +189,11 @@ impl<A: Arch, U: Unwinder<A>> Forward<'_, '_, A, U> {
     /// Applies the inner unwinder to the state in which the path has come to a call. It gives
     /// `None` if that has no answer, and nothing if the state lacks what its rule needs.
     pub(super) fn ask_inner(&mut self) -> Option<Outcome> {
-        let (inner, scratch) = &mut self.inner;
         let WorkingMemory { explorer, simulation, .. } = &mut *self.memory;
         let (step, path) = (&mut *self.step, &explorer.path);
         step.note(format_args!("the path comes to a call or a jump at {:#x}", path.last));
         let at = Registers::at_return(path.at.address | u64::from(path.at.isa == Isa::Thumb), 0);
-        let answer = simulation.ask(step, path, at, *inner, scratch);
+        let answer = simulation.ask(step, path, at, self.inner);
         let rule = match answer {
             Answer::NotMine => return None,
             // It is about the frame as it will be at the call, however it was chosen.
@@ -210,7 +210,7 @@ impl<A: Arch, U: Unwinder<A>> Forward<'_, '_, A, U> {
         let method = if here == Some(answer) { rule.method() } else { Method::CodeAnalysis };
         if step.wants_registers() {
             // The rule does not say where the other registers are, but the unwinder restores them.
-            let _ = simulation.ask_again_about_sample(step, path, *inner, scratch);
+            let _ = simulation.ask_again_about_sample(step, path, self.inner);
         }
         Some(Outcome::Found(finding, method, sureness))
     }

@@ -37,7 +37,7 @@ pub(crate) fn reach<A: Arch>(
     let (Some(its_code), Some(isa)) = (code.code_at(start), Isa::of::<A>(start != callee)) else {
         return Reach::Unknown;
     };
-    let (reader, mut is_open) = (Reader::new(&its_code), false);
+    let (reader, mut is_open) = (Reader::new::<A>(&its_code), false);
     let mut entries = ArrayVec::<u64, FUNCTIONS>::from_iter([start]);
     for index in 0..FUNCTIONS {
         let Some(&start) = entries.get(index) else { break };

@@ -10,6 +10,7 @@ pub(crate) mod roots;
 pub(crate) mod working_memory;
 
 pub(crate) mod forward;
+pub(crate) mod inner;
 pub(crate) mod layout;
 mod path_ends;
 pub(crate) mod simulate;

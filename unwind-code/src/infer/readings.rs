@@ -1,8 +1,6 @@
 //! The ways to read the code at one address, and the choice among them.
 
-use unwind_core::{
-    Answer, Arch, Caller, Cause, FrameKind, Location, Method, Register, Rule, Step, Unwinder,
-};
+use unwind_core::{Answer, Arch, Caller, Cause, FrameKind, Location, Method, Register, Rule, Step};
 
 use crate::heuristics::run_up;
 use crate::heuristics::thumb_state::{self, Clarity};
@@ -62,10 +60,10 @@ pub(crate) fn of<A: Arch>(step: &Step<'_, A>, reader: &Reader<'_>) -> Option<Rea
 
 /// The answer of one reading. If two differ, the sample decides, and the answer is a guess unless
 /// that rules the other out.
-pub(crate) fn choose<'a, 'b, A: Arch, U: Unwinder<A>>(
-    analysis: &mut Analysis<'a, 'b, A, U>,
+pub(crate) fn choose<'a, 'b, A: Arch>(
+    analysis: &mut Analysis<'a, 'b, A>,
     readings: Readings,
-    answer_from: fn(&mut Analysis<'a, 'b, A, U>, Position) -> Answer,
+    answer_from: fn(&mut Analysis<'a, 'b, A>, Position) -> Answer,
 ) -> Answer {
     let (first, first_answer) = (readings.likeliest, answer_from(analysis, readings.likeliest));
     let first_is_proven = analysis.is_proven;

@@ -2,11 +2,10 @@
 
 use core::ops::Range;
 
-use unwind_core::{
-    Answer, Arch, Caller, Cause, Memory, Method, Register, Registers, Step, Unwinder,
-};
+use unwind_core::{Answer, Arch, Caller, Cause, Memory, Method, Register, Registers, Step};
 
 use crate::infer::finding::Finding;
+use crate::infer::inner::Inner;
 use crate::machine::path::Path;
 use crate::machine::state::{State, members};
 use crate::machine::value::{INDIRECT, Root, Value, general_registers, number};
@@ -140,28 +139,26 @@ impl<A: Arch> Simulation<A> {
 
     /// Asks about the frame `at` which a path has ended: by its address alone, or if that will not
     /// do, with the sample's values.
-    pub(crate) fn ask<U: Unwinder<A>>(
+    pub(crate) fn ask(
         &mut self,
         step: &mut Step<'_, A>,
         path: &Path,
         at: Registers<A>,
-        inner: &U,
-        scratch: &mut U::Scratch,
+        inner: &mut dyn Inner<A>,
     ) -> Answer {
         self.registers = at;
-        match step.suppose(&self.registers, None, inner, scratch) {
+        match inner.suppose(step, &self.registers, None) {
             answer @ (Answer::Rule(_) | Answer::Root | Answer::NotMine) => answer,
-            _ => self.ask_again_about_sample(step, path, inner, scratch).into(),
+            _ => self.ask_again_about_sample(step, path, inner).into(),
         }
     }
 
     /// Asks about the same frame, with the registers and stack that the sample would have there.
-    pub(crate) fn ask_again_about_sample<U: Unwinder<A>>(
+    pub(crate) fn ask_again_about_sample(
         &mut self,
         step: &mut Step<'_, A>,
         path: &Path,
-        inner: &U,
-        scratch: &mut U::Scratch,
+        inner: &mut dyn Inner<A>,
     ) -> Result<Answer, Cause> {
         let (state, sample) = (&path.state, Sample { step, indirect: path.state.indirect });
         // After an `alloca` SP is not known, but then the frame is found from another register.
@@ -179,6 +176,6 @@ impl<A: Arch> Simulation<A> {
             }
         }
         let overlay = Overlay { stack: step.memory(), written: &self.written };
-        Ok(step.suppose(&self.registers, Some(&overlay), inner, scratch))
+        Ok(inner.suppose(step, &self.registers, Some(&overlay)))
     }
 }

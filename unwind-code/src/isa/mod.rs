@@ -31,42 +31,59 @@ mod set;
 #[cfg(any(feature = "x86-64", feature = "i686"))]
 mod x86;
 
+use unwind_core::{Arch, Architecture, Code};
+
 use self::effect::Instruction;
 
 pub(crate) use self::position::Position;
 pub(crate) use self::reader::Reader;
 pub(crate) use self::set::Isa;
 
-impl Reader<'_> {
+/// Only the code for `A` refers to its decoder, so a program links no other.
+fn decode_for<A: Arch>(reader: &Reader<'_>, isa: Isa, address: u64, out: &mut Instruction) -> bool {
+    let decoded = match A::ID {
+        #[cfg(feature = "x86-64")]
+        Architecture::X86_64 => return x86::decode(reader, address, out),
+        #[cfg(feature = "aarch64")]
+        Architecture::Aarch64 => aarch64::decode(reader, address),
+        #[cfg(feature = "arm")]
+        Architecture::Arm if isa == Isa::Thumb => arm::thumb::decode(reader, address),
+        #[cfg(feature = "arm")]
+        Architecture::Arm => arm::a32::decode(reader, address),
+        #[cfg(feature = "i686")]
+        Architecture::I686 => return x86::decode_narrow(reader, address, out),
+        #[cfg(feature = "riscv")]
+        Architecture::Riscv64 | Architecture::Riscv32 => {
+            riscv::decode(reader, address, A::WORD as u32)
+        }
+        _ => None,
+    };
+    decoded.map(|instruction| *out = instruction).is_some()
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new<A: Arch>(code: &Code<'a>) -> Self {
+        Self::with_decoder(code, decode_for::<A>)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn of(isa: Isa, code: &Code<'a>) -> Self {
+        use unwind_core::{Aarch64, Arm, I686, Riscv32, Riscv64, X86_64};
+        match isa {
+            Isa::X86_64 => Self::new::<X86_64>(code),
+            Isa::Aarch64 => Self::new::<Aarch64>(code),
+            Isa::A32 | Isa::Thumb => Self::new::<Arm>(code),
+            Isa::I686 => Self::new::<I686>(code),
+            Isa::Riscv64 => Self::new::<Riscv64>(code),
+            Isa::Riscv32 => Self::new::<Riscv32>(code),
+        }
+    }
+
     /// The instruction at `address`, if the bytes there are one.
     #[inline]
     pub(crate) fn decode(&self, isa: Isa, address: u64) -> Option<Instruction> {
         let mut instruction = Instruction::new(0);
         self.decode_into(isa, address, &mut instruction).then_some(instruction)
-    }
-
-    /// The same for loops, where moving an instruction would cost as much as decoding it.
-    #[inline(never)]
-    pub(crate) fn decode_into(&self, isa: Isa, address: u64, out: &mut Instruction) -> bool {
-        let decoded = match isa {
-            #[cfg(feature = "x86-64")]
-            Isa::X86_64 => return x86::decode(self, address, out),
-            #[cfg(feature = "aarch64")]
-            Isa::Aarch64 => aarch64::decode(self, address),
-            #[cfg(feature = "arm")]
-            Isa::A32 => arm::a32::decode(self, address),
-            #[cfg(feature = "arm")]
-            Isa::Thumb => arm::thumb::decode(self, address),
-            #[cfg(feature = "i686")]
-            Isa::I686 => return x86::decode_narrow(self, address, out),
-            #[cfg(feature = "riscv")]
-            Isa::Riscv64 => riscv::decode(self, address, 8),
-            #[cfg(feature = "riscv")]
-            Isa::Riscv32 => riscv::decode(self, address, 4),
-            #[allow(unreachable_patterns)]
-            _ => None,
-        };
-        decoded.map(|instruction| *out = instruction).is_some()
     }
 
     /// The first address from `address` on that holds no padding, within the largest alignment

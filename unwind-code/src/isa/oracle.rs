@@ -114,8 +114,8 @@ impl Oracle {
         if !self.compared.insert(theirs.bytes().to_vec()) {
             return Some(theirs.len());
         }
-        let ours =
-            Reader::new(&Code::module(START..START + 15).with_bytes(bytes)).decode(self.isa, START);
+        let ours = Reader::of(self.isa, &Code::module(START..START + 15).with_bytes(bytes))
+            .decode(self.isa, START);
         let (length, difference) = (theirs.len(), self.difference(theirs, ours.as_ref()));
         let entry = difference.map(|what| {
             (

@@ -4,18 +4,30 @@ use core::ops::Range;
 
 use unwind_core::{Abi, Code};
 
+use super::effect::Instruction;
+use super::set::Isa;
+
+type Decoder = fn(&Reader<'_>, Isa, u64, &mut Instruction) -> bool;
+
 /// The bytes of one stretch of code.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     start: u64,
     bytes: &'a [u8],
     abi: Abi,
+    decoder: Decoder,
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(code: &Code<'a>) -> Self {
+    pub(super) fn with_decoder(code: &Code<'a>, decoder: Decoder) -> Self {
         let (start, bytes) = code.known_bytes();
-        Self { start, bytes, abi: code.abi() }
+        Self { start, bytes, abi: code.abi(), decoder }
+    }
+
+    /// As `decode`, for loops, where moving an instruction would cost as much as decoding it.
+    #[inline]
+    pub(crate) fn decode_into(&self, isa: Isa, address: u64, out: &mut Instruction) -> bool {
+        (self.decoder)(self, isa, address, out)
     }
 
     pub(crate) fn abi(&self) -> Abi {

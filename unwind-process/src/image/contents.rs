@@ -131,7 +131,7 @@ impl Image {
             [] => self.code_segments().map(|it| it.address..it.address + it.size()).collect(),
             sections => sections.iter().filter_map(in_file).collect(),
         };
-        ranges.sort_by_key(|range| range.start);
+        ranges.sort_unstable_by_key(|range| range.start);
         let mut end = 0;
         ranges.retain_mut(|range| {
             range.start = range.start.max(end);

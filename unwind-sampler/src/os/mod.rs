@@ -27,7 +27,7 @@ pub(crate) use self::linux::{
     alarm::Alarm,
     clock,
     last_thread::LastThreadCheck,
-    libraries::in_place::{LibraryFinder, TableCopies, is_in_place_while_in_use},
+    libraries::in_place::{LibraryFinder, TableCopies, is_in_place_while_in_use, loaded_libraries},
     libraries::tracker,
     own_stack::{self, StackLearner},
     own_thread::{Ending, OwnThread},

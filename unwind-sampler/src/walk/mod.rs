@@ -23,6 +23,8 @@ mod shortcut;
 mod snapshot;
 mod stack_copy;
 mod start;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+mod table_walker;
 mod unfinished;
 mod walker;
 
@@ -38,6 +40,8 @@ pub(crate) use self::pool::{Lease, is_leased};
 pub(crate) use self::snapshot::Snapshot;
 pub use self::stack_copy::{StackCopy, copy_stack};
 pub(crate) use self::start::Start;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub use self::table_walker::TableWalker;
 pub use self::walker::{Walker, backtrace, walk};
 // For walks that set themselves up.
 #[cfg(any(target_os = "linux", target_os = "android"))]

@@ -76,7 +76,7 @@ pub(crate) struct Libraries {
 impl Libraries {
     pub(crate) fn new(all: Vec<Library>, space: AddressSpace<Native>) -> Self {
         let mut unloadable: Vec<_> = all.iter().filter(|l| l.is_unloadable).map(|l| l.id).collect();
-        unloadable.sort_by_key(|id| id.start);
+        unloadable.sort_unstable_by_key(|id| id.start);
         Self { all, unloadable, space, ..Self::default() }
     }
 

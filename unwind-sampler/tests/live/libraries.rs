@@ -23,6 +23,7 @@ crate::cases![
     a_new_library_is_walked_with_no_call_from_the_user,
     a_library_in_another_namespace_counts,
     a_library_with_no_file_has_its_exported_names,
+    a_table_walker_notices_another_library,
     a_library_may_be_deleted_or_overwritten,
     threads_of_c_code_are_sampled,
     a_fiber_on_the_heap_is_walked,
@@ -164,6 +165,28 @@ fn another_library_in_the_same_place_is_not_taken_for_the_old() {
                 .any(|frame| path_of(frame).unwrap().file_name() == fixture.0.file_name())
         );
     }
+}
+
+fn a_table_walker_notices_another_library() {
+    thread_local!(static TAKEN: RefCell<(TableWalker, usize)> = RefCell::default());
+    extern "C" fn take() {
+        TAKEN.with_borrow_mut(|(walker, depth)| {
+            let mut buffer = [Frame::default(); 64];
+            assert_eq!(allocator_calls(|| *depth = walker.backtrace(&mut buffer).0.len()), 0);
+        });
+    }
+    let [old, new] =
+        [1, 2].map(|variant| Fixture::build(variant, &["-funwind-tables", "-Wl,--build-id"]));
+    let stacks = [&old, &new, &old].map(|fixture| {
+        let library = Library::open(&fixture.0);
+        if !finds_new_libraries() {
+            TAKEN.take();
+        }
+        library.call_back(take);
+        TAKEN.with_borrow(|(_, depth)| *depth)
+    });
+    // The two builds have frames of different sizes, so a stale rule would lose the rest.
+    assert!(stacks[0] > 8 && stacks.iter().all(|&depth| depth == stacks[0]), "{stacks:?}");
 }
 
 fn a_new_library_is_walked_with_no_call_from_the_user() {

@@ -15,6 +15,7 @@ use crate::support::*;
 
 crate::cases![
     a_backtrace_begins_at_its_caller,
+    tables_alone_give_the_same_callers,
     a_full_buffer_is_the_cause_and_a_capture_grows,
     a_callback_gets_the_frames_that_a_buffer_gets,
     a_small_stack_is_enough_to_start,
@@ -42,6 +43,29 @@ fn a_backtrace_begins_at_its_caller() {
             assert!(frames.iter().all(|frame| frame.kind() == FrameKind::Return));
             assert_eq!(names.iter().filter(|name| name.contains("7descend")).count(), 10);
         })
+    });
+}
+
+fn tables_alone_give_the_same_callers() {
+    init();
+    on_main_and_other_threads(|| {
+        let mut walker = TableWalker::new();
+        for depth in [9, 9, 40] {
+            descend(depth, &mut || {
+                let [mut one, mut other] = [[Frame::default(); 128]; 2];
+                let (by_tables, stop) = walker.backtrace(&mut one);
+                let (by_all, _) = backtrace(&mut other).unwrap();
+                // The two calls have return addresses of their own.
+                assert_eq!(by_tables[1..], by_all[1..by_tables.len()]);
+                // Where the C library lacks tables, only analysis finds the last frames.
+                let has_tables = cfg!(not(any(
+                    target_env = "musl",
+                    target_arch = "arm",
+                    target_arch = "riscv64"
+                )));
+                assert!(by_tables.len() > depth && (stop.is_complete() || !has_tables), "{stop}");
+            });
+        }
     });
 }
 

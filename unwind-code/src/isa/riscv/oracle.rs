@@ -65,7 +65,7 @@ fn compare(isa: Isa, mut code: &[u8]) {
         code = &code[decoded.first().map_or(2, |it| it.len())..];
         let Some(theirs) = decoded.first() else { continue };
         let ours =
-            Reader::new(&Code::module(START..START + 4).with_bytes(bytes)).decode(isa, START);
+            Reader::of(isa, &Code::module(START..START + 4).with_bytes(bytes)).decode(isa, START);
         let is_same = ours.as_ref().is_some_and(|ours| {
             usize::from(ours.length) == theirs.len()
                 && agrees(theirs.mnemonic().unwrap(), theirs.op_str().unwrap(), ours)

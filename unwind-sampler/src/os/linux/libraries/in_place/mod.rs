@@ -12,10 +12,12 @@ use std::ffi::c_int;
 use std::{ptr, slice};
 
 use object::elf;
-use unwind_core::{Answer, Arch, Architecture, Step};
+use unwind_core::{Answer, Arch, Architecture, Step, Unwinder};
+use unwind_dwarf::{CallFrameInfo, DwarfScratch};
 use unwind_process::Scratch;
 
 use super::elf::{HeaderBuffer, LoadedElf};
+use super::link_map;
 use crate::arch::Native;
 use crate::os::memory::PAGE;
 use crate::os::unix::pages::Pages;
@@ -83,6 +85,13 @@ pub(crate) unsafe fn is_in_place_while_in_use(library: &LibraryId, address: u64)
     }
 }
 
+/// Where the program, the vDSO and each library on the loader's list start. Not for a handler.
+pub(crate) fn loaded_libraries() -> Vec<usize> {
+    let from_the_kernel =
+        [link_map::program_start(), link_map::auxiliary_value(libc::AT_SYSINFO_EHDR)];
+    link_map::entries(link_map::head()).map(|entry| entry.bias).chain(from_the_kernel).collect()
+}
+
 /// Finds the library whose code holds an address.
 pub(crate) struct LibraryFinder(RefCell<Pages>);
 
@@ -92,7 +101,16 @@ impl LibraryFinder {
     }
 
     pub(crate) fn find(&self, address: u64) -> Option<LateLibrary> {
-        let start = start_of_library_at(address)?;
+        self.find_in(start_of_library_at(address)?, address)
+    }
+
+    /// The same with any C library. `starts` are those of [`loaded_libraries`], at any earlier time.
+    pub(crate) fn find_among(&self, starts: &[usize], address: u64) -> Option<LateLibrary> {
+        let listed = || starts.iter().copied().filter(|&start| start as u64 <= address).max();
+        self.find_in(start_of_library_at(address).or_else(listed)?, address)
+    }
+
+    fn find_in(&self, start: usize, address: u64) -> Option<LateLibrary> {
         let mut buffer = self.0.try_borrow_mut().ok()?;
         let loaded = LoadedElf::read(start, |_| None, buffer.bytes().first_chunk_mut()?)?;
         let range_of = |kind| loaded.segments(kind).next().map_or(0..0, |segment| segment.range);
@@ -130,13 +148,10 @@ impl TableCopies {
         step: &mut Step<'_, Native>,
         scratch: &mut Scratch<Native>,
     ) -> Answer {
-        let Some((for_exidx, for_eh_frame)) = self.0.bytes().split_first_chunk_mut() else {
+        let Some((eh_frame, ehabi)) = self.copy(library, step.lookup_address()) else {
             return Answer::NotMine;
         };
-        let address = step.lookup_address();
-        let eh_frame = eh_frame::copy_entry(&library.eh_frame_index, address, for_eh_frame);
         let dwarf = eh_frame.as_ref().map(|table| table.loaded_at(Default::default()));
-        let ehabi = exidx::copy_entry(&library.arm_index, address, for_exidx);
         let has_bytes = step.frame_code().is_some_and(|code| !code.known_bytes().1.is_empty());
         // With neither tables nor code, the chain would guess by frame pointers, and cache that.
         if !has_bytes && dwarf.is_none() && ehabi.is_none() {
@@ -144,4 +159,31 @@ impl TableCopies {
         }
         scratch.step_with_tables(step, &dwarf, &ehabi)
     }
+
+    /// Makes one step by those tables alone.
+    pub(crate) fn step_without_analysis(
+        &mut self,
+        library: &LateLibrary,
+        step: &mut Step<'_, Native>,
+        scratch: &mut DwarfScratch,
+    ) -> Answer {
+        let Some((eh_frame, ehabi)) = self.copy(library, step.lookup_address()) else {
+            return Answer::NotMine;
+        };
+        let dwarf = eh_frame.as_ref().map(|table| table.loaded_at(Default::default()));
+        dwarf.or_sharing_scratch(ehabi).step(step, scratch)
+    }
+
+    #[inline]
+    fn copy(&mut self, library: &LateLibrary, address: u64) -> Option<CopiedEntries<'_>> {
+        let (for_exidx, for_eh_frame) = self.0.bytes().split_first_chunk_mut()?;
+        let ehabi = (Native::ID == Architecture::Arm)
+            .then(|| exidx::copy_entry(&library.arm_index, address, for_exidx));
+        Some((
+            eh_frame::copy_entry(&library.eh_frame_index, address, for_eh_frame),
+            ehabi.flatten(),
+        ))
+    }
 }
+
+type CopiedEntries<'a> = (Option<CallFrameInfo<&'a [u8]>>, Option<exidx::CopiedEntry<'a>>);

@@ -1,0 +1,178 @@
+//! Backtraces by unwind tables alone, for a program that must stay small.
+//!
+//! Nothing here may refer to the world, the pool or the default chain. Any of them would bring
+//! modules and code analysis into the program.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::marker::PhantomData;
+
+use stack_bounds::StackBounds;
+use unwind_code::SignalFrames;
+use unwind_core::{
+    Answer, Arch, Architecture, Cause, Code, CodeMap, Frame, FrameKind, Step, Stop, Unwinder,
+    Version, Walk, WalkOptions, Workspace,
+};
+use unwind_dwarf::DwarfScratch;
+
+use super::LiveStack;
+use crate::arch::{self, Native};
+use crate::os::thread::Identity;
+use crate::os::{LibraryFinder, TableCopies, ThreadNotes, loaded_libraries, own_stack};
+use crate::world::LateLibrary;
+
+const MAX_LIBRARIES: usize = 64;
+const RULES: usize = 4096;
+
+/// Takes backtraces of one thread by DWARF and EHABI alone, and adds little to a program's size.
+///
+/// It needs no [`init`](crate::init), and opens no file. It has no code analysis, so a stack ends at
+/// the first function without tables, and it knows no labels or generated code. A frame that a signal
+/// has interrupted is a guess, except on x86-64. A new address costs some tens of system calls, and
+/// each backtrace one for every library that it has met beside the C library.
+///
+/// It finds libraries that are loaded after it was made only with glibc 2.35 or later.
+///
+/// ```
+/// use unwind_sampler::{Frame, TableWalker};
+///
+/// let (mut walker, mut buffer) = (TableWalker::new(), [Frame::default(); 128]);
+/// let (frames, stop) = walker.backtrace(&mut buffer);
+/// assert!(frames.len() > 1, "{stop}");
+/// ```
+pub struct TableWalker {
+    workspace: Box<Workspace<Native, Room>>,
+    libraries: Libraries,
+    stack: Option<StackBounds>,
+    /// The bounds of the stack are those of the thread that made it.
+    not_send: PhantomData<*const ()>,
+}
+
+impl TableWalker {
+    /// A walker for the current thread.
+    ///
+    /// **Not for signal handlers or allocators.**
+    pub fn new() -> Self {
+        own_stack::set_up();
+        let libraries = Libraries {
+            starts: loaded_libraries(),
+            finder: LibraryFinder::new(),
+            met: Vec::with_capacity(MAX_LIBRARIES).into(),
+            version: Version::unique(),
+        };
+        let workspace = Box::new(Workspace::with_capacity(RULES));
+        Self { workspace, libraries, stack: StackBounds::current().ok(), not_send: PhantomData }
+    }
+
+    /// Puts the thread's stack in `buffer`, as [`backtrace`](crate::backtrace) does.
+    ///
+    /// **A signal handler or an allocator may call this**, if it has the walker to itself. The walk
+    /// runs on the caller's stack.
+    #[inline(never)]
+    pub fn backtrace<'a>(&mut self, buffer: &'a mut [Frame]) -> (&'a mut [Frame], Stop) {
+        let registers = arch::registers_here();
+        if self.libraries.forget_unloaded() {
+            self.workspace.clear();
+        }
+        let (sp, thread) = (registers.sp() as usize, Identity::current());
+        let readable = own_stack::readable_from(sp, thread, ThreadNotes::current(), || self.stack);
+        let (stack, tables) =
+            (LiveStack::over(readable, thread, &mut []), Tables(&self.libraries.starts));
+        let options = WalkOptions::new().with_pointer_auth_mask(arch::signature_bits());
+        let walk = Walk::new(&tables, &self.libraries, &stack, &registers, &mut self.workspace);
+        match walk.with_options(options.with_skip(1)).fill(buffer) {
+            // Nothing was copied: the top that was guessed for a foreign stack is too high.
+            (frames, Stop::Short(Cause::StackCopyEnded)) => {
+                (frames, Stop::Short(Cause::UnreadableMemory))
+            }
+            filled => filled,
+        }
+    }
+}
+
+impl Default for TableWalker {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for TableWalker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TableWalker").finish_non_exhaustive()
+    }
+}
+
+/// The code that walks have come to.
+struct Libraries {
+    starts: Vec<usize>,
+    finder: LibraryFinder,
+    /// Never grows past its first capacity. The cache has rules for no other code.
+    met: RefCell<Vec<LateLibrary>>,
+    version: Version,
+}
+
+impl Libraries {
+    /// Forgets them all if one has gone, or if there is no room for more. Says whether it did.
+    fn forget_unloaded(&mut self) -> bool {
+        // While this code runs, it is loaded, and so is the C library.
+        let in_use = [loaded_libraries as *const (), libc::getauxval as *const ()];
+        let is_in_place = |library: &LateLibrary| {
+            in_use.iter().any(|&code| library.code.contains(&(code.addr() as u64)))
+                || library.id.fingerprint.is_in_place()
+        };
+        let met = self.met.get_mut();
+        let is_stale = met.len() == MAX_LIBRARIES || !met.iter().all(is_in_place);
+        if is_stale {
+            met.clear();
+        }
+        is_stale
+    }
+}
+
+impl CodeMap for Libraries {
+    fn code_at(&self, address: u64) -> Option<Code<'_>> {
+        let mut met = self.met.try_borrow_mut().ok()?;
+        if !met.iter().any(|library| library.code.contains(&address)) && met.len() < MAX_LIBRARIES {
+            met.push(self.finder.find_among(&self.starts, address)?);
+        }
+        Some(Code::module(met.iter().find(|it| it.code.contains(&address))?.code.clone()))
+    }
+
+    fn version(&self) -> Version {
+        self.version
+    }
+}
+
+/// The tables of the libraries that start at these addresses, or that the C library knows of.
+struct Tables<'a>(&'a [usize]);
+
+struct Room {
+    finder: LibraryFinder,
+    copies: TableCopies,
+    dwarf: DwarfScratch,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        let (copies, dwarf) = Default::default();
+        Self { finder: LibraryFinder::new(), copies, dwarf }
+    }
+}
+
+impl Unwinder<Native> for Tables<'_> {
+    type Scratch = Room;
+
+    fn step(&self, step: &mut Step<'_, Native>, room: &mut Room) -> Answer {
+        let library = room.finder.find_among(self.0, step.lookup_address());
+        let answer = library.map_or(Answer::NotMine, |library| {
+            room.copies.step_without_analysis(&library, step, &mut room.dwarf)
+        });
+        // Only on x86-64 do compilers' tables hold at every instruction.
+        let is_exact = step.kind() == FrameKind::Return || Native::ID == Architecture::X86_64;
+        match answer {
+            Answer::NotMine => SignalFrames::new().step(step, &mut ()),
+            answer if is_exact => answer,
+            answer => answer.guessed(),
+        }
+    }
+}
