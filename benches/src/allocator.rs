@@ -1,11 +1,9 @@
-//! The global allocator: it knows the heap's peak, and can call a hook at each allocation.
+//! The global allocator: it can call a hook at each allocation.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 thread_local! {
-    static HELD: Cell<isize> = const { Cell::new(0) };
-    static PEAK: Cell<isize> = const { Cell::new(0) };
     static HOOK: Cell<Option<*mut dyn FnMut()>> = const { Cell::new(None) };
 }
 
@@ -14,9 +12,7 @@ struct TrackingAllocator;
 #[global_allocator]
 static ALLOCATOR: TrackingAllocator = TrackingAllocator;
 
-fn note_allocation(size: usize) {
-    HELD.set(HELD.get() + size as isize);
-    PEAK.set(PEAK.get().max(HELD.get()));
+fn note_allocation() {
     if let Some(hook) = HOOK.take() {
         // SAFETY: `with_hook` keeps it borrowed, and it is out of the cell while it runs.
         unsafe { (*hook)() };
@@ -27,30 +23,21 @@ fn note_allocation(size: usize) {
 // SAFETY: it leaves the work to `System`, under the same promises from the caller.
 unsafe impl GlobalAlloc for TrackingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        note_allocation(layout.size());
+        note_allocation();
         // SAFETY: see above.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        note_allocation(layout.size());
+        note_allocation();
         // SAFETY: see above.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD.set(HELD.get() - layout.size() as isize);
         // SAFETY: see above.
         unsafe { System.dealloc(pointer, layout) }
     }
-}
-
-/// The most bytes that `work` held at once.
-pub(crate) fn peak_heap(work: impl FnOnce()) -> usize {
-    let before = HELD.get();
-    PEAK.set(before);
-    work();
-    (PEAK.get() - before) as usize
 }
 
 /// Calls `hook` within each allocation that `work` makes.

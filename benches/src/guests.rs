@@ -1,4 +1,4 @@
-//! Samples of a program that is built for Windows or macOS, and run by a loader under Linux.
+//! Samples of one program, as it is built for Linux, Windows and macOS. A loader runs the last two.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -6,7 +6,9 @@ use std::process::Command;
 
 use unwind_core::{Arch, Architecture};
 
-use crate::recordings::{ONE_INSTRUCTION_AT_A_TIME, Sample, cached_file, read_samples, run};
+use crate::recordings::{
+    ONE_INSTRUCTION_AT_A_TIME, Sample, Samples, cached_file, read_samples, run, static_space,
+};
 
 pub(crate) struct Guest {
     pub(crate) name: &'static str,
@@ -31,6 +33,7 @@ pub(crate) const MACHO_ARM64: Guest = Guest {
 pub(crate) fn host_tools<A: Arch>() -> [&'static str; 2] {
     match A::ID {
         Architecture::Aarch64 => ["aarch64-linux-gnu-gcc", "qemu-aarch64"],
+        Architecture::Arm => ["arm-linux-gnueabihf-gcc", "qemu-arm"],
         _ => ["gcc", "env"],
     }
 }
@@ -41,6 +44,24 @@ pub(crate) fn host<A: Arch>() -> PathBuf {
         let options = "-O2 -static -Wl,--eh-frame-hdr guest_host.c -o";
         run(Command::new(host_tools::<A>()[0]).args(options.split(' ')).arg(path));
     })
+}
+
+/// The same program for Linux, with the tables that are usual there.
+pub(crate) fn linux_samples<A: Arch>() -> Samples<A> {
+    let [compiler, runner] = host_tools::<A>();
+    let program = cached_file(&format!("{} Linux", A::ID), |path| {
+        let options =
+            "-O2 -static -funwind-tables -Wl,--eh-frame-hdr -DLINKED guest_host.c guest_work.c -o";
+        run(Command::new(compiler).args(options.split(' ')).arg(path));
+    });
+    let output = cached_file(&format!("{} Linux.samples", A::ID), |path| {
+        let mut command = Command::new(runner);
+        run(command
+            .envs(ONE_INSTRUCTION_AT_A_TIME)
+            .arg(&program)
+            .stdout(File::create(path).unwrap()));
+    });
+    Samples { space: static_space(&program), samples: read_samples(&output) }
 }
 
 impl Guest {

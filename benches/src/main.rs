@@ -15,8 +15,8 @@ mod suites;
 mod table;
 
 use suites::{
-    drop_in, frame_pointers, jit, labels, live, methods, other_systems, recorded, signal,
-    slowest_handler, start_up, tool,
+    cached_steps, drop_in, frame_pointers, jit, labels, live, methods, other_systems, recorded,
+    signal, slowest_handler, start_up, tool,
 };
 
 fn main() {
@@ -29,6 +29,7 @@ fn main() {
     recorded::run(&mut harness);
     other_systems::run(&mut harness);
     methods::run(&mut harness);
+    cached_steps::run(&mut harness);
     live::run(&mut harness);
     drop_in::run(&mut harness);
     frame_pointers::run(&mut harness);

@@ -84,7 +84,7 @@ fn arm_program() -> PathBuf {
     })
 }
 
-fn static_space(program: &Path) -> AddressSpace<Arm> {
+pub(crate) fn static_space<A: Arch>(program: &Path) -> AddressSpace<A> {
     let mut space = AddressSpace::new();
     space.add_module(&Module::open(program).unwrap(), LoadBias::default()).unwrap();
     space

@@ -1,23 +1,25 @@
-//! libunwind's local API, from libunwind itself or from our drop-in, with a cache for each thread.
+//! libunwind's local API: from libunwind itself or our drop-in, with a cache for each thread, or from LLVM.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::c_int;
 use std::hint::black_box;
-use std::mem::{MaybeUninit, transmute_copy};
+use std::mem::MaybeUninit;
 
 use super::interface::{MAX_FRAMES, Tracer};
+use super::library::SharedLibrary;
 
 pub(crate) const LIBUNWIND: &str = "libunwind.so.8";
 
 const CACHE_PER_THREAD: c_int = 2;
 const INSTRUCTION_POINTER: c_int = 16;
 
+type WholeStack = unsafe extern "C" fn(*mut u64, c_int) -> c_int;
 type Context = MaybeUninit<libc::ucontext_t>;
 type Cursor = MaybeUninit<[u64; 127]>;
 
 /// The functions of one library.
 #[derive(Clone, Copy)]
 pub(crate) struct LocalApi {
-    backtrace: unsafe extern "C" fn(*mut u64, c_int) -> c_int,
+    backtrace: Option<WholeStack>,
     get_context: unsafe extern "C" fn(&mut Context) -> c_int,
     init_local: unsafe extern "C" fn(&mut Cursor, &mut Context) -> c_int,
     step: unsafe extern "C" fn(&mut Cursor) -> c_int,
@@ -26,38 +28,25 @@ pub(crate) struct LocalApi {
 
 impl LocalApi {
     pub(crate) fn open(path: &str) -> Option<Self> {
-        /// `T` must be a pointer to what the name stands for.
-        unsafe fn symbol<T>(library: *mut c_void, name: &CStr) -> Option<T> {
-            // SAFETY: the caller's promise.
-            unsafe {
-                libc::dlsym(library, name.as_ptr()).as_mut().map(|found| transmute_copy(&found))
-            }
-        }
-        // SAFETY: the names and types are those of `libunwind.h`. The library is opened privately,
-        // since linking it would replace libgcc's `_Unwind_Backtrace` with its own.
+        let library = SharedLibrary::open(path)?;
+        // SAFETY: the names and types are those of `libunwind.h`.
         unsafe {
-            let path = CString::new(path).ok()?;
-            let library =
-                libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL).as_mut()?;
             let set_policy: unsafe extern "C" fn(usize, c_int) -> c_int =
-                symbol(library, c"_ULx86_64_set_caching_policy")?;
-            set_policy(
-                *symbol::<&usize>(library, c"_ULx86_64_local_addr_space")?,
-                CACHE_PER_THREAD,
-            );
+                library.symbol(c"_ULx86_64_set_caching_policy")?;
+            set_policy(*library.symbol::<&usize>(c"_ULx86_64_local_addr_space")?, CACHE_PER_THREAD);
             Some(Self {
-                backtrace: symbol(library, c"unw_backtrace")?,
-                get_context: symbol(library, c"_Ux86_64_getcontext")?,
-                init_local: symbol(library, c"_ULx86_64_init_local")?,
-                step: symbol(library, c"_ULx86_64_step")?,
-                get_register: symbol(library, c"_ULx86_64_get_reg")?,
+                backtrace: Some(library.symbol(c"unw_backtrace")?),
+                get_context: library.symbol(c"_Ux86_64_getcontext")?,
+                init_local: library.symbol(c"_ULx86_64_init_local")?,
+                step: library.symbol(c"_ULx86_64_step")?,
+                get_register: library.symbol(c"_ULx86_64_get_reg")?,
             })
         }
     }
 
     /// `unw_backtrace`, which is libunwind's fastest way.
     pub(crate) fn backtrace(self) -> Box<dyn Tracer> {
-        Box::new(Backtrace { api: self, addresses: vec![0; MAX_FRAMES] })
+        Box::new(Backtrace { backtrace: self.backtrace.unwrap(), addresses: vec![0; MAX_FRAMES] })
     }
 
     /// `unw_get_reg` and `unw_step` in turn, as gperftools has it.
@@ -66,12 +55,42 @@ impl LocalApi {
     }
 }
 
+/// LLVM's libunwind has no cache of rules, and no faster way than this loop.
+pub(super) fn llvm_tracer() -> Result<Box<dyn Tracer>, &'static str> {
+    let open = |library: SharedLibrary| {
+        // SAFETY: the names and types are those of LLVM's `libunwind.h`, whose context and cursor are
+        // no larger than these.
+        unsafe {
+            Some(LocalApi {
+                backtrace: None,
+                get_context: library.symbol(c"unw_getcontext")?,
+                init_local: library.symbol(c"unw_init_local")?,
+                step: library.symbol(c"unw_step")?,
+                get_register: library.symbol(c"unw_get_reg")?,
+            })
+        }
+    };
+    let api = SharedLibrary::open("libunwind.so.1").and_then(open);
+    api.map(LocalApi::step_loop).ok_or("needs LLVM's libunwind.so.1")
+}
+
+/// glibc's `backtrace`, which has the signature of `unw_backtrace`.
+pub(super) fn glibc_tracer() -> Result<Box<dyn Tracer>, &'static str> {
+    // SAFETY: that is its type in `execinfo.h`.
+    let backtrace =
+        SharedLibrary::open("libc.so.6").and_then(|it| unsafe { it.symbol(c"backtrace") });
+    Ok(Box::new(Backtrace {
+        backtrace: backtrace.ok_or("needs glibc")?,
+        addresses: vec![0; MAX_FRAMES],
+    }))
+}
+
 pub(super) fn tracer() -> Result<Box<dyn Tracer>, &'static str> {
     LocalApi::open(LIBUNWIND).map(LocalApi::backtrace).ok_or("needs libunwind.so.8")
 }
 
 struct Backtrace {
-    api: LocalApi,
+    backtrace: WholeStack,
     addresses: Vec<u64>,
 }
 
@@ -80,7 +99,7 @@ impl Tracer for Backtrace {
     fn trace(&mut self, depth: usize) -> usize {
         let buffer = self.addresses[..depth].as_mut_ptr();
         // SAFETY: the buffer holds `depth` addresses.
-        black_box(unsafe { (self.api.backtrace)(buffer, depth as c_int) }) as usize
+        black_box(unsafe { (self.backtrace)(buffer, depth as c_int) }) as usize
     }
 
     fn address(&self, index: usize) -> u64 {

@@ -3,7 +3,9 @@
 mod bare_loop;
 mod framehop;
 mod interface;
+mod libdw;
 mod libgcc;
+mod library;
 mod libunwind;
 mod ours;
 
@@ -21,7 +23,16 @@ pub(crate) type NewReplayer = fn(&[Library]) -> Box<dyn Replayer<X86_64>>;
 pub(crate) type NewTracer = fn() -> Result<Box<dyn Tracer>, &'static str>;
 
 pub(crate) const OUR_REPLAYER: (&str, NewReplayer) = ("ours", ours::replayer);
-pub(crate) const REPLAYERS: &[(&str, NewReplayer)] = &[("framehop", framehop::replayer)];
 
-pub(crate) const TRACERS: &[(&str, NewTracer)] =
-    &[("libunwind", libunwind::tracer), ("libgcc", libgcc::tracer)];
+/// The peers for copied stacks that are installed.
+pub(crate) fn replayers() -> impl Iterator<Item = (&'static str, NewReplayer)> {
+    let libdw = library::SharedLibrary::open(libdw::LIBDW).map(|_| ("libdw", libdw::replayer as _));
+    [("framehop", framehop::replayer as _)].into_iter().chain(libdw)
+}
+
+pub(crate) const TRACERS: &[(&str, NewTracer)] = &[
+    ("libunwind", libunwind::tracer),
+    ("libgcc", libgcc::tracer),
+    ("glibc", libunwind::glibc_tracer),
+    ("LLVM libunwind", libunwind::llvm_tracer),
+];

@@ -26,6 +26,13 @@ impl<A: Arch> Ours<A> {
             frames: vec![Frame::default(); MAX_FRAMES],
         }
     }
+
+    /// As `unwind` by the default chain, but frame by frame.
+    pub(crate) fn iterate(&mut self, Sample { registers, stack }: &Sample<A>) -> usize {
+        let stack = StackSlice::new(registers.sp(), stack);
+        let walk = self.space.walk(&stack, registers, &mut self.workspace);
+        self.frames.iter_mut().zip(walk).map(|(place, frame)| *place = frame).count()
+    }
 }
 
 pub(super) fn replayer(libraries: &[Library]) -> Box<dyn Replayer<X86_64>> {

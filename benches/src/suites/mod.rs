@@ -1,5 +1,6 @@
 //! One file for each kind of row in the table.
 
+pub(crate) mod cached_steps;
 pub(crate) mod drop_in;
 pub(crate) mod frame_pointers;
 mod hot_stack;

@@ -7,7 +7,7 @@ use unwind_process::AddressSpace;
 
 use super::replay::{ReplayerPair, add_rows, time_slow_samples};
 use crate::harness::Harness;
-use crate::peers::{Library, Ours, REPLAYERS, Replayer};
+use crate::peers::{Library, Ours, Replayer, replayers};
 use crate::recordings::{CPYTHON, GCC, NODE, missing_tool};
 
 pub(crate) fn run(harness: &mut Harness) {
@@ -17,7 +17,7 @@ pub(crate) fn run(harness: &mut Harness) {
             continue;
         }
         let recording = LazyCell::new(|| program.samples());
-        for &(peer, new_peer) in REPLAYERS {
+        for (peer, new_peer) in replayers() {
             let new_sides = || -> [Box<dyn Replayer<X86_64>>; 2] {
                 let ours = Box::new(Ours::new(&recording.space, None));
                 [ours, new_peer(&libraries(&recording.space))]

@@ -3,23 +3,22 @@
 //! That covers opening the files, making the cache, and every page fault on the way.
 
 use std::cell::LazyCell;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
+use std::{fs, iter};
 
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
-use unwind_core::{Method, Registers};
-use unwind_process::{AddressSpace, Module};
+use object::read::elf::{ElfFile64, ElfSymbol64};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use unwind_core::{Arch, FileAddress, Registers, RowKind, X86_64};
+use unwind_process::Module;
 
-use crate::allocator::peak_heap;
 use crate::harness::Harness;
-use crate::peers::{Library, OUR_REPLAYER, Ours, REPLAYERS, Replayer};
+use crate::peers::{Library, OUR_REPLAYER, replayers};
 use crate::recordings::Sample;
 
 /// The environment variable that tells a child what to time. Its lines hold the unwinder's name,
-/// the stack's addresses, and then one library each.
+/// the address and size of each frame, and then one library each.
 const PLAN: &str = "UNWIND_BENCH_START_UP";
 const DEPTH: usize = 32;
 const MODULES: usize = 1000;
@@ -31,20 +30,20 @@ pub(crate) fn run(harness: &mut Harness) {
     ];
     for (work, paths) in works {
         let plan = LazyCell::new(|| plan(&paths()));
-        for &(peer, _) in REPLAYERS {
-            let (sides, mut heap) = ([OUR_REPLAYER.0, peer], [0; 2]);
+        for (peer, _) in replayers() {
+            let (sides, mut touched) = ([OUR_REPLAYER.0, peer], [0_usize; 2]);
             let pass = |side: usize| {
                 let mut child = Command::new(std::env::current_exe().unwrap());
                 let output =
                     child.env(PLAN, format!("{}\n{}", sides[side], *plan)).output().unwrap();
                 assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-                let (time, bytes) =
+                let (time, kibibytes) =
                     str::from_utf8(&output.stdout).unwrap().split_once(' ').unwrap();
-                heap[side] = bytes.parse::<usize>().unwrap() >> 10;
+                touched[side] = kibibytes.parse().unwrap();
                 time.parse().unwrap()
             };
             if let Some([ours, theirs]) = harness.compare(work, sides, pass) {
-                let note = format!("heap {} KiB, theirs {} KiB", heap[0], heap[1]);
+                let note = format!("touched {} KiB, theirs {} KiB", touched[0], touched[1]);
                 harness.table.row(work, ours).beside(peer, theirs).note(note);
             }
         }
@@ -56,61 +55,79 @@ pub(crate) fn serve_as_child() -> bool {
     let Ok(plan) = std::env::var(PLAN) else { return false };
     let mut lines = plan.lines();
     let who = lines.next().unwrap();
-    let (_, new) = REPLAYERS.iter().chain([&OUR_REPLAYER]).find(|(name, _)| *name == who).unwrap();
-    let addresses: Vec<u64> =
+    let (_, new) = replayers().chain([OUR_REPLAYER]).find(|(name, _)| *name == who).unwrap();
+    let numbers: Vec<u64> =
         lines.next().unwrap().split(' ').map(|word| word.parse().unwrap()).collect();
     let libraries: Vec<Library> =
         lines.enumerate().map(|(index, path)| (path.into(), bias(index))).collect();
-    let sample = sample(&addresses);
+    let sample = sample(numbers.as_chunks().0);
 
-    let start = Instant::now();
-    let heap = peak_heap(|| {
-        let mut replayer = new(&libraries);
-        assert_eq!(replayer.unwind(&sample), DEPTH);
-        std::mem::forget(replayer);
-    });
-    print!("{} {heap}", start.elapsed().as_nanos());
+    let (before, start) = (touched_kibibytes(), Instant::now());
+    let mut replayer = new(&libraries);
+    assert_eq!(replayer.unwind(&sample), DEPTH);
+    let time = start.elapsed().as_nanos();
+    print!("{time} {}", touched_kibibytes() - before);
+    std::mem::forget(replayer);
     true
+}
+
+/// The memory that this process has written to, on the heap and on the stack.
+fn touched_kibibytes() -> usize {
+    let text = fs::read_to_string("/proc/self/smaps_rollup").unwrap();
+    let line = text.lines().find_map(|line| line.strip_prefix("Anonymous:")).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
 }
 
 fn bias(index: usize) -> u64 {
     (index as u64 + 1) << 32
 }
 
-/// A stack on which each function has just been entered. A return address is looked up one byte
-/// earlier, so it is one more than the function's.
-fn sample(functions: &[u64]) -> Sample<unwind_core::X86_64> {
-    let stack = functions[1..].iter().flat_map(|start| (start + 1).to_le_bytes()).collect();
-    Sample { registers: Registers::new(functions[0], 0x7000), stack }
+/// A stack of frames that are empty but for their return addresses.
+fn sample(frames: &[[u64; 2]]) -> Sample<X86_64> {
+    let with_return_address = |(&[_, size], &[caller, _]): (&[u64; 2], &[u64; 2])| {
+        iter::repeat_n(0, size as usize - 8).chain(caller.to_le_bytes())
+    };
+    let stack = frames.iter().zip(&frames[1..]).flat_map(with_return_address).collect();
+    Sample { registers: Registers::new(frames[0][0], 0x7000), stack }
 }
 
 /// Spreads the frames evenly over the libraries, or over the functions of a single one.
 fn plan(paths: &[PathBuf]) -> String {
-    let mut addresses = Vec::new();
+    let mut frames = Vec::new();
     let parts = DEPTH.div_ceil(paths.len());
     for (index, path) in paths.iter().enumerate().step_by((paths.len() / (2 * DEPTH)).max(1)) {
-        let functions = functions(path, bias(index));
-        addresses.extend(functions.iter().step_by((functions.len() / parts).max(1)).take(parts));
+        let calls = calls(path, bias(index));
+        frames.extend(calls.iter().step_by((calls.len() / parts).max(1)).take(parts));
     }
-    let addresses: Vec<_> = addresses[..DEPTH].iter().map(u64::to_string).collect();
+    let frames =
+        frames[..DEPTH].iter().map(|&[address, size]: &[u64; 2]| format!("{address} {size}"));
     let paths: Vec<_> = paths.iter().map(|path| path.to_str().unwrap()).collect();
-    format!("{}\n{}", addresses.join(" "), paths.join("\n"))
+    format!("{}\n{}", frames.collect::<Vec<_>>().join(" "), paths.join("\n"))
 }
 
-/// The exported functions that have DWARF tables, in order.
-fn functions(path: &Path, bias: u64) -> Vec<u64> {
+/// For exported functions, in order: the return address of a call, and the size of the frame there.
+fn calls(path: &Path, bias: u64) -> Vec<[u64; 2]> {
+    const CALL: u8 = 0xe8;
     let module = Module::open(path).unwrap();
-    let mut space = AddressSpace::new();
-    space.add_module(&module, unwind_core::LoadBias::new(bias)).unwrap();
-    let mut dwarf = Ours::new(&space, Some(Method::Dwarf));
-
     let file = ElfFile64::<LittleEndian>::parse(module.bytes().unwrap()).unwrap();
-    let symbols =
-        file.dynamic_symbols().filter(|s| s.kind() == SymbolKind::Text && s.is_definition());
-    let mut starts: Vec<_> = symbols.map(|symbol| bias + symbol.address()).collect();
-    starts.retain(|&start| dwarf.unwind(&sample(&[start, start])) == 2);
-    starts.sort_unstable();
-    starts
+    let first_call = |symbol: ElfSymbol64<'_, '_, LittleEndian>| {
+        let section = file.section_by_index(symbol.section_index()?).ok()?;
+        let code = section.data_range(symbol.address(), symbol.size()).ok()??;
+        let after = symbol.address() + code.iter().position(|&byte| byte == CALL)? as u64 + 5;
+        let size = |address| {
+            module.unwind_entry_at(FileAddress::new(address))?;
+            let RowKind::Rule(rule) = module.row_at(FileAddress::new(address))?.kind() else {
+                return None;
+            };
+            (rule.caller_sp().0 == X86_64::SP).then_some(rule.caller_sp().1 as u64)
+        };
+        // The first frame is looked up at its own address, and the others one byte before.
+        let size = size(after - 1).filter(|&before| before > 8 && size(after) == Some(before))?;
+        Some([bias + after, size])
+    };
+    let mut calls: Vec<_> = file.dynamic_symbols().filter_map(first_call).collect();
+    calls.sort_unstable();
+    calls
 }
 
 fn rustc_driver() -> Vec<PathBuf> {
