@@ -148,6 +148,9 @@ fn check_in<A: Arch>(
                 .fill(&mut buffer);
             assert_eq!((&*frames, stop), (&expected[..], expected_stop), "round {round}");
         }
+        let iterator =
+            Walk::new(&chain, &code, &stack, &registers, &mut workspace).with_options(options);
+        assert_eq!(iterator.take(room).collect::<Vec<_>>(), expected, "round {round}");
         let mut visited = Vec::new();
         let stop = Walk::new(&chain, &code, &stack, &registers, &mut workspace)
             .with_options(options)

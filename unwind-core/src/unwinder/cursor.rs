@@ -69,6 +69,22 @@ impl Cursor {
         self.kind = FrameKind::Return;
     }
 
+    /// Moves to a frame that simple rules have found, `steps` further on.
+    #[inline(always)]
+    pub(crate) fn advance_to<A: Arch>(
+        &mut self,
+        frame: &Frame,
+        steps: u32,
+        fp: u64,
+        thumb_fp: u64,
+    ) {
+        self.return_to::<A>(frame.address | u64::from(A::HAS_THUMB && frame.is_thumb()));
+        (self.sp, self.fp, self.thumb_fp) = (frame.sp, fp, thumb_fp);
+        (self.is_sp_exact, self.is_guessed) = (frame.word.is_sp_exact(), frame.is_guessed());
+        (self.method, self.follows_call) = (frame.method(), frame.method().needs_call());
+        self.depth += steps;
+    }
+
     #[inline]
     pub(crate) fn frame(&self) -> Frame {
         let word = FrameWord::new(self.kind, self.method)

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::cache::table::EntryRef;
 use crate::unwinder::context::Context;
 use crate::unwinder::cursor::{Cursor, MAX_FRAMES};
 use crate::walk::checkpoint::{Checkpoint, RegisterFile};
@@ -27,6 +28,8 @@ pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
     pub(super) checkpoint: Checkpoint<'a, A>,
     /// The last frame found.
     pub(super) at: Cursor,
+    /// The iterator's guess at the cache's entry for `at`.
+    pub(super) last_entry: Option<EntryRef<'a>>,
     pub(super) has_started: bool,
     pub(super) has_gap: bool,
     pub(super) stop: Option<Stop>,
@@ -86,6 +89,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             registers: &mut workspace.registers,
             checkpoint: Checkpoint::First(registers),
             at,
+            last_entry: None,
             has_started: false,
             has_gap: false,
             stop: None,

@@ -75,6 +75,11 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
         }
     }
 
+    #[inline(never)]
+    fn fill_one(&mut self) -> Option<Frame> {
+        self.fill_part(&mut [Frame::ZEROED]).first().copied()
+    }
+
     /// Writes the frame that the registers describe, unless it is skipped or was yielded before.
     /// Says how many frames it wrote.
     #[inline(always)]
@@ -124,18 +129,19 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
 impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Iterator for Walk<'_, A, U, M> {
     type Item = Frame;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Frame> {
-        while self.stop.is_none() {
-            let outcome = if self.has_started { self.step() } else { Ok(()) };
-            let found = self.conclude(outcome);
-            self.has_started = true;
-            match found {
-                Ok(frame) if self.context.options.skip == 0 => return Some(frame),
-                Ok(_) => self.context.options.skip -= 1,
-                Err(stop) => self.stop = Some(stop),
-            }
+        if self.has_started
+            && self.stop.is_none()
+            && let Some(frame) = fast::next_frame::<A>(
+                &self.context,
+                self.memory,
+                &mut self.at,
+                &mut self.last_entry,
+            )
+        {
+            return Some(frame);
         }
-        None
+        self.fill_one()
     }
 }

@@ -111,15 +111,11 @@ fn callers_by_shortcut<U: Unwinder<X86_64>>(
     let mut buffer = [Frame::default(); 200];
     let (frames, stop) =
         Walk::new(unwinder, code, &stack, &registers, &mut workspace).fill(&mut buffer);
-    let mut callers = Vec::new();
-    let keep = |address| {
-        callers.push(address);
-        ControlFlow::Continue(())
-    };
-    workspace.for_each_cached_caller(unwinder, code, &stack, &registers, 0, keep).then(|| {
-        assert_eq!((&callers, Stop::Complete), (&addresses(&frames[1..]), stop));
-        callers
-    })
+    let mut slots = [0; 200];
+    let count = workspace.cached_callers(unwinder, code, &stack, &registers, 0, &mut slots)?;
+    let callers = slots[..count].iter().map(|&address| address as u64).collect();
+    assert_eq!((&callers, Stop::Complete), (&addresses(&frames[1..]), stop));
+    Some(callers)
 }
 
 fn walk<U: Unwinder<X86_64>>(unwinder: &U, words: &[u64]) -> (Vec<u64>, Stop) {

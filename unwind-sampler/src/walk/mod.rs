@@ -18,6 +18,8 @@ mod live_stack;
 mod output;
 mod pool;
 #[cfg(any(target_os = "linux", target_os = "android"))]
+mod recent_names;
+#[cfg(any(target_os = "linux", target_os = "android"))]
 mod shortcut;
 #[cfg(any(windows, target_os = "macos", test))]
 mod snapshot;

@@ -53,6 +53,8 @@ pub(super) struct Tools {
     pub(super) workspace: Workspace<Native, ChainScratch>,
     pub(super) late: LateLibraries,
     pub(super) code: CodeCopies,
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    names: super::recent_names::RecentNames,
     pub(super) page: [u8; PAGE],
     pub(super) frames: [Frame; 128],
     pub(super) resume_points: [ResumePoint; 256],
@@ -69,6 +71,8 @@ impl Slot {
             },
             late: LateLibraries::new(),
             code: CodeCopies::new(),
+            #[cfg(any(target_os = "linux", target_os = "android"))]
+            names: Default::default(),
             page: [0; PAGE],
             frames: [Frame::default(); 128],
             resume_points: [ResumePoint::default(); 256],
@@ -249,6 +253,12 @@ impl Lease {
     pub(super) fn parts(&mut self) -> (&World, &mut Tools) {
         // SAFETY: this lease is the slot's one tenant, and is borrowed exclusively.
         (self.world(), unsafe { &mut *self.slot.tools.get() })
+    }
+
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    #[inline]
+    pub(crate) fn recent_names(&mut self) -> &mut super::recent_names::RecentNames {
+        &mut self.parts().1.names
     }
 
     /// The world, for longer than the lease. Dropping it never frees it, since a world that has been

@@ -1,7 +1,5 @@
 //! Bare addresses without a whole walk, for a stack that has been seen before.
 
-use std::ops::ControlFlow;
-
 use unwind_core::Registers;
 
 use super::chain::LiveChain;
@@ -27,17 +25,8 @@ pub(crate) unsafe fn cached_callers(
     let (world, tools) = lease.parts();
     let memory = LiveStack::over(readable, start.thread, &mut []);
     let chain = LiveChain::new(world, &tools.late, &tools.code, NO_BUDGET);
-    let (room, mut count) = (buffer.len(), 0);
-    let keep = |address| {
-        if let Some(place) = buffer.get_mut(count) {
-            (*place, count) = (address as usize, count + 1);
-        }
-        if count < room { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
     let signature = arch::signature_bits();
-    if !tools.workspace.for_each_cached_caller(&chain, &chain, &memory, here, signature, keep) {
-        return None;
-    }
+    let count = tools.workspace.cached_callers(&chain, &chain, &memory, here, signature, buffer)?;
     let callers = buffer.get(..count)?;
     // SAFETY: they were found by tables alone, from real registers.
     let are_sound = || unsafe { LibraryCheck::new(world, &tools.late).are_sound_callers(callers) };

@@ -1,17 +1,22 @@
-//! One step by a simple rule, and the two tight loops that take most of them.
+//! One step by a simple rule, and the tight loops that take most of them.
 //!
 //! A step makes the same checks as `check.rs`, in a form that costs a few instructions; those that
 //! depend on the rule alone were made when it got its [`plan`]. The loops call nothing and stop at
 //! anything unusual, so that all their state stays in the processor's registers.
 
+use core::hint::select_unpredictable;
+
 use crate::cache::frame_word::FrameWord;
-use crate::cache::packed_rule::PackedRule;
+use crate::cache::packed_rule::{PackedRule, frame_pointer_offset};
 use crate::cache::plan;
 use crate::cache::records::{Record, Records};
 use crate::cache::table::{Cache, EntryRef};
 use crate::model::memory::read_word;
-use crate::unwinder::cursor::known;
+use crate::unwinder::cursor::{Cursor, known};
 use crate::{Arch, Frame, Location, Memory};
+
+/// From here down, adding a rule's offset to SP cannot wrap.
+pub(super) const HIGHEST_SP: u64 = u64::MAX - (1 << 32);
 
 /// The registers that go from frame to frame, and what bounds them.
 #[derive(Clone, Copy)]
@@ -19,6 +24,8 @@ pub(super) struct CarriedRegisters {
     pub(super) sp: u64,
     /// Only a step by a record keeps it up to date. The others leave its slot in the frame's word.
     pub(super) fp: u64,
+    /// Where the frame pointer was saved last, or 0, if the frames [forget](Slot::FORGETS_WORD) that.
+    pub(super) fp_slot: u64,
     pub(super) thumb_fp: u64,
     pub(super) highest_sp: u64,
     pub(super) address_mask: u64,
@@ -31,10 +38,38 @@ pub(super) struct FoundCaller {
     pub(super) registers: CarriedRegisters,
 }
 
+/// Where a loop puts a frame: whole, or as a bare return address.
+pub(super) trait Slot {
+    /// Whether the frame's word is lost, so that the loop must note where the frame pointer was saved.
+    const FORGETS_WORD: bool;
+
+    fn write<A: Arch>(&mut self, found: &FoundCaller, word: FrameWord);
+}
+
+impl Slot for Frame {
+    const FORGETS_WORD: bool = false;
+
+    #[inline(always)]
+    fn write<A: Arch>(&mut self, found: &FoundCaller, word: FrameWord) {
+        let thumb_bit = found.return_address & u64::from(A::HAS_THUMB);
+        let (address, sp) = (found.return_address ^ thumb_bit, found.registers.sp);
+        *self = Frame { address, sp, word: word.with_thumb(thumb_bit == 1) };
+    }
+}
+
+impl Slot for usize {
+    const FORGETS_WORD: bool = true;
+
+    #[inline(always)]
+    fn write<A: Arch>(&mut self, found: &FoundCaller, _: FrameWord) {
+        *self = found.return_address as usize;
+    }
+}
+
 /// Has `step` write one frame after another until it fails, and counts them. Going by pairs halves
 /// the counting.
 #[inline(always)]
-fn fill(buffer: &mut [Frame], mut step: impl FnMut(&mut Frame) -> Option<()>) -> usize {
+fn fill<T>(buffer: &mut [T], mut step: impl FnMut(&mut T) -> Option<()>) -> usize {
     let (mut count, (pairs, rest)) = (0, buffer.as_chunks_mut());
     for [first, second] in pairs {
         if step(first).is_none() {
@@ -49,6 +84,12 @@ fn fill(buffer: &mut [Frame], mut step: impl FnMut(&mut Frame) -> Option<()>) ->
 }
 
 impl CarriedRegisters {
+    #[inline(always)]
+    pub(super) fn of(at: &Cursor, highest_sp: u64, address_mask: u64) -> Self {
+        let (&Cursor { sp, fp, thumb_fp, .. }, highest_sp) = (at, highest_sp.min(HIGHEST_SP));
+        Self { sp, fp, fp_slot: 0, thumb_fp, highest_sp, address_mask }
+    }
+
     /// Steps while each rule is plain and each caller has an entry.
     ///
     /// Gives the number of frames, and the last one's entry.
@@ -58,7 +99,7 @@ impl CarriedRegisters {
         memory: &impl Memory,
         cache: &Cache<'a>,
         mut entry: EntryRef<'a>,
-        buffer: &mut [Frame],
+        buffer: &mut [impl Slot],
     ) -> (usize, EntryRef<'a>) {
         let (mut now, memory, mut count) = (*self, &memory.quick_part(), 0);
         // The innermost loop goes only by the last caller, and so needs few registers.
@@ -69,13 +110,13 @@ impl CarriedRegisters {
             count += fill(
                 free,
                 #[inline(always)]
-                |frame| now.step_plainly::<A>(memory, &mut entry, same, frame),
+                |slot| now.step_plainly::<A>(memory, &mut entry, same, slot),
             );
-            let Some(frame) = buffer.get_mut(count) else { break };
-            let Some(()) = now.step_plainly::<A>(memory, &mut entry, other, frame) else { break };
+            let Some(slot) = buffer.get_mut(count) else { break };
+            let Some(()) = now.step_plainly::<A>(memory, &mut entry, other, slot) else { break };
             count += 1;
         }
-        (self.sp, self.thumb_fp) = (now.sp, now.thumb_fp);
+        (self.sp, self.fp_slot, self.thumb_fp) = (now.sp, now.fp_slot, now.thumb_fp);
         (count, entry)
     }
 
@@ -85,12 +126,12 @@ impl CarriedRegisters {
         memory: &impl Memory,
         entry: &mut EntryRef<'a>,
         caller_of: impl Fn(EntryRef<'a>, u64) -> Option<EntryRef<'a>>,
-        frame: &mut Frame,
+        slot: &mut impl Slot,
     ) -> Option<()> {
         let rule = Some(entry.rule()).filter(|rule| rule.has(plan::PLAIN))?;
         let found = self.by_sp::<A>(memory, &rule)?;
         *entry = caller_of(*entry, found.return_address)?;
-        self.move_to::<A>(&found, rule.frame_word(), frame);
+        self.move_to::<A, _>(&found, rule.frame_word(), slot);
         Some(())
     }
 
@@ -112,7 +153,7 @@ impl CarriedRegisters {
             |frame| {
                 let found = now.by_record::<A>(memory)?;
                 let next = records.get(found.return_address, stop_bits)?;
-                now.move_to::<A>(&found, record.frame_word(), frame);
+                now.move_to::<A, _>(&found, record.frame_word(), frame);
                 record = next;
                 Some(())
             },
@@ -187,18 +228,18 @@ impl CarriedRegisters {
 
     /// Writes the caller's frame and takes on its registers.
     #[inline(always)]
-    pub(super) fn move_to<A: Arch>(
+    pub(super) fn move_to<A: Arch, T: Slot>(
         &mut self,
         found: &FoundCaller,
         word: FrameWord,
-        frame: &mut Frame,
+        slot: &mut T,
     ) {
-        let thumb_bit = found.return_address & u64::from(A::HAS_THUMB);
-        *frame = Frame {
-            address: found.return_address ^ thumb_bit,
-            sp: found.registers.sp,
-            word: word.with_thumb(thumb_bit == 1),
-        };
+        slot.write::<A>(found, word);
         *self = found.registers;
+        if T::FORGETS_WORD {
+            let offset = frame_pointer_offset(word);
+            let saved_at = self.sp.wrapping_add_signed(offset.into());
+            self.fp_slot = select_unpredictable(offset != 0, saved_at, self.fp_slot);
+        }
     }
 }

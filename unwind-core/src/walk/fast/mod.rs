@@ -4,10 +4,12 @@
 
 mod addresses;
 mod loops;
+mod one_frame;
 
 use core::convert::Infallible;
 
-use self::loops::{CarriedRegisters, FoundCaller};
+use self::loops::{CarriedRegisters, FoundCaller, HIGHEST_SP};
+pub(super) use self::one_frame::next_frame;
 use crate::cache::frame_word::FrameWord;
 use crate::cache::packed_rule::frame_pointer_offset;
 use crate::cache::plan;
@@ -17,9 +19,6 @@ use crate::model::memory::read_word;
 use crate::unwinder::context::Context;
 use crate::unwinder::cursor::{Cursor, MAX_FRAMES, UNKNOWN};
 use crate::{Arch, Frame, Memory, ReturnSite};
-
-/// From here down, adding a rule's offset to SP cannot wrap.
-const HIGHEST_SP: u64 = u64::MAX - (1 << 32);
 
 /// Why the fast walk has paused.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,13 +57,8 @@ pub(super) fn follow_cached_rules<A: Arch>(
     let Some(entry) = context.cache.get::<A>(at) else { return (0, Pause::NoRule) };
     let resume_point = context.next_resume_point::<A>(at);
     let room = buffer.len().min((MAX_FRAMES - 1).saturating_sub(at.depth) as usize);
-    let mut now = CarriedRegisters {
-        sp: at.sp,
-        fp: at.fp,
-        thumb_fp: at.thumb_fp,
-        highest_sp: resume_point.map_or(at.top, |point| point.sp).min(HIGHEST_SP),
-        address_mask: context.strip::<A>(u64::MAX),
-    };
+    let highest_sp = resume_point.map_or(at.top, |point| point.sp);
+    let mut now = CarriedRegisters::of(at, highest_sp, context.strip::<A>(u64::MAX));
     let mut walk = FastWalk {
         context,
         memory,
@@ -86,11 +80,7 @@ pub(super) fn follow_cached_rules<A: Arch>(
     if let Some(last) = walk.buffer.get(walk.count.wrapping_sub(1)) {
         // Only a leaf's step can leave SP where it is.
         at.stalls = u8::from(link.is_some() && last.sp == at.sp);
-        at.return_to::<A>(last.address | u64::from(last.is_thumb()));
-        (at.sp, at.fp, at.thumb_fp) = (last.sp, fp, walk.now.thumb_fp);
-        (at.is_sp_exact, at.is_guessed) = (last.word.is_sp_exact(), last.is_guessed());
-        (at.method, at.follows_call) = (last.method(), last.method().needs_call());
-        at.depth += walk.count as u32;
+        at.advance_to::<A>(last, walk.count as u32, fp, walk.now.thumb_fp);
     }
     (walk.count, pause)
 }
@@ -162,7 +152,7 @@ impl<'a, M: Memory> FastWalk<'a, '_, M> {
             return Err(Pause::NotSimple);
         }
         let no_room = if caller.is_some() { Pause::Full } else { Pause::NotSimple };
-        self.now.move_to::<A>(&found, word, self.buffer.get_mut(self.count).ok_or(no_room)?);
+        self.now.move_to::<A, _>(&found, word, self.buffer.get_mut(self.count).ok_or(no_room)?);
         self.count += 1;
         caller.ok_or(Pause::NoRule)
     }

@@ -80,8 +80,8 @@ fn take_turn(schedule: &Schedule, lease: &mut Lease, sender: Sender, start: &Sta
         let began = turn.is_paced().then(clock::own_cpu_time);
         schedule.session.push(|sample| {
             sample.capture.take(start, lease);
-            sample.kernel_name =
-                (!start.has_registered_name(lease.world())).then(thread::kernel_name);
+            sample.kernel_name = (!start.has_registered_name(lease.world()))
+                .then(|| lease.recent_names().get(start.thread.tid, now, thread::kernel_name));
             (sample.thread, sample.time, sample.weight) = (start.thread, now, turn.weight);
         });
         if let Some(began) = began {
