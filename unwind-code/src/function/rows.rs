@@ -93,12 +93,13 @@ pub(crate) struct RowStore {
 }
 
 impl RowStore {
-    pub(super) const fn new() -> Self {
+    pub(super) fn new() -> Self {
+        // `new_const` would write zeros over all their pages.
         Self {
-            rows: ArrayVec::new_const(),
+            rows: ArrayVec::new(),
             first_open: 0,
-            shapes: ArrayVec::new_const(),
-            digests: ArrayVec::new_const(),
+            shapes: ArrayVec::new(),
+            digests: ArrayVec::new(),
         }
     }
 

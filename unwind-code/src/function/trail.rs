@@ -65,13 +65,13 @@ pub(super) struct Trail {
 }
 
 impl Trail {
-    pub(super) const fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
-            pieces: ArrayVec::new_const(),
+            pieces: ArrayVec::new(),
             current: None,
-            waiting: ArrayVec::new_const(),
+            waiting: ArrayVec::new(),
             earlier_branches: 0,
-            forks: ArrayVec::new_const(),
+            forks: ArrayVec::new(),
             suspects: Suspects::NONE,
         }
     }

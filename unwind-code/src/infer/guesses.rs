@@ -78,8 +78,8 @@ impl Question {
 }
 
 impl RecentGuesses {
-    pub(crate) const fn new() -> Self {
-        Self(ArrayVec::new_const())
+    pub(crate) fn new() -> Self {
+        Self(ArrayVec::new())
     }
 
     pub(crate) fn get<A: Arch>(

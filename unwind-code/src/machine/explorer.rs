@@ -63,7 +63,7 @@ pub(crate) struct Explorer {
 }
 
 impl Explorer {
-    pub(crate) const fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             path: Path::BLANK,
             pending: Pending::new(),

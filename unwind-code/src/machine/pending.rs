@@ -18,7 +18,8 @@ const FREE: Rank = Rank::MAX;
 /// A state is large, and a big function has hundreds of branches that wait at once. Nearly all
 /// of them have the same frame, so those that do not fit are kept as positions with one state.
 pub(crate) struct Pending {
-    paths: [Path; WHOLE_PATHS],
+    /// It grows with use, so that a new workspace touches little memory.
+    paths: ArrayVec<Path, WHOLE_PATHS>,
     ranks: [Rank; WHOLE_PATHS],
     shared: Path,
     spare: ArrayVec<(Rank, Position), SPARE_POSITIONS>,
@@ -26,13 +27,12 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
-    pub(crate) const fn new() -> Self {
-        let paths = [Path::BLANK; WHOLE_PATHS];
+    pub(crate) fn new() -> Self {
         Self {
-            paths,
+            paths: ArrayVec::new(),
             ranks: [FREE; WHOLE_PATHS],
             shared: Path::BLANK,
-            spare: ArrayVec::new_const(),
+            spare: ArrayVec::new(),
             added: 0,
         }
     }
@@ -46,6 +46,9 @@ impl Pending {
     /// Keeps `path`, moved to `at`. Among equal costs, the newest goes first.
     pub(crate) fn add<A: Arch>(&mut self, path: &Path, at: Position, cost: u32) {
         self.added += 1;
+        if !self.paths.is_full() {
+            let _ = self.paths.try_push(*path);
+        }
         let rank = Rank::from(cost) << 32 | Rank::from(!self.added);
         let worst_rank = self.ranks.into_iter().max().unwrap_or(FREE);
         let mut places = self.ranks.iter_mut().zip(&mut self.paths);

@@ -59,6 +59,12 @@ impl Section {
         if self.compression == CompressionFormat::None {
             return Some(self.stored.clone());
         }
+        self.decompressed()
+    }
+
+    /// Not inlined, since the decompressor keeps 50 KB on the stack.
+    #[inline(never)]
+    fn decompressed(&self) -> Option<Bytes> {
         let limit = (self.stored.len() as u64).saturating_mul(MAX_COMPRESSION_RATIO);
         if self.size > limit.min(MAX_DECOMPRESSED) {
             return None;
