@@ -17,19 +17,22 @@ use unwind_dwarf::DwarfScratch;
 
 use super::LiveStack;
 use crate::arch::{self, Native};
+use crate::os::memory::PAGE;
 use crate::os::thread::Identity;
 use crate::os::{LibraryFinder, TableCopies, ThreadNotes, loaded_libraries, own_stack};
 use crate::world::LateLibrary;
 
+/// How many libraries one stack may pass through, beside as many that earlier stacks have met.
 const MAX_LIBRARIES: usize = 64;
 const RULES: usize = 4096;
 
 /// Takes backtraces of one thread by DWARF and EHABI alone, and adds little to a program's size.
 ///
-/// It needs no [`init`](crate::init), and opens no file. It has no code analysis, so a stack ends at
-/// the first function without tables, and it knows no labels or generated code. A frame that a signal
-/// has interrupted is a guess, except on x86-64. A new address costs some tens of system calls, and
-/// each backtrace one for every library that it has met beside the C library.
+/// It needs no [`init`](crate::init), and reads no library's file. It has no code analysis, so a stack
+/// ends at the first function without tables, and it knows no labels or generated code. The caller of a
+/// frame that a signal has interrupted is a guess, except on x86-64. A new address costs some tens of
+/// system calls. Each backtrace also makes two for every library that it has met, apart from the C
+/// library and the one that holds this crate.
 ///
 /// It finds libraries that are loaded after it was made only with glibc 2.35 or later.
 ///
@@ -44,6 +47,8 @@ pub struct TableWalker {
     workspace: Box<Workspace<Native, Room>>,
     libraries: Libraries,
     stack: Option<StackBounds>,
+    /// For pieces of a fiber's or an alternate stack, which the kernel copies.
+    copied: Vec<u8>,
     /// The bounds of the stack are those of the thread that made it.
     not_send: PhantomData<*const ()>,
 }
@@ -57,11 +62,12 @@ impl TableWalker {
         let libraries = Libraries {
             starts: loaded_libraries(),
             finder: LibraryFinder::new(),
-            met: Vec::with_capacity(MAX_LIBRARIES).into(),
+            met: Vec::with_capacity(2 * MAX_LIBRARIES).into(),
             version: Version::unique(),
         };
         let workspace = Box::new(Workspace::with_capacity(RULES));
-        Self { workspace, libraries, stack: StackBounds::current().ok(), not_send: PhantomData }
+        let (stack, copied) = (StackBounds::current().ok(), vec![0; PAGE]);
+        Self { workspace, libraries, stack, copied, not_send: PhantomData }
     }
 
     /// Puts the thread's stack in `buffer`, as [`backtrace`](crate::backtrace) does.
@@ -75,9 +81,13 @@ impl TableWalker {
             self.workspace.clear();
         }
         let (sp, thread) = (registers.sp() as usize, Identity::current());
-        let readable = own_stack::readable_from(sp, thread, ThreadNotes::current(), || self.stack);
+        let readable =
+            || own_stack::readable_from(sp, thread, ThreadNotes::current(), || self.stack);
+        if readable().is_empty() && self.stack.is_some_and(|stack| stack.contains(sp)) {
+            own_stack::notice_growth_of_main(sp, thread);
+        }
         let (stack, tables) =
-            (LiveStack::over(readable, thread, &mut []), Tables(&self.libraries.starts));
+            (LiveStack::over(readable(), thread, &mut self.copied), Tables(&self.libraries.starts));
         let options = WalkOptions::new().with_pointer_auth_mask(arch::signature_bits());
         let walk = Walk::new(&tables, &self.libraries, &stack, &registers, &mut self.workspace);
         match walk.with_options(options.with_skip(1)).fill(buffer) {
@@ -112,7 +122,7 @@ struct Libraries {
 }
 
 impl Libraries {
-    /// Forgets them all if one has gone, or if there is no room for more. Says whether it did.
+    /// Forgets them all if one has gone, or if there may be no room for another stack's. Says whether it did.
     fn forget_unloaded(&mut self) -> bool {
         // While this code runs, it is loaded, and so is the C library.
         let in_use = [loaded_libraries as *const (), libc::getauxval as *const ()];
@@ -121,7 +131,7 @@ impl Libraries {
                 || library.id.fingerprint.is_in_place()
         };
         let met = self.met.get_mut();
-        let is_stale = met.len() == MAX_LIBRARIES || !met.iter().all(is_in_place);
+        let is_stale = met.len() > MAX_LIBRARIES || !met.iter().all(is_in_place);
         if is_stale {
             met.clear();
         }
@@ -132,7 +142,8 @@ impl Libraries {
 impl CodeMap for Libraries {
     fn code_at(&self, address: u64) -> Option<Code<'_>> {
         let mut met = self.met.try_borrow_mut().ok()?;
-        if !met.iter().any(|library| library.code.contains(&address)) && met.len() < MAX_LIBRARIES {
+        if !met.iter().any(|library| library.code.contains(&address)) && met.len() < met.capacity()
+        {
             met.push(self.finder.find_among(&self.starts, address)?);
         }
         Some(Code::module(met.iter().find(|it| it.code.contains(&address))?.code.clone()))

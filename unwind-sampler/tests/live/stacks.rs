@@ -16,6 +16,7 @@ crate::cases![
     the_protected_part_of_the_own_stack_is_not_read,
     a_thread_inherits_nothing_from_a_dead_one,
     the_own_stack_is_read_without_system_calls,
+    a_table_walker_follows_the_main_stack_as_it_grows,
     a_deep_stack_is_complete,
     a_huge_frame_is_passed,
 ];
@@ -127,6 +128,37 @@ fn the_own_stack_is_read_without_system_calls() {
             assert!(memory.quick_part().read_u64(address).is_some(), "{memory:?}");
         })
     });
+}
+
+fn a_table_walker_follows_the_main_stack_as_it_grows() {
+    // Too short to reach the C library, which may have no tables, and so no cached rules.
+    let (mut walker, mut buffer) = (TableWalker::new(), [Frame::default(); 6]);
+    below_frames::<{ 64 << 10 }>(8, &mut |_| {
+        for round in 0..3 {
+            // qemu has no seccomp.
+            if black_box(round) == 2 && !is_emulated() {
+                die_if_the_kernel_copies_memory();
+            }
+            assert_eq!(walker.backtrace(&mut buffer).0.len(), 6);
+        }
+    });
+}
+
+fn die_if_the_kernel_copies_memory() {
+    use libc::*;
+    let step = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut steps = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, 1, SYS_process_vm_readv as u32),
+        step(BPF_RET | BPF_K, 0, SECCOMP_RET_KILL_PROCESS),
+        step(BPF_RET | BPF_K, 0, SECCOMP_RET_ALLOW),
+    ];
+    let program = sock_fprog { len: 4, filter: steps.as_mut_ptr() };
+    // SAFETY: the program is valid, and each case has a process of its own.
+    unsafe {
+        assert_eq!(prctl(PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize), 0);
+        assert_eq!(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER as usize, &program), 0);
+    }
 }
 
 fn assert_complete_below<const BYTES: usize>(count: usize) {

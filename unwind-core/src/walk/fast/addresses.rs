@@ -3,7 +3,7 @@
 use super::loops::{CarriedRegisters, HIGHEST_SP};
 use crate::cache::plan;
 use crate::model::memory::read_word;
-use crate::unwinder::cursor::Cursor;
+use crate::unwinder::cursor::{Cursor, MAX_FRAMES};
 use crate::{Arch, CodeMap, Memory, Registers, Unwinder, Workspace};
 
 impl<A: Arch, S> Workspace<A, S> {
@@ -25,6 +25,8 @@ impl<A: Arch, S> Workspace<A, S> {
         signature_bits: u64,
         buffer: &mut [usize],
     ) -> Option<usize> {
+        let room = buffer.len().min(MAX_FRAMES as usize - 1);
+        let buffer = buffer.get_mut(..room)?;
         let tag = self.owners.latest_tag(code.version(), unwinder.cache_key())?;
         let (cache, _) = self.store.open::<A>(tag);
         let (at, memory) = (Cursor::start(registers, memory), &memory.quick_part());

@@ -78,6 +78,13 @@ fn learned_stack(thread: Identity, notes: ThreadNotes) -> Option<Range<usize>> {
     Some(bottom..anchor_above(bottom, thread)?)
 }
 
+/// Learns how far the main thread's stack has grown, which takes no walk.
+pub(crate) fn notice_growth_of_main(real_sp: usize, thread: Identity) {
+    if let Some(learner) = StackLearner::begin(real_sp, thread).filter(|learner| learner.is_main) {
+        learner.learn(0, |_| Stop::Complete);
+    }
+}
+
 /// One attempt to learn that the thread's stack reaches down to its real SP.
 pub(crate) struct StackLearner {
     notes: ThreadNotes,

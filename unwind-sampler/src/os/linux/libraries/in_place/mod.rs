@@ -107,7 +107,8 @@ impl LibraryFinder {
     /// The same with any C library. `starts` are those of [`loaded_libraries`], at any earlier time.
     pub(crate) fn find_among(&self, starts: &[usize], address: u64) -> Option<LateLibrary> {
         let listed = || starts.iter().copied().filter(|&start| start as u64 <= address).max();
-        self.find_in(start_of_library_at(address).or_else(listed)?, address)
+        // For a program with gaps between its segments, glibc gives the start of the segment.
+        self.find(address).or_else(|| self.find_in(listed()?, address))
     }
 
     fn find_in(&self, start: usize, address: u64) -> Option<LateLibrary> {
