@@ -134,9 +134,10 @@ fn a_table_walker_follows_the_main_stack_as_it_grows() {
     // Too short to reach the C library, which may have no tables, and so no cached rules.
     let (mut walker, mut buffer) = (TableWalker::new(), [Frame::default(); 6]);
     below_frames::<{ 64 << 10 }>(8, &mut |_| {
-        for round in 0..3 {
+        // An unrolled loop would have a new call site in each round.
+        for round in 0..black_box(3) {
             // qemu has no seccomp.
-            if black_box(round) == 2 && !is_emulated() {
+            if round == black_box(2) && !is_emulated() {
                 die_if_the_kernel_copies_memory();
             }
             assert_eq!(walker.backtrace(&mut buffer).0.len(), 6);
