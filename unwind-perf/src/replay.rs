@@ -163,7 +163,9 @@ impl<A: Arch> Replay<A> {
                 if record.is_kernel() {
                     self.kernel.map(&mmap, self.build_ids.of_kernel());
                 } else if record.is_user() {
-                    let listed = self.build_ids.of_mapping(&mmap, self.kernel_architecture);
+                    let is_kernel_wide =
+                        crate::registers::narrow_guest(self.kernel_architecture).is_some();
+                    let listed = self.build_ids.of_mapping(&mmap, is_kernel_wide);
                     self.tasks.process(mmap.pid).map(&mmap, listed, &mut self.files);
                 }
             }

@@ -31,7 +31,7 @@ mod set;
 #[cfg(any(feature = "x86-64", feature = "i686"))]
 mod x86;
 
-use unwind_core::{Arch, Architecture, Code};
+use unwind_core::{Arch, Code};
 
 use self::effect::Instruction;
 
@@ -43,17 +43,17 @@ pub(crate) use self::set::Isa;
 fn decode_for<A: Arch>(reader: &Reader<'_>, isa: Isa, address: u64, out: &mut Instruction) -> bool {
     let decoded = match A::ID {
         #[cfg(feature = "x86-64")]
-        Architecture::X86_64 => return x86::decode(reader, address, out),
+        unwind_core::Architecture::X86_64 => return x86::decode(reader, address, out),
         #[cfg(feature = "aarch64")]
-        Architecture::Aarch64 => aarch64::decode(reader, address),
+        unwind_core::Architecture::Aarch64 => aarch64::decode(reader, address),
         #[cfg(feature = "arm")]
-        Architecture::Arm if isa == Isa::Thumb => arm::thumb::decode(reader, address),
+        unwind_core::Architecture::Arm if isa == Isa::Thumb => arm::thumb::decode(reader, address),
         #[cfg(feature = "arm")]
-        Architecture::Arm => arm::a32::decode(reader, address),
+        unwind_core::Architecture::Arm => arm::a32::decode(reader, address),
         #[cfg(feature = "i686")]
-        Architecture::I686 => return x86::decode_narrow(reader, address, out),
+        unwind_core::Architecture::I686 => return x86::decode_narrow(reader, address, out),
         #[cfg(feature = "riscv")]
-        Architecture::Riscv64 | Architecture::Riscv32 => {
+        unwind_core::Architecture::Riscv64 | unwind_core::Architecture::Riscv32 => {
             riscv::decode(reader, address, A::WORD as u32)
         }
         _ => None,

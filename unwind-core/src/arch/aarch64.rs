@@ -13,8 +13,6 @@ impl Aarch64 {
 }
 
 impl Arch for Aarch64 {
-    type OtherWordSize = crate::Arm;
-
     const ID: Architecture = Architecture::Aarch64;
     const WORD: u64 = 8;
     const PC: Register = Register::new(32);

@@ -8,8 +8,6 @@ use crate::{Arch, Architecture, Register};
 pub struct Arm;
 
 impl Arch for Arm {
-    type OtherWordSize = crate::Aarch64;
-
     const ID: Architecture = Architecture::Arm;
     const WORD: u64 = 4;
     const PC: Register = Register::new(15);

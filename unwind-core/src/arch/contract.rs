@@ -9,10 +9,10 @@ use crate::{Abi, Architecture, Register};
 /// Code that serves several architectures should ask for the property that it needs, such as
 /// [`CALL_PUSHES_RETURN_ADDRESS`](Self::CALL_PUSHES_RETURN_ADDRESS), and not infer one property
 /// from another.
-pub trait Arch: Details + Copy + Debug + Default + Eq + Send + Sync + 'static {
-    /// The architecture of the same family with the other word size. A 64-bit kernel may run both.
-    type OtherWordSize: Arch;
-
+///
+/// `A::OtherWordSize` is the architecture of the same family with the other word size. A 64-bit kernel
+/// may run both.
+pub trait Arch: Details + Family + Copy + Debug + Default + Eq + Send + Sync + 'static {
     /// The architecture as a value.
     const ID: Architecture;
     /// The size of a pointer, in bytes.
@@ -77,4 +77,9 @@ pub trait Details {
     fn starts_by_reloading_sp(_code: &[u8]) -> bool {
         false
     }
+}
+
+/// Implemented in `families.rs`, so that no architecture's file names another.
+pub trait Family {
+    type OtherWordSize: Arch;
 }

@@ -10,8 +10,6 @@ use crate::{Arch, Architecture, Register, X86_64};
 pub struct I686;
 
 impl Arch for I686 {
-    type OtherWordSize = X86_64;
-
     const ID: Architecture = Architecture::I686;
     const WORD: u64 = 4;
     const PC: Register = Register::new(8);

@@ -7,6 +7,7 @@ pub(crate) mod arm;
 pub(crate) mod contract;
 #[macro_use]
 pub(crate) mod list;
+mod families;
 pub(crate) mod i686;
 mod names;
 pub(crate) mod register;

@@ -4,14 +4,12 @@ use crate::arch::contract::Details;
 use crate::{Arch, Architecture, Register};
 
 macro_rules! riscv {
-    ($type:ident, $name:literal, $word:literal, $other:ident) => {
+    ($type:ident, $name:literal, $word:literal) => {
         #[doc = concat!($name, ". Registers 0–31 are x0–x31, and 32 is pc.")]
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         pub struct $type;
 
         impl Arch for $type {
-            type OtherWordSize = $other;
-
             const ID: Architecture = Architecture::$type;
             const WORD: u64 = $word;
             const PC: Register = Register::new(32);
@@ -49,8 +47,8 @@ macro_rules! riscv {
     };
 }
 
-riscv!(Riscv64, "RISC-V 64", 8, Riscv32);
-riscv!(Riscv32, "RISC-V 32", 4, Riscv64);
+riscv!(Riscv64, "RISC-V 64", 8);
+riscv!(Riscv32, "RISC-V 32", 4);
 
 const JAL: u32 = 0x6f;
 const JALR: u32 = 0x67;

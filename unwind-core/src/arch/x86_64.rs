@@ -8,8 +8,6 @@ use crate::{Arch, Architecture, Register};
 pub struct X86_64;
 
 impl Arch for X86_64 {
-    type OtherWordSize = crate::I686;
-
     const ID: Architecture = Architecture::X86_64;
     const WORD: u64 = 8;
     const PC: Register = Register::new(16);

@@ -2,10 +2,7 @@
 
 use std::collections::HashMap;
 
-use unwind_core::Architecture;
-
 use super::record::{Mmap, Record};
-use crate::registers::narrow_guest;
 
 /// The kernel's name in mappings. perf lists its id under this too, unless it found a `vmlinux`.
 pub(crate) const KERNEL: &str = "[kernel.kallsyms]";
@@ -30,8 +27,8 @@ impl BuildIds {
         self.by_path.insert(path.to_vec(), id.to_vec());
     }
 
-    pub(crate) fn of_mapping(&self, mmap: &Mmap<'_>, kernel: Architecture) -> Option<&[u8]> {
-        let is_guest = mmap.is_narrow_vdso() && narrow_guest(kernel).is_some();
+    pub(crate) fn of_mapping(&self, mmap: &Mmap<'_>, is_kernel_wide: bool) -> Option<&[u8]> {
+        let is_guest = mmap.is_narrow_vdso() && is_kernel_wide;
         self.of(if is_guest { b"[vdso32]" } else { mmap.path })
     }
 

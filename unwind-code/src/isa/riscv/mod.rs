@@ -2,6 +2,7 @@
 //! some floating-point stores.
 
 mod compressed;
+mod fetch;
 mod operation;
 #[cfg(all(
     test,
@@ -14,22 +15,14 @@ mod operation;
 mod oracle;
 pub(crate) mod saving_routine;
 
-use self::operation::{Operation, RA, SP, T0};
+use self::fetch::{parse, upper_address};
+use self::operation::{Operation, RA, SP, T0, T1};
 use crate::isa::Reader;
 use crate::isa::effect::{Effect, Flow, Instruction, NOWHERE, Reg};
 
-const T1: Reg = 6;
 const A0: Reg = 10;
 const A7: Reg = 17;
 const PC: Reg = 32;
-
-/// `word` is the size of a register.
-fn parse(reader: &Reader<'_>, address: u64, word: u32) -> Option<(Operation, u8)> {
-    match reader.halfword(address)? {
-        half if half & 3 != 3 => Some((compressed::parse(half.into(), word)?, 2)),
-        _ => Some((operation::parse(reader.word(address)?, word)?, 4)),
-    }
-}
 
 #[inline(never)]
 pub(super) fn decode(reader: &Reader<'_>, address: u64, word: u32) -> Option<Instruction> {
@@ -98,14 +91,6 @@ pub(super) fn decode(reader: &Reader<'_>, address: u64, word: u32) -> Option<Ins
 fn follows_upper(reader: &Reader<'_>, address: u64, register: Reg) -> bool {
     let sets_it = |length| matches!(parse(reader, address.wrapping_sub(length), 8), Some((Operation::Upper { to, .. }, _)) if to == register);
     sets_it(4) || sets_it(2)
-}
-
-/// What an `auipc` just before has put in the register.
-fn upper_address(reader: &Reader<'_>, address: u64, register: Reg) -> Option<u64> {
-    let before = address.wrapping_sub(4);
-    let auipc =
-        reader.word(before).filter(|word| word & 0xfff == 0x17 | u32::from(register) << 7)?;
-    Some(before.wrapping_add_signed(((auipc & !0xfff) as i32).into()))
 }
 
 fn jump(reader: &Reader<'_>, link: Reg, target: u64, word: u32, out: &mut Instruction) {

@@ -5,6 +5,7 @@ use crate::isa::effect::{Reg, bit, bits, signed};
 pub(super) const RA: Reg = 1;
 pub(super) const SP: Reg = 2;
 pub(super) const T0: Reg = 5;
+pub(super) const T1: Reg = 6;
 
 #[derive(Clone, Copy)]
 pub(super) enum Operation {

@@ -5,8 +5,8 @@
 
 use unwind_core::{Arch, Location, Method, Register, Rule, Step};
 
-use super::operation::{Operation, RA, SP, T0};
-use super::{T1, parse, upper_address};
+use super::fetch::{parse, upper_address};
+use super::operation::{Operation, RA, SP, T0, T1};
 use crate::isa::Reader;
 
 /// The longest of libgcc's routines has under 30.
