@@ -7,7 +7,7 @@ use unwind_core::{
 };
 
 use crate::function::store::Origin;
-use crate::heuristics::overwritten_return;
+use crate::heuristics::{landing, overwritten_return};
 use crate::infer::analysis::Analysis;
 use crate::infer::forward::Scope;
 use crate::infer::guesses::Question;
@@ -115,12 +115,15 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
     }
 
     /// Recognises the roots that [`CodeAnalysis`](crate::CodeAnalysis) lists. It fails for a frame
-    /// whose way to its caller is known to be destroyed.
+    /// whose way to its caller is known to be destroyed, or gives the handler that it is about to enter.
     pub fn root(&mut self, step: &mut Step<'_, A>) -> Answer {
         let Some(code) = code_of(step).filter(|_| !self.is_recognised) else {
             return Answer::NotMine;
         };
-        let answer = if overwritten_return::has_lost_its_caller(step, &Reader::new::<A>(&code)) {
+        let reader = Reader::new::<A>(&code);
+        let answer = if let Some(answer) = landing::landing_frame(step, &reader) {
+            answer
+        } else if overwritten_return::has_lost_its_caller(step, &reader) {
             step.note(format_args!(
                 "the exception unwinder has overwritten this frame's return address"
             ));

@@ -57,7 +57,7 @@ impl Listing {
         &self,
         registers: &Registers<A>,
         stack: &[u8],
-        check: impl Fn(&Step<'_, A>) + Sync,
+        check: impl Fn(&mut Step<'_, A>) + Sync,
     ) {
         let (regions, stack) = ([self.code()], StackSlice::new(registers.sp(), stack));
         let (code, checker) = (CodeSlices::new(&regions), Checker(check, AtomicBool::new(false)));
@@ -68,7 +68,7 @@ impl Listing {
 
 struct Checker<F>(F, AtomicBool);
 
-impl<A: Arch, F: Fn(&Step<'_, A>) + Sync> Unwinder<A> for Checker<F> {
+impl<A: Arch, F: Fn(&mut Step<'_, A>) + Sync> Unwinder<A> for Checker<F> {
     type Scratch = ();
 
     fn step(&self, step: &mut Step<'_, A>, _: &mut ()) -> Answer {

@@ -5,6 +5,7 @@ pub(crate) mod call_returns;
 pub(crate) mod call_sites;
 pub(crate) mod function_end;
 pub(crate) mod jump_tables;
+pub(crate) mod landing;
 pub(crate) mod literal_pools;
 pub(crate) mod overwritten_return;
 pub(crate) mod popped_arguments;

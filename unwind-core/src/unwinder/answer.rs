@@ -91,6 +91,13 @@ impl Caller {
         caller
     }
 
+    /// The frame that a jump is about to enter at `pc`, as at an exception's landing pad. In all but
+    /// its method, it is like one that was [`interrupted`](Self::interrupted).
+    #[inline]
+    pub const fn resumed(method: Method, pc: u64, sp: u64) -> Self {
+        Self { method, ..Self::interrupted(pc, sp) }
+    }
+
     /// This caller, with its Thumb state stated instead of taken from the address.
     #[inline]
     #[must_use]
