@@ -37,12 +37,10 @@ pub(crate) fn kernel_architecture(header: &Header) -> Result<Architecture, Error
 
 /// The architecture of the 32-bit processes that a 64-bit kernel may run.
 pub(crate) fn narrow_guest(kernel: Architecture) -> Option<Architecture> {
-    match kernel {
-        Architecture::X86_64 => Some(Architecture::I686),
-        Architecture::Aarch64 => Some(Architecture::Arm),
-        Architecture::Riscv64 => Some(Architecture::Riscv32),
-        _ => None,
+    fn guest_of<A: Arch>() -> Option<Architecture> {
+        (A::WORD == 8).then_some(A::OtherWordSize::ID)
     }
+    unwind_core::for_architecture!(kernel, A => guest_of::<A>())
 }
 
 /// `values` holds a word for each bit of `mask`. Without a PC and an SP there is nothing to walk.

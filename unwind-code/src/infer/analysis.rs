@@ -199,9 +199,7 @@ impl<'a, 'b, A: Arch> Analysis<'a, 'b, A> {
         if self.step.kind() != FrameKind::Instruction || start.assumed != ALWAYS {
             return None;
         }
-        let state = &mut self.memory.explorer.path.state;
-        state.reset::<A>(self.reader.abi());
-        let finding = Finding::through::<A>(state, &Layout::at_entry::<A>())?;
+        let finding = self.finding_without_frame()?;
         let guess = Answer::Rule(finding.to_rule::<A>(Method::CodeAnalysis)?.guessed());
         Some(self.check_guess(guess))
             .filter(|it| matches!(it, Answer::Rule(rule) if !rule.is_guessed()))
@@ -269,6 +267,12 @@ impl<'a, 'b, A: Arch> Analysis<'a, 'b, A> {
         self.finding_here(&located)
     }
 
+    fn finding_without_frame(&mut self) -> Option<Finding> {
+        let state = &mut self.memory.explorer.path.state;
+        state.reset::<A>(self.reader.abi());
+        Finding::through::<A>(state, &Layout::at_entry::<A>())
+    }
+
     fn finding_here(&mut self, located: &Located) -> Option<(Finding, Sureness)> {
         let state = &mut self.memory.explorer.path.state;
         state.reset::<A>(self.reader.abi());
@@ -304,10 +308,8 @@ impl<'a, 'b, A: Arch> Analysis<'a, 'b, A> {
             }
         };
         found.or_else(|| {
-            let state = &mut self.memory.explorer.path.state;
-            state.reset::<A>(self.reader.abi());
             let is_leaf = leads.is_dead_end && !leads.is_junk && is_interrupted;
-            Finding::through::<A>(state, &Layout::at_entry::<A>()).filter(|_| is_leaf).map(as_guess)
+            self.finding_without_frame().filter(|_| is_leaf).map(as_guess)
         })
     }
 

@@ -81,13 +81,15 @@ impl TableWalker {
             self.workspace.clear();
         }
         let (sp, thread) = (registers.sp() as usize, Identity::current());
-        let readable =
+        let find_readable =
             || own_stack::readable_from(sp, thread, ThreadNotes::current(), || self.stack);
-        if readable().is_empty() && self.stack.is_some_and(|stack| stack.contains(sp)) {
+        let mut readable = find_readable();
+        if readable.is_empty() && self.stack.is_some_and(|stack| stack.contains(sp)) {
             own_stack::notice_growth_of_main(sp, thread);
+            readable = find_readable();
         }
         let (stack, tables) =
-            (LiveStack::over(readable(), thread, &mut self.copied), Tables(&self.libraries.starts));
+            (LiveStack::over(readable, thread, &mut self.copied), Tables(&self.libraries.starts));
         let options = WalkOptions::new().with_pointer_auth_mask(arch::signature_bits());
         let walk = Walk::new(&tables, &self.libraries, &stack, &registers, &mut self.workspace);
         match walk.with_options(options.with_skip(1)).fill(buffer) {
