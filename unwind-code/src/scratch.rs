@@ -21,6 +21,9 @@ impl<A: Arch, Inner> Scratch<A, Inner> {
 }
 
 impl<A: Arch, Inner: Default> Default for Scratch<A, Inner> {
+    /// Every constructor within is inlined, so that each part is made in its final place. A copy
+    /// would touch all the pages of the lists, though they are empty.
+    #[inline(always)]
     fn default() -> Self {
         Self { memory: WorkingMemory::new(), inner: Inner::default() }
     }

@@ -25,13 +25,9 @@ pub(crate) struct Slot {
 pub(crate) struct CieCache([Slot; 1 << SLOT_BITS]);
 
 impl Default for CieCache {
+    #[inline]
     fn default() -> Self {
-        Self(core::array::from_fn(|_| Slot {
-            place: None,
-            bytes: ArrayVec::new(),
-            cie: Cie::default(),
-            initial: Row::EMPTY,
-        }))
+        Self([Slot::EMPTY; 1 << SLOT_BITS])
     }
 }
 
@@ -55,6 +51,9 @@ impl CieCache {
 }
 
 impl Slot {
+    const EMPTY: Self =
+        Self { place: None, bytes: ArrayVec::new_const(), cie: Cie::BLANK, initial: Row::EMPTY };
+
     #[cold]
     fn fill(
         &mut self,

@@ -43,7 +43,7 @@ pub(crate) struct Entry<'a> {
 }
 
 /// What a CIE says about its FDEs, apart from its instructions.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub(crate) struct Cie {
     pub(crate) code_alignment: u32,
     pub(crate) data_alignment: i32,
@@ -51,6 +51,17 @@ pub(crate) struct Cie {
     pub(crate) pointer_encoding: u8,
     pub(crate) has_augmentation_data: bool,
     pub(crate) is_signal_frame: bool,
+}
+
+impl Cie {
+    pub(crate) const BLANK: Self = Self {
+        code_alignment: 0,
+        data_alignment: 0,
+        return_column: 0,
+        pointer_encoding: pointer::ABSPTR,
+        has_augmentation_data: false,
+        is_signal_frame: false,
+    };
 }
 
 #[derive(Debug, Clone)]
@@ -143,7 +154,7 @@ impl<'a> Section<'a> {
         let length = reader.0.iter().take(LONGEST_AUGMENTATION).position(|&byte| byte == 0)?;
         let augmentation = reader.take(length as u64)?;
         reader.u8()?;
-        let mut cie = Cie::default();
+        let mut cie = Cie::BLANK;
         if version == 4 {
             cie.pointer_encoding = match reader.array()? {
                 [4, 0] => pointer::UDATA4,

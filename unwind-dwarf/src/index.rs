@@ -1,5 +1,7 @@
 //! Finds the FDE for an address, in the table of `.eh_frame_hdr` or in one of the same form.
 
+use arrayvec::ArrayVec;
+
 use crate::constants::pointer;
 use crate::reader::{AddressSize, Reader};
 
@@ -49,7 +51,7 @@ impl Index<'_> {
         let distance = address.wrapping_sub(self.code_base) as i64;
         let starts_below = |pair: &Pair| i64::from(start(pair)) <= distance;
 
-        let hint = hints.slot(address);
+        let hint = hints.slot(address)?;
         let from = (usize::from(*hint) * Hints::PAIRS_PER_UNIT).saturating_sub(Hints::WINDOW / 2);
         if let Some(window @ [first, .., last]) =
             self.pairs.get(from..).and_then(<[_]>::first_chunk::<{ Hints::WINDOW }>)
@@ -109,8 +111,8 @@ fn start(&[a, b, c, d, ..]: &Pair) -> i32 {
 
 /// Remembers where earlier searches ended, because a new address is mostly near one that has
 /// been seen before. A hint is checked against the table, so a stale one does no harm.
-#[derive(Debug, Clone)]
-pub(crate) struct Hints([u16; Self::COUNT]);
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Hints(ArrayVec<u16, { Self::COUNT }>);
 
 impl Hints {
     const COUNT: usize = 4096;
@@ -119,15 +121,12 @@ impl Hints {
     /// How many pairs around a hint are searched.
     const WINDOW: usize = 32;
 
+    /// The hints are zeroed at their first use. Zeros that are there from the start would be written
+    /// twice, since a scratch is made on the stack and then moved.
     #[inline]
-    fn slot(&mut self, address: u64) -> &mut u16 {
-        &mut self.0[(address / Self::BYTES_PER_HINT) as usize % Self::COUNT]
-    }
-}
-
-impl Default for Hints {
-    fn default() -> Self {
-        Self([0; Self::COUNT])
+    fn slot(&mut self, address: u64) -> Option<&mut u16> {
+        while self.0.try_push(0).is_ok() {}
+        self.0.get_mut((address / Self::BYTES_PER_HINT) as usize % Self::COUNT)
     }
 }
 

@@ -17,6 +17,7 @@ pub(crate) struct Interpreter {
 }
 
 impl Default for Interpreter {
+    #[inline]
     fn default() -> Self {
         Self { row: Row::EMPTY, remembered: ArrayVec::new() }
     }

@@ -83,6 +83,7 @@ impl Path {
 }
 
 impl Progress {
+    #[inline(always)]
     pub(super) fn new() -> Self {
         Self {
             entry: Entry { address: 0, isa: Isa::A32, source: Source::Search },

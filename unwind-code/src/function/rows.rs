@@ -93,6 +93,7 @@ pub(crate) struct RowStore {
 }
 
 impl RowStore {
+    #[inline(always)]
     pub(super) fn new() -> Self {
         // `new_const` would write zeros over all their pages.
         Self {

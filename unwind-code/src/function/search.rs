@@ -47,6 +47,7 @@ pub(crate) struct FunctionSearch {
 }
 
 impl FunctionSearch {
+    #[inline(always)]
     pub(crate) fn new() -> Self {
         Self { functions: Functions::new(), barren: ArrayVec::new() }
     }

@@ -88,6 +88,7 @@ pub(crate) struct Functions {
 }
 
 impl Functions {
+    #[inline(always)]
     pub(crate) fn new() -> Self {
         let (records, store) = (ArrayVec::new(), RowStore::new());
         Self { records, store, progress: Progress::new(), unfinished: None }

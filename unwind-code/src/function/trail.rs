@@ -65,6 +65,7 @@ pub(super) struct Trail {
 }
 
 impl Trail {
+    #[inline(always)]
     pub(super) fn new() -> Self {
         Self {
             pieces: ArrayVec::new(),

@@ -78,6 +78,7 @@ impl Question {
 }
 
 impl RecentGuesses {
+    #[inline(always)]
     pub(crate) fn new() -> Self {
         Self(ArrayVec::new())
     }

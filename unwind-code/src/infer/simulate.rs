@@ -133,6 +133,7 @@ pub(crate) struct Simulation<A: Arch> {
 }
 
 impl<A: Arch> Simulation<A> {
+    #[inline(always)]
     pub(crate) fn new() -> Self {
         Self { registers: Registers::new(0, 0), written: arrayvec::ArrayVec::new() }
     }

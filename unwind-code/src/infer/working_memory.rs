@@ -22,6 +22,7 @@ pub(crate) struct WorkingMemory<A: Arch> {
 }
 
 impl<A: Arch> WorkingMemory<A> {
+    #[inline(always)]
     pub(crate) fn new() -> Self {
         Self {
             explorer: Explorer::new(),

@@ -63,6 +63,7 @@ pub(crate) struct Explorer {
 }
 
 impl Explorer {
+    #[inline(always)]
     pub(crate) fn new() -> Self {
         Self {
             path: Path::BLANK,

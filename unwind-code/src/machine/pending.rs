@@ -17,21 +17,24 @@ const FREE: Rank = Rank::MAX;
 ///
 /// A state is large, and a big function has hundreds of branches that wait at once. Nearly all
 /// of them have the same frame, so those that do not fit are kept as positions with one state.
+// In another order, the compiler copies the empty room of `paths` along with the field after it.
+#[repr(C)]
 pub(crate) struct Pending {
-    /// It grows with use, so that a new workspace touches little memory.
-    paths: ArrayVec<Path, WHOLE_PATHS>,
     ranks: [Rank; WHOLE_PATHS],
     shared: Path,
+    /// It grows with use, so that a new workspace touches little memory.
+    paths: ArrayVec<Path, WHOLE_PATHS>,
     spare: ArrayVec<(Rank, Position), SPARE_POSITIONS>,
     added: u32,
 }
 
 impl Pending {
+    #[inline(always)]
     pub(crate) fn new() -> Self {
         Self {
-            paths: ArrayVec::new(),
             ranks: [FREE; WHOLE_PATHS],
             shared: Path::BLANK,
+            paths: ArrayVec::new(),
             spare: ArrayVec::new(),
             added: 0,
         }

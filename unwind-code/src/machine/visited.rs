@@ -1,23 +1,28 @@
 //! The places that paths have been to.
 
+use arrayvec::ArrayVec;
+
 use crate::isa::Position;
 
 const VISITED: usize = 1024;
 
 /// A set of positions that forgets when it is crowded. The budget then ends the search.
 pub(crate) struct Visited {
-    keys: [u32; VISITED],
+    /// Empty until the first search, which many workspaces never see.
+    keys: ArrayVec<u32, VISITED>,
     /// A bit for each key that is in use. Clearing these is cheaper than clearing the keys.
     used: [u64; VISITED / 64],
 }
 
 impl Visited {
-    pub(crate) const fn new() -> Self {
-        Self { keys: [0; VISITED], used: [0; VISITED / 64] }
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self { keys: ArrayVec::new(), used: [0; VISITED / 64] }
     }
 
     pub(crate) fn clear(&mut self) {
         self.used.fill(0);
+        while self.keys.try_push(0).is_ok() {}
     }
 
     /// Whether a position is new to paths as doubtful as this one.
