@@ -162,16 +162,6 @@ impl<'a> Cache<'a> {
         Some(self.probe::<A>(address, self.tag)?.1)
     }
 
-    /// As [`caller`](Self::caller), with no search if `likely` is that entry.
-    #[inline(always)]
-    pub(crate) fn caller_or<A: Arch>(
-        &self,
-        likely: Option<EntryRef<'a>>,
-        address: u64,
-    ) -> Option<EntryRef<'a>> {
-        likely.filter(|entry| entry.holds(address, self.tag)).or_else(|| self.caller::<A>(address))
-    }
-
     /// The entry of `callee`'s last caller, if this return address with its Thumb bit is that again.
     ///
     /// It mostly is, and the processor then goes on to the next frame while it still waits for

@@ -28,6 +28,7 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
     #[must_use]
     pub fn after(mut self, bookmark: Bookmark) -> Self {
         (self.at, self.has_gap, self.has_started) = (bookmark.at, bookmark.has_gap, true);
+        self.quick_entry = None;
         self
     }
 }

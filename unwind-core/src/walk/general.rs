@@ -28,8 +28,9 @@ pub struct Walk<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> {
     pub(super) checkpoint: Checkpoint<'a, A>,
     /// The last frame found.
     pub(super) at: Cursor,
-    /// The iterator's guess at the cache's entry for `at`.
-    pub(super) last_entry: Option<EntryRef<'a>>,
+    /// The cache's entry for `at`, while the iterator may take its quick step. Whatever else moves
+    /// the walk, changes its options or adds to the cache must clear it.
+    pub(super) quick_entry: Option<EntryRef<'a>>,
     pub(super) has_started: bool,
     pub(super) has_gap: bool,
     pub(super) stop: Option<Stop>,
@@ -89,7 +90,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
             registers: &mut workspace.registers,
             checkpoint: Checkpoint::First(registers),
             at,
-            last_entry: None,
+            quick_entry: None,
             has_started: false,
             has_gap: false,
             stop: None,
@@ -101,6 +102,7 @@ impl<'a, A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'a, A, U, M> {
     #[must_use]
     pub fn with_options(mut self, options: WalkOptions<'a>) -> Self {
         self.context.set_options(options);
+        self.quick_entry = None;
         self
     }
 

@@ -77,7 +77,11 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
 
     #[inline(never)]
     fn fill_one(&mut self) -> Option<Frame> {
-        self.fill_part(&mut [Frame::ZEROED]).first().copied()
+        let frame = self.fill_part(&mut [Frame::ZEROED]).first().copied();
+        if self.stop.is_none() {
+            self.quick_entry = fast::entry_for_next_frame::<A>(&self.context, &self.at);
+        }
+        frame
     }
 
     /// Writes the frame that the registers describe, unless it is skipped or was yielded before.
@@ -102,6 +106,7 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
 
     #[inline(always)]
     fn follow_cached_rules(&mut self, buffer: &mut [Frame], when_full: WhenFull) -> (usize, Pause) {
+        self.quick_entry = None;
         let link = self.link_of_first_frame();
         fast::follow_cached_rules::<A>(
             &self.context,
@@ -131,14 +136,9 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Iterator for Walk<'_, A, U, M>
 
     #[inline(always)]
     fn next(&mut self) -> Option<Frame> {
-        if self.has_started
-            && self.stop.is_none()
-            && let Some(frame) = fast::next_frame::<A>(
-                &self.context,
-                self.memory,
-                &mut self.at,
-                &mut self.last_entry,
-            )
+        if let Some(entry) = &mut self.quick_entry
+            && let Some(frame) =
+                fast::next_frame::<A>(&self.context, self.memory, &mut self.at, entry)
         {
             return Some(frame);
         }

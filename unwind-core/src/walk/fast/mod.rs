@@ -9,7 +9,7 @@ mod one_frame;
 use core::convert::Infallible;
 
 use self::loops::{CarriedRegisters, FoundCaller, HIGHEST_SP};
-pub(super) use self::one_frame::next_frame;
+pub(super) use self::one_frame::{entry_for_next_frame, next_frame};
 use crate::cache::frame_word::FrameWord;
 use crate::cache::packed_rule::frame_pointer_offset;
 use crate::cache::plan;
