@@ -96,6 +96,7 @@ impl LabelReader {
     /// The reader of the calling thread, if that has ever pushed anything.
     ///
     /// A signal handler may call this: on Unix and Windows it takes no lock and touches no thread-local.
+    #[inline]
     pub fn find_current() -> Option<Self> {
         Slot::find().map(|slot| Self::of(Some(slot)))
     }
@@ -108,6 +109,7 @@ impl LabelReader {
         Slot::of(thread).map(|slot| Self::of(Some(slot)))
     }
 
+    #[inline]
     fn of(slot: Option<&'static Slot>) -> Self {
         Self(slot.map(|slot| (slot, slot.generation())))
     }

@@ -31,10 +31,12 @@ pub(crate) struct Slot {
 
 impl Slot {
     /// The calling thread's slot.
+    #[inline]
     pub(crate) fn find() -> Option<&'static Self> {
         Self::of(thread_id())
     }
 
+    #[inline]
     pub(crate) fn of(thread: usize) -> Option<&'static Self> {
         slots(list_of(thread)).find(|slot| slot.owner.load(Acquire) == thread && thread > RETIRED)
     }
@@ -113,11 +115,13 @@ impl LabelStack {
     }
 }
 
+#[inline]
 fn list_of(thread: usize) -> &'static AtomicPtr<Slot> {
     let hash = (thread as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58;
     &LISTS[hash as usize % LISTS.len()]
 }
 
+#[inline]
 fn slots(list: &AtomicPtr<Slot>) -> impl Iterator<Item = &'static Slot> + use<> {
     // SAFETY: a link is null, or points to a slot that was whole when it was published and is
     // never freed.
@@ -127,6 +131,7 @@ fn slots(list: &AtomicPtr<Slot>) -> impl Iterator<Item = &'static Slot> + use<> 
 
 /// A number that no other live thread has.
 #[cfg(unix)]
+#[inline]
 fn thread_id() -> usize {
     // SAFETY: the call has no precondition, and POSIX makes it safe in a signal handler.
     unsafe { libc::pthread_self() as usize }

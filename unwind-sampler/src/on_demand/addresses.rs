@@ -22,7 +22,8 @@ pub fn callers(buffer: &mut [usize]) -> Result<usize, Unavailable> {
     // SAFETY: they are those of this very function.
     match unsafe { cached_callers(&here, buffer) } {
         Some(count) => Ok(count),
-        None => by_walk(&here, 1, buffer),
+        // A copy, so that only this arm needs the registers in memory.
+        None => by_walk(&{ here }, 1, buffer),
     }
 }
 

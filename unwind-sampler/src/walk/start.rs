@@ -47,7 +47,7 @@ impl Outcome {
 
 impl<'a> Start<'a> {
     /// At registers that the kernel saved, or that this crate took itself.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn trusted(registers: &'a Registers<Native>, budget: u32) -> Self {
         let (thread, notes) = (Identity::current(), ThreadNotes::current());
         let (real_sp, labels) = (registers.sp() as usize, LabelReader::find_current());
