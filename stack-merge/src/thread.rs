@@ -105,6 +105,7 @@ impl LabelReader {
     ///
     /// It takes no lock, so that thread may be suspended.
     #[cfg(any(unix, windows))]
+    #[inline]
     pub fn find(thread: usize) -> Option<Self> {
         Slot::of(thread).map(|slot| Self::of(Some(slot)))
     }

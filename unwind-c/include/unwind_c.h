@@ -528,7 +528,7 @@ uwc_status uwc_space_locate(const struct uwc_space *space, uint64_t address, str
 // Handler: no.
 uwc_status uwc_space_free(struct uwc_space *space);
 
-// Makes a workspace for a `uwc_architecture`. It caches from 64 to 65,536 `rules` of 38 bytes, whichever
+// Makes a workspace for a `uwc_architecture`. It caches from 64 to 65,536 `rules` of 40 bytes, whichever
 // is nearest, or with 0 enough for a large program. Handler: no.
 uwc_status uwc_workspace_new(uint32_t architecture, size_t rules, struct uwc_workspace **result);
 

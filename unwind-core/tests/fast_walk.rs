@@ -151,6 +151,15 @@ fn check_in<A: Arch>(
         let iterator =
             Walk::new(&chain, &code, &stack, &registers, &mut workspace).with_options(options);
         assert_eq!(iterator.take(room).collect::<Vec<_>>(), expected, "round {round}");
+        let mut by_turns =
+            Walk::new(&chain, &code, &stack, &registers, &mut workspace).with_options(options);
+        let mut found = Vec::new();
+        while by_turns.stop().is_none() && found.len() < room {
+            found.extend(by_turns.by_ref().take(2));
+            found.extend_from_slice(by_turns.fill_part(&mut [Frame::default(); 2]));
+        }
+        found.truncate(room);
+        assert_eq!(found, expected, "round {round}");
         let mut visited = Vec::new();
         let stop = Walk::new(&chain, &code, &stack, &registers, &mut workspace)
             .with_options(options)

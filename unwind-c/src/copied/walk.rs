@@ -27,7 +27,7 @@ fn new_workspace<A: Arch>(rules: usize) -> uwc_workspace {
     uwc_workspace(Box::new(workspace))
 }
 
-/// Makes a workspace for a `uwc_architecture`. It caches from 64 to 65,536 `rules` of 38 bytes, whichever
+/// Makes a workspace for a `uwc_architecture`. It caches from 64 to 65,536 `rules` of 40 bytes, whichever
 /// is nearest, or with 0 enough for a large program. Handler: no.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn uwc_workspace_new(

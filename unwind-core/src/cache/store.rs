@@ -13,6 +13,7 @@ const INLINE_ENTRIES: usize = 64;
 
 pub(crate) struct Store {
     entries: [Entry; INLINE_ENTRIES],
+    last_callers: [u16; INLINE_ENTRIES],
     sets: [Set; INLINE_ENTRIES / WAYS],
     /// Used instead, if it is there.
     #[cfg(feature = "alloc")]
@@ -24,6 +25,7 @@ pub(crate) struct Store {
 #[cfg(feature = "alloc")]
 struct Heap {
     entries: Vec<Entry>,
+    last_callers: Vec<u16>,
     sets: Vec<Set>,
     /// Empty until walks have shown that it will last long enough to be worth filling.
     records: Vec<u64>,
@@ -36,6 +38,7 @@ impl Store {
     pub(crate) fn inline() -> Self {
         Self {
             entries: [Entry::EMPTY; INLINE_ENTRIES],
+            last_callers: [0; INLINE_ENTRIES],
             sets: [Set::EMPTY; INLINE_ENTRIES / WAYS],
             #[cfg(feature = "alloc")]
             heap: None,
@@ -49,6 +52,7 @@ impl Store {
         let has_records = most_entries >= crate::cache::records::WORDS;
         let heap = (most_entries > INLINE_ENTRIES).then(|| Heap {
             entries: Vec::with_capacity(most_entries),
+            last_callers: Vec::with_capacity(most_entries),
             sets: Vec::with_capacity(Heap::most_sets(most_entries)),
             records: Vec::with_capacity(if has_records { crate::cache::records::WORDS } else { 0 }),
             most_entries,
@@ -72,11 +76,12 @@ impl Store {
             let next = Cell::from_mut(&mut self.next);
             let records = Cell::from_mut(&mut heap.records[..]).as_slice_of_cells().first_chunk();
             return (
-                Cache::new(&mut heap.entries, &mut heap.sets, next, tag),
+                Cache::new(&mut heap.entries, &mut heap.last_callers, &mut heap.sets, next, tag),
                 records.map(Records),
             );
         }
-        (Cache::new(&mut self.entries, &mut self.sets, Cell::from_mut(&mut self.next), tag), None)
+        let next = Cell::from_mut(&mut self.next);
+        (Cache::new(&mut self.entries, &mut self.last_callers, &mut self.sets, next, tag), None)
     }
 
     /// For when the owner or its version changes.
@@ -111,12 +116,14 @@ impl Heap {
     fn grow<A: Arch>(&mut self) {
         let entries = self.most_entries.min(self.entries.len() + Self::HEADROOM);
         self.entries.resize(entries, Entry::EMPTY);
+        self.last_callers.resize(entries, 0);
         let most_sets = Self::most_sets(self.most_entries);
         if self.sets.len() < entries.min(most_sets) {
             let sets = most_sets.min(Self::HEADROOM.max(4 * self.sets.len()));
             self.sets.clear();
             self.sets.resize(sets, Set::EMPTY);
-            Cache::new(&mut self.entries, &mut self.sets, &Cell::new(0), 0).reindex::<A>();
+            Cache::new(&mut self.entries, &mut self.last_callers, &mut self.sets, &Cell::new(0), 0)
+                .reindex::<A>();
         }
     }
 

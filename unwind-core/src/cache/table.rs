@@ -26,24 +26,30 @@ pub(crate) struct Entry {
     address: u64,
     /// Zero while the entry is empty.
     tag: u16,
-    /// Where the last caller's entry was. It is only a guess, so it may be stale.
-    last_caller: u16,
     rule: PackedRule,
 }
 
 impl Entry {
-    pub(crate) const EMPTY: Self =
-        Self { address: 0, tag: 0, last_caller: 0, rule: PackedRule::ROOT };
+    pub(crate) const EMPTY: Self = Self { address: 0, tag: 0, rule: PackedRule::ROOT };
+
+    #[inline(always)]
+    fn holds(self, address: u64, tag: u16) -> bool {
+        self.address == address && self.tag == tag
+    }
 }
 
 /// An entry in its place.
 #[derive(Clone, Copy)]
-pub(crate) struct EntryRef<'a>(&'a Cell<Entry>);
+pub(crate) struct EntryRef<'a> {
+    cell: &'a Cell<Entry>,
+    /// Where its last caller's entry was. That is only a guess, so it may be stale.
+    last_caller: usize,
+}
 
 impl EntryRef<'_> {
     #[inline(always)]
     pub(crate) fn rule(self) -> PackedRule {
-        self.0.get().rule
+        self.cell.get().rule
     }
 
     /// Whether its [`plan`] has any of these bits.
@@ -54,14 +60,9 @@ impl EntryRef<'_> {
 
     #[inline]
     pub(crate) fn note_follows_call(self) {
-        let mut entry = self.0.get();
+        let mut entry = self.cell.get();
         entry.rule.add_to_plan(plan::FOLLOWS_CALL);
-        self.0.set(entry);
-    }
-
-    #[inline(always)]
-    fn holds(self, address: u64, tag: u16) -> bool {
-        self.0.get().address == address && self.0.get().tag == tag
+        self.cell.set(entry);
     }
 }
 
@@ -96,6 +97,9 @@ impl Set {
 #[derive(Clone, Copy)]
 pub(crate) struct Cache<'a> {
     entries: &'a [Cell<Entry>],
+    /// For each entry, the place of its last caller's. Going from one to the next is what a warm walk
+    /// waits for, and in an array of their own that takes one load and no arithmetic.
+    last_callers: &'a [Cell<u16>],
     /// A power of two of them.
     sets: &'a [Cell<Set>],
     /// The place in the ring that is written next.
@@ -103,16 +107,27 @@ pub(crate) struct Cache<'a> {
     tag: u16,
 }
 
+#[inline]
+fn cells<T>(values: &mut [T]) -> &[Cell<T>] {
+    Cell::from_mut(values).as_slice_of_cells()
+}
+
 impl<'a> Cache<'a> {
     #[inline]
     pub(crate) fn new(
         entries: &'a mut [Entry],
+        last_callers: &'a mut [u16],
         sets: &'a mut [Set],
         next: &'a Cell<usize>,
         tag: u16,
     ) -> Self {
-        let (entries, sets) = (Cell::from_mut(entries), Cell::from_mut(sets));
-        Self { entries: entries.as_slice_of_cells(), sets: sets.as_slice_of_cells(), next, tag }
+        Self {
+            entries: cells(entries),
+            last_callers: cells(last_callers),
+            sets: cells(sets),
+            next,
+            tag,
+        }
     }
 
     /// The separate part of this cache that serves walks with or without checks on addresses.
@@ -138,28 +153,52 @@ impl<'a> Cache<'a> {
     }
 
     #[inline(always)]
-    fn entry_at(&self, place: u16) -> Option<EntryRef<'a>> {
-        self.entries.get(usize::from(place)).map(EntryRef)
+    fn entry_at(&self, place: usize) -> Option<EntryRef<'a>> {
+        // With this, one check of the place serves both arrays.
+        let last_callers = self.last_callers.get(..self.entries.len())?;
+        let cell = self.entries.get(place)?;
+        Some(EntryRef { cell, last_caller: last_callers.get(place)?.get().into() })
     }
 
     #[inline(always)]
-    fn probe<A: Arch>(&self, address: u64, tag: u16) -> Option<(u16, EntryRef<'a>)> {
+    fn place_of(&self, entry: EntryRef<'a>) -> usize {
+        entry.cell.as_ptr().addr().wrapping_sub(self.entries.as_ptr().addr()) / size_of::<Entry>()
+    }
+
+    /// The place of a key's entry.
+    #[inline(always)]
+    fn probe<A: Arch>(&self, address: u64, tag: u16) -> Option<usize> {
         let (set, fingerprint) = self.hash::<A>(address, tag)?;
-        let place = set.get().find(fingerprint)?;
-        let found = self.entry_at(place)?;
-        found.holds(address, tag).then_some((place, found))
+        let place = usize::from(set.get().find(fingerprint)?);
+        self.entries.get(place)?.get().holds(address, tag).then_some(place)
     }
 
     #[inline]
     pub(crate) fn get<A: Arch>(&self, at: &Cursor) -> Option<EntryRef<'a>> {
         let (address, tag) = self.key::<A>(at);
-        Some(self.probe::<A>(address, tag)?.1)
+        self.entry_at(self.probe::<A>(address, tag)?)
+    }
+
+    /// As [`get`](Self::get), with no search if the entry is where the last call found one.
+    #[inline(always)]
+    pub(crate) fn get_again<A: Arch>(
+        &self,
+        at: &Cursor,
+        last_place: &mut usize,
+    ) -> Option<EntryRef<'a>> {
+        let (address, tag) = self.key::<A>(at);
+        self.entry_at(*last_place).filter(|entry| entry.cell.get().holds(address, tag)).or_else(
+            || {
+                *last_place = self.probe::<A>(address, tag)?;
+                self.entry_at(*last_place)
+            },
+        )
     }
 
     /// The entry for a return address with its Thumb bit.
     #[inline(always)]
     pub(crate) fn caller<A: Arch>(&self, address: u64) -> Option<EntryRef<'a>> {
-        Some(self.probe::<A>(address, self.tag)?.1)
+        self.entry_at(self.probe::<A>(address, self.tag)?)
     }
 
     /// The entry of `callee`'s last caller, if this return address with its Thumb bit is that again.
@@ -168,11 +207,7 @@ impl<'a> Cache<'a> {
     /// this one's return address.
     #[inline(always)]
     pub(crate) fn same_caller(&self, callee: EntryRef<'a>, address: u64) -> Option<EntryRef<'a>> {
-        let place = usize::from(callee.0.get().last_caller);
-        if place < self.entries.len() && EntryRef(&self.entries[place]).holds(address, self.tag) {
-            return Some(EntryRef(&self.entries[place]));
-        }
-        None
+        self.entry_at(callee.last_caller).filter(|entry| entry.cell.get().holds(address, self.tag))
     }
 
     /// As [`caller`](Self::caller), and it becomes `callee`'s last caller.
@@ -182,11 +217,10 @@ impl<'a> Cache<'a> {
         callee: EntryRef<'a>,
         address: u64,
     ) -> Option<EntryRef<'a>> {
-        let found = self.probe::<A>(address, self.tag);
+        let place = self.probe::<A>(address, self.tag);
         // A caller that has no entry is about to get the next place.
-        let last_caller = found.map_or(self.next.get() as u16, |(place, _)| place);
-        callee.0.set(Entry { last_caller, ..callee.0.get() });
-        Some(found?.1)
+        self.last_callers.get(self.place_of(callee))?.set(place.unwrap_or(self.next.get()) as u16);
+        self.entry_at(place?)
     }
 
     /// The entry of `callee`'s caller, by its last one if that will do.
@@ -216,7 +250,7 @@ impl<'a> Cache<'a> {
         at: &Cursor,
         answer: &Answer,
         is_for_indirect_calls: bool,
-    ) -> Option<EntryRef<'a>> {
+    ) {
         let mut rule = match answer {
             Answer::Rule(rule) if is_for_indirect_calls => {
                 PackedRule::new::<A>(rule).for_indirect_calls()
@@ -226,21 +260,19 @@ impl<'a> Cache<'a> {
         };
         rule.add_to_plan(if at.follows_call { plan::FOLLOWS_CALL } else { 0 });
         let (address, tag) = self.key::<A>(at);
-        let found = match self.probe::<A>(address, tag) {
-            Some((_, found)) => found,
-            None => self.make_room::<A>(address, tag)?,
-        };
-        found.0.set(Entry { address, tag, last_caller: 0, rule });
-        Some(found)
+        let place = self.probe::<A>(address, tag).or_else(|| self.make_room::<A>(address, tag));
+        if let Some(cell) = place.and_then(|place| self.entries.get(place)) {
+            cell.set(Entry { address, tag, rule });
+        }
     }
 
     /// Takes the oldest place of the ring.
     #[inline]
-    fn make_room<A: Arch>(&self, address: u64, tag: u16) -> Option<EntryRef<'a>> {
+    fn make_room<A: Arch>(&self, address: u64, tag: u16) -> Option<usize> {
         let place = self.next.get();
         self.next.set(if place + 1 < self.entries.len() { place + 1 } else { 0 });
         self.add_to_index::<A>(address, tag, place)?;
-        self.entry_at(place as u16)
+        Some(place)
     }
 
     /// Takes the oldest way of the key's set for `place`.
@@ -251,7 +283,7 @@ impl<'a> Cache<'a> {
         let oldest_fingerprint = (fingerprints >> 48) as u16;
         // The oldest way's place may have gone to another key since.
         if oldest_fingerprint != 0
-            && let Some(EntryRef(oldest)) = self.entry_at((places >> 48) as u16)
+            && let Some(oldest) = self.entries.get((places >> 48) as usize)
             && self.hash::<A>(oldest.get().address, oldest.get().tag)?.1 == oldest_fingerprint
         {
             oldest.set(Entry::EMPTY);
@@ -267,7 +299,7 @@ impl<'a> Cache<'a> {
     pub(crate) fn forget<A: Arch>(&self, range: Range<u64>) {
         // A return address at the very end still belongs to the range, Thumb bit and all.
         let addresses = range.start..=range.end | 1;
-        let forget = |EntryRef(found)| {
+        let forget = |found: &Cell<Entry>| {
             let entry = found.get();
             if entry.tag & !(TAG_STEP - 1) == self.tag && addresses.contains(&entry.address) {
                 found.set(Entry::EMPTY);
@@ -276,13 +308,16 @@ impl<'a> Cache<'a> {
         let positions =
             (range.end.saturating_sub(range.start) >> A::INSTRUCTION_SHIFT).saturating_add(2);
         if positions >= (self.entries.len() / WAYS) as u64 {
-            return self.entries.iter().map(EntryRef).for_each(forget);
+            return self.entries.iter().for_each(forget);
         }
         for position in 0..positions {
             let address = range.start.wrapping_add(position << A::INSTRUCTION_SHIFT);
             let Some((set, _)) = self.hash::<A>(address, self.tag) else { return };
             let places = [0, 16, 32, 48].map(|way| (set.get().places >> way) as u16);
-            places.into_iter().filter_map(|place| self.entry_at(place)).for_each(forget);
+            places
+                .into_iter()
+                .filter_map(|place| self.entries.get(usize::from(place)))
+                .for_each(forget);
         }
     }
 }
@@ -302,7 +337,7 @@ mod tests {
         assert_eq!(size_of::<Entry>(), 32);
     }
 
-    /// A stale entry that only `last_caller` leads to would outlive the unloading of its code.
+    /// A stale entry that only `last_callers` leads to would outlive the unloading of its code.
     #[test]
     fn forgetting_reaches_every_entry_after_any_evictions() {
         let mut store = Store::inline();
@@ -313,8 +348,7 @@ mod tests {
             assert!(cache.get::<X86_64>(&at(address(index))).is_some());
             let gone = address(index.saturating_sub(index % 50));
             cache.forget::<X86_64>(gone..gone + 1);
-            let mut entries = cache.entries.iter().map(EntryRef);
-            assert!(!entries.any(|entry| entry.holds(gone, TAG_STEP)));
+            assert!(!cache.entries.iter().any(|entry| entry.get().holds(gone, TAG_STEP)));
         }
     }
 }

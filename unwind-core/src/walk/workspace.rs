@@ -25,18 +25,20 @@ pub type WorkspaceFor<A, U> = Workspace<A, <U as Unwinder<A>>::Scratch>;
 pub struct Workspace<A: Arch, S = ()> {
     pub(crate) store: Store,
     pub(crate) owners: Owners,
+    /// Where `cached_callers` last found the entry of its first frame, which is mostly the same one.
+    pub(crate) first_place: usize,
     pub(crate) registers: RegisterFile<A>,
     pub(crate) scratch: S,
 }
 
 impl<A: Arch, S: Default> Workspace<A, S> {
-    /// A workspace with room for 23,552 rules (880 KiB of heap, touched only as it fills).
+    /// A workspace with room for 23,552 rules (926 KiB of heap, touched only as it fills).
     #[cfg(feature = "alloc")]
     pub fn new() -> Self {
         Self::with_capacity(23_552)
     }
 
-    /// A workspace with room for this many rules, of about 38 bytes each: at least 64, and at most
+    /// A workspace with room for this many rules, of about 40 bytes each: at least 64, and at most
     /// 65,536.
     #[cfg(feature = "alloc")]
     pub fn with_capacity(rules: usize) -> Self {
@@ -53,6 +55,7 @@ impl<A: Arch, S: Default> Workspace<A, S> {
         Self {
             store,
             owners: Owners::default(),
+            first_place: 0,
             registers: RegisterFile { full: unknown, carried: unknown, caller: unknown },
             scratch: S::default(),
         }

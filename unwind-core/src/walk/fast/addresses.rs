@@ -30,7 +30,8 @@ impl<A: Arch, S> Workspace<A, S> {
         let tag = self.owners.latest_tag(code.version(), unwinder.cache_key())?;
         let (cache, _) = self.store.open::<A>(tag);
         let (at, memory) = (Cursor::start(registers, memory), &memory.quick_part());
-        let mut entry = cache.get::<A>(&at).filter(|_| at.sp <= HIGHEST_SP)?;
+        let mut entry =
+            cache.get_again::<A>(&at, &mut self.first_place).filter(|_| at.sp <= HIGHEST_SP)?;
         let (mut now, mut count) = (CarriedRegisters::of(&at, at.top, !signature_bits), 0);
         loop {
             if entry.has(plan::PLAIN) {
