@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::sync::{Barrier, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use unwind_core::Cause;
 use unwind_sampler::*;
 
 use crate::support::*;
@@ -80,14 +81,22 @@ fn weights_follow_cpu_time() {
 }
 
 fn wall_time_covers_a_sleeping_thread() {
-    let sampler =
-        Sampler::start(Options::new().with_clock(Clock::Wall).with_frequency(100)).unwrap();
+    let sampler = wall(100);
+    let fell_asleep = SystemTime::now();
     thread::sleep(Duration::from_millis(400));
+    let asleep = fell_asleep..SystemTime::now();
     let recording = sampler.stop();
     let share = weight_of(&recording, ThreadId::current()).div_duration_f64(recording.duration());
     assert!(share <= 1.05, "{share}");
     assert!(recording.samples().iter().all(|sample| sample.thread() == ThreadId::current()));
-    recording.samples().iter().for_each(|sample| assert_complete(sample.stack()));
+    for sample in recording.samples() {
+        // On ARM, a first sample in one of the large functions that start and stop the sampler can
+        // need more analysis than its budget.
+        let is_over_budget = sample.stack().stop().cause() == Some(Cause::OverBudget);
+        if asleep.contains(&(recording.start_time() + sample.time())) || !is_over_budget {
+            assert_complete(sample.stack());
+        }
+    }
     // On a busy machine the sampler can be slow to start.
     retry_unless(share >= 0.6, &format!("the samples cover only {share:.2} of the time"));
 }
