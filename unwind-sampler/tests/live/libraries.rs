@@ -24,6 +24,7 @@ crate::cases![
     a_library_in_another_namespace_counts,
     a_library_with_no_file_has_its_exported_names,
     a_table_walker_notices_another_library,
+    a_table_walker_meets_more_libraries_than_it_can_list,
     a_library_may_be_deleted_or_overwritten,
     threads_of_c_code_are_sampled,
     a_fiber_on_the_heap_is_walked,
@@ -167,7 +168,8 @@ fn another_library_in_the_same_place_is_not_taken_for_the_old() {
     }
 }
 
-fn a_table_walker_notices_another_library() {
+/// How many frames one `TableWalker` finds in a call from the library.
+fn depth_by_tables(library: &Library) -> usize {
     thread_local!(static TAKEN: RefCell<(TableWalker, usize)> = RefCell::default());
     extern "C" fn take() {
         TAKEN.with_borrow_mut(|(walker, depth)| {
@@ -175,17 +177,30 @@ fn a_table_walker_notices_another_library() {
             assert_eq!(allocator_calls(|| *depth = walker.backtrace(&mut buffer).0.len()), 0);
         });
     }
+    if !finds_new_libraries() {
+        TAKEN.take();
+    }
+    library.call_back(take);
+    TAKEN.with_borrow(|(_, depth)| *depth)
+}
+
+fn a_table_walker_notices_another_library() {
     let [old, new] =
         [1, 2].map(|variant| Fixture::build(variant, &["-funwind-tables", "-Wl,--build-id"]));
-    let stacks = [&old, &new, &old].map(|fixture| {
-        let library = Library::open(&fixture.0);
-        if !finds_new_libraries() {
-            TAKEN.take();
-        }
-        library.call_back(take);
-        TAKEN.with_borrow(|(_, depth)| *depth)
-    });
+    let stacks = [&old, &new, &old].map(|fixture| depth_by_tables(&Library::open(&fixture.0)));
     // The two builds have frames of different sizes, so a stale rule would lose the rest.
+    assert!(stacks[0] > 8 && stacks.iter().all(|&depth| depth == stacks[0]), "{stacks:?}");
+}
+
+fn a_table_walker_meets_more_libraries_than_it_can_list() {
+    let original = Fixture::build(1, &["-funwind-tables", "-Wl,--build-id"]);
+    let load_copy = |number: u32| {
+        let copy = Fixture(original.0.with_extension(format!("{number}.so")));
+        fs::copy(&original.0, &copy.0).unwrap();
+        (Library::open(&copy.0), copy)
+    };
+    let copies: Vec<_> = (0..140).map(load_copy).collect();
+    let stacks: Vec<_> = copies.iter().map(|(library, _)| depth_by_tables(library)).collect();
     assert!(stacks[0] > 8 && stacks.iter().all(|&depth| depth == stacks[0]), "{stacks:?}");
 }
 
