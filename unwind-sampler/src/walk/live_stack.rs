@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use unwind_core::Memory;
+use unwind_core::{Cause, Memory, Stop};
 
 use crate::arch;
 use crate::os::memory::{self, PAGE};
@@ -65,6 +65,16 @@ impl<'a> LiveStack<'a> {
             },
             thread,
             elsewhere: Cell::new(Some(Chunk { start: 0, length: 0, buffer })),
+        }
+    }
+
+    /// The stop to report for a walk of such a stack. Nothing was copied, so a copy that has ended
+    /// means that the top which was guessed for a foreign stack is too high.
+    #[inline(always)]
+    pub(super) fn correct_stop(stop: Stop) -> Stop {
+        match stop {
+            Stop::Short(Cause::StackCopyEnded) => Stop::Short(Cause::UnreadableMemory),
+            stop => stop,
         }
     }
 

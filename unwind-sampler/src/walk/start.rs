@@ -50,7 +50,7 @@ impl<'a> Start<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn trusted(registers: &'a Registers<Native>, budget: u32) -> Self {
         let (thread, notes) = (Identity::current(), ThreadNotes::current());
-        let (real_sp, labels) = (registers.sp() as usize, LabelReader::find_current());
+        let (real_sp, labels) = (registers.sp() as usize, LabelReader::find(thread.descriptor));
         Self {
             registers,
             real_sp,
@@ -189,11 +189,8 @@ impl<'a> Start<'a> {
         let chain = unsafe { chain.with_spare_stack(spare_stack) };
         let mut check = LibraryCheck::new(world, &tools.late);
         let walk = Walk::new(&chain, &chain, &memory, self.registers, &mut tools.workspace);
-        let stop = match output.take(walk.with_options(options), &mut check, &mut tools.frames) {
-            // Nothing was copied: the top that was guessed for a foreign stack is too high.
-            Stop::Short(Cause::StackCopyEnded) => Stop::Short(Cause::UnreadableMemory),
-            stop => stop,
-        };
+        let stop = output.take(walk.with_options(options), &mut check, &mut tools.frames);
+        let stop = LiveStack::correct_stop(stop);
         if check.is_passed() {
             return Some(Outcome { stop, has_met_new_code: chain.needs_survey() });
         }

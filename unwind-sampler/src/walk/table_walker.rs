@@ -10,8 +10,8 @@ use std::marker::PhantomData;
 use stack_bounds::StackBounds;
 use unwind_code::SignalFrames;
 use unwind_core::{
-    Answer, Arch, Architecture, Cause, Code, CodeMap, Frame, FrameKind, Step, Stop, Unwinder,
-    Version, Walk, WalkOptions, Workspace,
+    Answer, Arch, Architecture, Code, CodeMap, Frame, FrameKind, Step, Stop, Unwinder, Version,
+    Walk, WalkOptions, Workspace,
 };
 use unwind_dwarf::DwarfScratch;
 
@@ -92,13 +92,8 @@ impl TableWalker {
             (LiveStack::over(readable, thread, &mut self.copied), Tables(&self.libraries.starts));
         let options = WalkOptions::new().with_pointer_auth_mask(arch::signature_bits());
         let walk = Walk::new(&tables, &self.libraries, &stack, &registers, &mut self.workspace);
-        match walk.with_options(options.with_skip(1)).fill(buffer) {
-            // Nothing was copied: the top that was guessed for a foreign stack is too high.
-            (frames, Stop::Short(Cause::StackCopyEnded)) => {
-                (frames, Stop::Short(Cause::UnreadableMemory))
-            }
-            filled => filled,
-        }
+        let (frames, stop) = walk.with_options(options.with_skip(1)).fill(buffer);
+        (frames, LiveStack::correct_stop(stop))
     }
 }
 

@@ -28,6 +28,12 @@ impl Place {
             _ => None,
         }
     }
+
+    /// The set of just its register, which is empty if it has none.
+    #[inline(always)]
+    pub(super) fn as_set(self) -> RegSet {
+        self.register().map_or(0, |register| 1 << register)
+    }
 }
 
 /// What an instruction does, as far as the frame cares.
@@ -80,7 +86,7 @@ impl Operation {
     ) {
         *out = Instruction::new(self.length);
         if !data::<M>(self, out) && !control::<M>(reader, address, self.kind, self.first, out) {
-            let written = self.first.register().map_or(0, |register| 1 << register) | also_written;
+            let written = self.first.as_set() | also_written;
             if written != 0 {
                 out.push(Effect::Clobber(written));
             }

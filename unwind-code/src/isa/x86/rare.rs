@@ -55,10 +55,6 @@ fn set(registers: &[Reg]) -> RegSet {
     registers.iter().fold(0, |set, register| set | 1 << register)
 }
 
-fn set_of(place: Place) -> RegSet {
-    place.register().map_or(0, |register| 1 << register)
-}
-
 /// The length after the opcode, and the registers that are written.
 fn without_modrm<M: Mode>(encoding: &Encoding) -> Option<(u8, RegSet)> {
     let (ax, dx, own) = (set(&[M::AX]), set(&[M::DX]), set(&[M::register(encoding.in_opcode())]));
@@ -81,7 +77,7 @@ fn without_modrm<M: Mode>(encoding: &Encoding) -> Option<(u8, RegSet)> {
         (false, 0xa0 | 0xa1) => (address_length, ax),
         (false, 0xa2 | 0xa3) => (address_length, 0),
         (false, 0xa9) => (encoding.immediate(0).0, 0),
-        (false, 0xb0..=0xb7) => (1, set_of(encoding.byte::<M>(encoding.in_opcode()))),
+        (false, 0xb0..=0xb7) => (1, encoding.byte::<M>(encoding.in_opcode()).as_set()),
         // The system's own, and `emms`
         (true, 0x06 | 0x08 | 0x09 | 0x0e | 0x30 | 0x34 | 0x35 | 0x37 | 0x77 | 0xaa) => (0, 0),
         // `rdtsc` and its kin, `cpuid` and `bswap`
@@ -100,7 +96,7 @@ fn with_modrm<M: Mode>(encoding: &Encoding) -> Option<(u8, RegSet)> {
     let rest = if third.is_some() { rest >> 8 } else { rest };
     let ModRm { length, field, operand } = ModRm::new::<M>(rest as u64, rex);
     let (register, is_register) = (field | (rex & 4) << 1, operand.is_ok());
-    let (word, byte) = (|it| set(&[M::register(it)]), |it| set_of(encoding.byte::<M>(it)));
+    let (word, byte) = (|it| set(&[M::register(it)]), |it| encoding.byte::<M>(it).as_set());
     let (named, wide, narrow) = (word(register), operand.map_or(0, word), operand.map_or(0, byte));
     let (ax, ax_and_dx, has_repeat) = (set(&[M::AX]), set(&[M::AX, M::DX]), prefixes.repeat != 0);
 
