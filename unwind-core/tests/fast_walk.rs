@@ -148,9 +148,11 @@ fn check_in<A: Arch>(
                 .fill(&mut buffer);
             assert_eq!((&*frames, stop), (&expected[..], expected_stop), "round {round}");
         }
-        let iterator =
+        let mut iterator =
             Walk::new(&chain, &code, &stack, &registers, &mut workspace).with_options(options);
-        assert_eq!(iterator.take(room).collect::<Vec<_>>(), expected, "round {round}");
+        assert_eq!(iterator.by_ref().take(room).collect::<Vec<_>>(), expected, "round {round}");
+        iterator.by_ref().for_each(drop);
+        assert_eq!(iterator.stop(), general.stop(), "round {round}");
         let mut by_turns =
             Walk::new(&chain, &code, &stack, &registers, &mut workspace).with_options(options);
         let mut found = Vec::new();

@@ -2,6 +2,7 @@
 
 use core::ops::ControlFlow;
 
+use crate::cache::plan;
 use crate::walk::fast::{self, Pause, WhenFull};
 use crate::{Arch, Cause, Frame, Memory, Note, Stop, Unwinder, Walk};
 
@@ -77,6 +78,10 @@ impl<A: Arch, U: Unwinder<A> + ?Sized, M: Memory> Walk<'_, A, U, M> {
 
     #[inline(never)]
     fn fill_one(&mut self) -> Option<Frame> {
+        if self.quick_entry.take().is_some_and(|entry| entry.has(plan::ROOT)) {
+            self.stop = Some(self.stop_at_root());
+            return None;
+        }
         let frame = self.fill_part(&mut [Frame::ZEROED]).first().copied();
         if self.stop.is_none() {
             self.quick_entry = fast::entry_for_next_frame::<A>(&self.context, &self.at);
