@@ -10,7 +10,7 @@ use crate::function::store::Origin;
 use crate::heuristics::{landing, overwritten_return};
 use crate::infer::analysis::Analysis;
 use crate::infer::forward::Scope;
-use crate::infer::guesses::Question;
+use crate::infer::guesses::{self, Question};
 use crate::infer::readings::{self, Readings};
 use crate::infer::{correct, fibers, roots};
 use crate::isa::{Isa, Reader};
@@ -247,21 +247,22 @@ impl<'a, A: Arch, S> Stages<'a, A, S> {
         {
             return Answer::Rule(rule);
         }
-        // If that is refuted, the next stage needs the paths that the analysis leaves behind.
-        let answer = match recent.map(|rule| analysis.check_guess(Answer::Rule(rule))) {
-            Some(Answer::Failed(_)) | None => {
-                let found = readings::choose(&mut analysis, readings, Analysis::answer);
-                let holds_in_any_sample = !analysis.step.depends_on_sample();
-                let checked = analysis.check_guess(found);
-                if let (Answer::Rule(rule), None) = (found, recent)
-                    && holds_in_any_sample
-                    && step.depends_on_sample()
-                {
-                    memory.guesses.add(question, Origin::of(&reader, step.code()), rule);
-                }
-                checked
+        // If that is refuted or rejected, the next stage needs the paths that analysis leaves behind.
+        let recalled = recent.map(|rule| analysis.check_guess(Answer::Rule(rule)));
+        let recalled = recalled.filter(|answer| guesses::will_stand(analysis.step, answer));
+        let answer = if let Some(answer) = recalled {
+            answer
+        } else {
+            let found = readings::choose(&mut analysis, readings, Analysis::answer);
+            let holds_in_any_sample = !analysis.step.depends_on_sample();
+            let checked = analysis.check_guess(found);
+            if let (Answer::Rule(rule), None) = (found, recent)
+                && holds_in_any_sample
+                && step.depends_on_sample()
+            {
+                memory.guesses.add(question, Origin::of(&reader, step.code()), rule);
             }
-            Some(checked) => checked,
+            checked
         };
         self.analysis_answered = Some(answer != Answer::NotMine);
         self.was_ambiguous = answer == Answer::Failed(Cause::Ambiguous);

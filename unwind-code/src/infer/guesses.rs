@@ -62,6 +62,18 @@ pub(crate) fn refuted<A: Arch>(step: &Step<'_, A>, callee: u64) -> Answer {
     Answer::Failed(Cause::ImplausibleCaller)
 }
 
+/// Whether the walk is sure to accept this answer, so that no later stage is asked.
+///
+/// An answer that the walk may yet cache is not tried, since reading the sample would forbid that.
+pub(crate) fn will_stand<A: Arch>(step: &mut Step<'_, A>, answer: &Answer) -> bool {
+    step.depends_on_sample()
+        && match answer {
+            Answer::Rule(rule) => step.apply(rule).is_ok_and(|caller| step.is_plausible(&caller)),
+            Answer::Caller(caller) => step.is_plausible(caller),
+            _ => false,
+        }
+}
+
 /// The walk does not cache a guess that leads to a direct call, since each caller has to be checked.
 /// These spare the analysis that made it.
 pub(crate) struct RecentGuesses(ArrayVec<(Question, Origin, Rule), RECENT_GUESSES>);

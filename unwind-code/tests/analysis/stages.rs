@@ -79,3 +79,22 @@ fn the_last_resort_finds_a_call_at_which_the_frame_pointer_is_intact() {
         assert_eq!(caller.map(|frame| frame.address()), Some(0x1005));
     }
 }
+
+#[test]
+fn the_last_resort_answers_though_the_rejected_guess_was_remembered() {
+    // call the next; hlt; then a function that never returns: push %rbx; nop <- the sample;
+    // call *%rax; ud2
+    let bytes = [0xe8, 1, 0, 0, 0, 0xf4, 0x53, 0x90, 0xff, 0xd0, 0x0f, 0x0b];
+    let regions = [Code::module(0x1000..0x100c).with_bytes(&bytes)];
+    let code = CodeSlices::new(&regions);
+    let registers = Registers::<X86_64>::new(0x1007, 0x7000).with(X86_64::FP, 0x7010);
+    let (unwinder, mut workspace) = (AnalysisThen(Some(Records)), Workspace::inline());
+    // What the slot holds in which the analysis expects the return address. A record lies above it.
+    let cases = [(0x1005, Method::CodeAnalysis), (0, Method::FramePointer)];
+    for (slot, method) in cases.repeat(2) {
+        let words = [0, slot, 0, 0x1005_u64].map(u64::to_le_bytes).concat();
+        let stack = StackSlice::new(0x7000, &words);
+        let caller = Walk::new(&unwinder, &code, &stack, &registers, &mut workspace).nth(1);
+        assert_eq!(caller.map(|frame| frame.method()), Some(method), "with {slot:#x}");
+    }
+}
