@@ -5,7 +5,7 @@
 //! entry that is certain, whose rows can turn the guess into proof.
 
 use arrayvec::ArrayVec;
-use unwind_core::{Answer, Arch, CacheKey, Cause, FrameKind, Rule, Step};
+use unwind_core::{Answer, Arch, CacheKey, Caller, Cause, FrameKind, Rule, Step};
 
 use crate::function::entry::{Entry, Source};
 use crate::function::search::{FunctionSearch, Located};
@@ -67,11 +67,16 @@ pub(crate) fn refuted<A: Arch>(step: &Step<'_, A>, callee: u64) -> Answer {
 /// An answer that the walk may yet cache is not tried, since reading the sample would forbid that.
 pub(crate) fn will_stand<A: Arch>(step: &mut Step<'_, A>, answer: &Answer) -> bool {
     step.depends_on_sample()
-        && match answer {
-            Answer::Rule(rule) => step.apply(rule).is_ok_and(|caller| step.is_plausible(&caller)),
-            Answer::Caller(caller) => step.is_plausible(caller),
-            _ => false,
-        }
+        && caller_under(step, answer).is_some_and(|caller| step.is_plausible(&caller))
+}
+
+/// The caller that an answer gives in this sample, unchecked.
+pub(crate) fn caller_under<A: Arch>(step: &mut Step<'_, A>, answer: &Answer) -> Option<Caller> {
+    match answer {
+        Answer::Rule(rule) => step.apply(rule).ok(),
+        Answer::Caller(caller) => Some(*caller),
+        _ => None,
+    }
 }
 
 /// The walk does not cache a guess that leads to a direct call, since each caller has to be checked.

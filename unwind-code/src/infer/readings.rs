@@ -5,6 +5,7 @@ use unwind_core::{Answer, Arch, Caller, Cause, FrameKind, Location, Method, Regi
 use crate::heuristics::run_up;
 use crate::heuristics::thumb_state::{self, Clarity};
 use crate::infer::analysis::Analysis;
+use crate::infer::guesses;
 use crate::isa::effect::ALWAYS;
 use crate::isa::{Isa, Position, Reader};
 
@@ -87,11 +88,7 @@ pub(crate) fn choose<'a, 'b, A: Arch>(
     }
     let step = &mut *analysis.step;
     let callers = answers.map(|answer| {
-        let caller = match answer {
-            Answer::Rule(rule) => step.apply(&rule).ok()?,
-            Answer::Caller(caller) => caller,
-            _ => return None,
-        };
+        let caller = guesses::caller_under(step, &answer)?;
         // Whichever way it was found, it must follow a call to count here.
         Some(Caller::new(Method::CodeAnalysis, caller.address(), caller.sp().lower_bound()?))
             .filter(|caller| step.is_plausible(caller))
